@@ -1,0 +1,169 @@
+"""The arithmetic of every distance that nearkin reports.
+
+Searches compare *keys*: the sum of w |x - y|^p, before its root. A key is computed in float64,
+subtracting first. Column j goes to partial sum j mod LANES, and the partial sums are then added
+from first to last. With no fused or reordered operations, every processor gets the same bits.
+
+`row_key` does this with the columns of one row across the lanes. `panel_keys` does the same
+operations in the same order with many rows across the lanes, so the two agree to the bit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.search import threads
+from nearkin.search.jit import inline, kernel, routine
+from nearkin.search.vector import (
+    Lanes,
+    convert,
+    largest,
+    load,
+    load_first,
+    magnitude,
+    maximum,
+    minimum,
+    power,
+    splat,
+    sqrt,
+    total,
+)
+
+LANES = 8  # Part of the definition of a distance: changing it changes last bits.
+PANEL = 32  # Rows in a panel: four AVX-512 registers a column, enough to hide latency.
+WHOLE_POWERS = 16  # Up to here, multiplying out a whole p is far quicker than `pow`.
+
+
+class Norm(NamedTuple):
+    """A metric, as kernels take it."""
+
+    p: float
+    weights: np.ndarray  # (columns,)
+    cosine: bool  # Rows are scaled to unit length, and the distance is half the key.
+
+
+class Rows(NamedTuple):
+    """Rows ready to be measured."""
+
+    values: np.ndarray  # (rows, columns), float32 or float64
+    scales: np.ndarray  # (rows,) under cosine: 1 / length, or 0 for a row of zeros. Else empty.
+
+
+NO_SCALES = np.empty(0)
+
+
+def measurable(values: np.ndarray, norm: Norm) -> Rows:
+    """Pair C-contiguous rows with the scales that the metric needs."""
+    if not norm.cosine:
+        return Rows(values, NO_SCALES)
+    scales = np.empty(len(values))
+    threads.over_rows(
+        lambda part: _inverse_lengths(values[part], norm.weights, scales[part]),
+        len(values),
+        cost=values.shape[1] / 2,
+    )
+    return Rows(values, scales)
+
+
+def key_of(distance: float, norm: Norm) -> float:
+    """The key of a distance, to rounding."""
+    if norm.cosine:
+        return 2 * distance
+    with np.errstate(over="ignore"):
+        return distance if norm.p == np.inf else float(np.float64(distance) ** norm.p)
+
+
+@inline
+def distances_of(keys: Lanes, norm: Norm) -> Lanes:
+    """The distances that these keys stand for."""
+    if norm.cosine:
+        return keys * 0.5
+    if norm.p == 2:
+        return sqrt(keys)
+    if norm.p == 1 or norm.p == np.inf:
+        return keys
+    return _power(keys, 1 / norm.p)
+
+
+@inline
+def row_key(points: Rows, point: int, queries: Rows, query: int, norm: Norm) -> float:
+    """The key between one point and one float64 query."""
+    point_scale = query_scale = 1.0
+    if norm.cosine:
+        point_scale, query_scale = points.scales[point], queries.scales[query]
+        if (point_scale == 0) != (query_scale == 0):
+            return 2.0
+    n = points.values.shape[1]
+    whole = n - n % LANES
+    sums = splat(0.0, LANES)
+    for j in range(0, whole, LANES):
+        x = convert(load(points.values, point * n + j, LANES), np.float64)
+        gaps = x * point_scale - load(queries.values, query * n + j, LANES) * query_scale
+        sums = _fold(sums, _powered(gaps, norm.p) * load(norm.weights, j, LANES), norm.p)
+    rest = n - whole
+    if rest:
+        x = convert(load_first(points.values, point * n + whole, rest, LANES), np.float64)
+        y = load_first(queries.values, query * n + whole, rest, LANES)
+        terms = _powered(x * point_scale - y * query_scale, norm.p)
+        sums = _fold(sums, terms * load_first(norm.weights, whole, rest, LANES), norm.p)
+    return largest(sums) if norm.p == np.inf else total(sums)
+
+
+@inline
+def panel_keys(
+    lows: np.ndarray, highs: np.ndarray, panel: int, query: np.ndarray, norm: Norm
+) -> Lanes:
+    """The keys between a query and the nearest places in a panel of boxes.
+
+    `lows` and `highs` are (panels, columns, PANEL). Give one array as both for a panel of rows.
+    Rounding is monotone, so a box's key is at most that of any row inside it. A lane that is NaN
+    in every column gives NaN.
+    """
+    n = len(query)
+    keys = splat(0.0, PANEL)
+    for lane in range(min(n, LANES)):
+        sums = splat(0.0, PANEL)
+        for j in range(lane, n, LANES):
+            at = (panel * n + j) * PANEL
+            y = splat(query[j], PANEL)
+            gaps = minimum(maximum(y, load(lows, at, PANEL)), load(highs, at, PANEL)) - y
+            sums = _fold(sums, _powered(gaps, norm.p) * norm.weights[j], norm.p)
+        keys = _fold(keys, sums, norm.p)
+    return keys
+
+
+@inline
+def _fold(sums: Lanes, terms: Lanes, p: float) -> Lanes:
+    return maximum(sums, terms) if p == np.inf else sums + terms
+
+
+@inline
+def _powered(gaps: Lanes, p: float) -> Lanes:
+    if p == 2:
+        return gaps * gaps
+    if p == 1 or p == np.inf:
+        return magnitude(gaps)
+    return _power(magnitude(gaps), p)
+
+
+@routine
+def _power(sizes: Lanes, p: float) -> Lanes:
+    if p > WHOLE_POWERS or p != int(p):
+        return power(sizes, p)
+    product = sizes
+    for _ in range(int(p) - 1):
+        product *= sizes
+    return product
+
+
+@kernel
+def _inverse_lengths(values: np.ndarray, weights: np.ndarray, scales: np.ndarray) -> None:
+    n = values.shape[1]
+    for row in range(len(values)):
+        sums = splat(0.0, LANES)
+        for j in range(0, n, LANES):
+            count = min(LANES, n - j)
+            x = convert(load_first(values, row * n + j, count, LANES), np.float64)
+            sums += x * x * load_first(weights, j, count, LANES)
+        length = np.sqrt(total(sums))
+        scales[row] = 1 / length if length else 0.0

@@ -1,0 +1,102 @@
+"""What every engine does, and the steps that they share.
+
+An engine knows points and nothing of their copies. For each query it keeps a list of candidates
+under a *limit*: a key past which no point can matter. The limit falls as nearer points turn up.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from nearkin.search.distance import LANES, Norm, Rows, distances_of
+from nearkin.search.jit import inline, routine
+from nearkin.search.selection import keep_within, kth_smallest, smallest_above, sort_into
+from nearkin.search.vector import load, store
+
+NO_LIMIT = float(np.finfo(np.float64).max)  # Finite, so that inf can mean "nothing here".
+SPARE = 80  # Room at the end of a list for one more panel of candidates, and a vector past that.
+
+
+class Request(NamedTuple):
+    """What each query wants: the nearest k points with their ties, none with a key past `limit`."""
+
+    k: int
+    limit: float
+    stretch: float  # Keys within this factor of the k-th may be tied with it.
+    beyond: bool  # Also find the nearest point past the ties.
+    room: int  # The longest list of candidates that a query may keep.
+
+
+class Found(NamedTuple):
+    """An engine's answer: for each query, at least what was asked for, by (distance, point).
+
+    A query with more ties than it has room for is given no entries, and must be asked again.
+    """
+
+    starts: np.ndarray  # (queries + 1,)
+    points: np.ndarray
+    distances: np.ndarray
+    crowded: np.ndarray  # (queries,) whether it ran out of room
+
+    @classmethod
+    def empty(cls, n_queries: int, room: int) -> "Found":
+        size = (n_queries + 1) * room + SPARE
+        starts, crowded = np.zeros(n_queries + 1, np.int64), np.zeros(n_queries, np.bool_)
+        return cls(starts, np.empty(size, np.int64), np.empty(size), crowded)
+
+
+class Engine(Protocol):
+    """A way to find the points near a query."""
+
+    name: str
+
+    def cost(self, k: int) -> float:
+        """About how many nanoseconds a query takes."""
+
+    def homes(self, queries: np.ndarray) -> np.ndarray | None:
+        """A uint16 for each query such that close numbers are best searched together, or None."""
+
+    def arrange(self, of_point: np.ndarray) -> np.ndarray:
+        """One value for each point, in the order in which `find` takes `groups`."""
+
+    def find(
+        self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
+    ) -> Found:
+        """Search, each query skipping the points whose group is the one that it leaves out."""
+
+
+@routine
+def tighten(
+    keys: np.ndarray,
+    points: np.ndarray,
+    n: int,
+    limit: float,
+    request: Request,
+    scratch: np.ndarray,
+) -> tuple[int, float]:
+    """Lower the limit as far as the n candidates allow, and drop those now past it."""
+    if n < request.k:
+        return n, limit
+    reach = kth_smallest(keys, n, request.k, scratch) * request.stretch
+    limit = min(limit, smallest_above(keys, n, reach) if request.beyond else reach)
+    return keep_within(keys, points, n, limit), limit
+
+
+@inline
+def is_crowded(n: int, request: Request) -> bool:
+    """Whether a list that was just tightened is too full to go on with."""
+    return 4 * n > 3 * request.room
+
+
+@routine
+def hand_in(
+    keys: np.ndarray, points: np.ndarray, n: int, norm: Norm, found: Found, query: int
+) -> None:
+    """Add the answer of the next query to `found`."""
+    start = found.starts[query]
+    if found.crowded[query]:
+        n = 0
+    for at in range(0, n, LANES):
+        store(keys, at, distances_of(load(keys, at, LANES), norm))
+    sort_into(keys, points, n, found.distances[start:], found.points[start:])
+    found.starts[query + 1] = start + n

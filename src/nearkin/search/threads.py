@@ -1,0 +1,99 @@
+"""Run serial kernels side by side.
+
+Each call starts its own threads and ends them, so nothing is shared between callers and nothing
+is left to go stale after `fork`. Tasks are short, so Ctrl-C takes effect at once.
+"""
+
+import contextvars
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Nanoseconds of work in a task: enough to hide the cost of handing it to a thread, and little
+# enough that Ctrl-C, which waits for running tasks, seems instant.
+SHORTEST_TASK = 400_000
+LONGEST_TASK = 100_000_000
+# Work is cut into this many tasks where it can be. The number does not follow the thread count,
+# so sums over tasks come out the same on every machine.
+TASKS = 32
+
+_n_jobs: contextvars.ContextVar[int | None] = contextvars.ContextVar("n_jobs", default=None)
+
+
+class limit:
+    """Within this context, use `n_jobs` threads: None inherits, -1 is all, -2 all but one."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        if n_jobs == 0:
+            raise ValueError("n_jobs=0 has no meaning: give a number of threads, -1 or None.")
+        self._n_jobs = n_jobs
+
+    def __enter__(self) -> None:
+        self._token = _n_jobs.set(self._n_jobs or _n_jobs.get())
+
+    def __exit__(self, *_: object) -> None:
+        _n_jobs.reset(self._token)
+
+
+def count() -> int:
+    """The number of threads that work started here may use."""
+    n_jobs = _n_jobs.get()
+    if n_jobs is None:
+        # joblib and Dask tell their workers their share of the cores through this variable.
+        share = os.environ.get("OMP_NUM_THREADS", "")
+        return min(_cores(), int(share)) if share.isdigit() and int(share) else _cores()
+    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+def each(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield `function(item)` in order, working only a little ahead of the consumer."""
+    n_threads = min(count(), len(items)) if len(items) > 1 else 1
+    return map(function, items) if n_threads == 1 else _each(function, items, n_threads)
+
+
+def over_rows(function: Callable[[slice], Result], n: int, cost: float) -> list[Result]:
+    """Call `function` on slices that cover `n` rows, each row costing about `cost` nanoseconds."""
+    return list(each(function, slices(n, task_size(n, cost))))
+
+
+def task_size(n: int, cost: float) -> int:
+    """How many of `n` rows, at `cost` nanoseconds each, make one task."""
+    return max(1, int(min(max(n / TASKS + 1, SHORTEST_TASK / cost), LONGEST_TASK / cost)))
+
+
+def slices(n: int, size: int) -> list[slice]:
+    """Cover `n` rows with slices of `size`."""
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def _each(
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> Iterator[Result]:
+    def alone(item: Item) -> Result:
+        _n_jobs.set(1)  # Work that a task starts stays on the task's thread.
+        return function(item)
+
+    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="nearkin")
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            running.append(pool.submit(contextvars.copy_context().run, alone, item))
+            if len(running) > 4 * n_threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@functools.cache
+def _cores() -> int:
+    return joblib.cpu_count()

@@ -1,0 +1,359 @@
+"""A SIMD vector type for Numba, so that kernels are ordinary Python.
+
+A vector is an LLVM vector of any number of lanes, which LLVM splits into the registers that the
+processor has. Arithmetic works lane by lane, with a scalar on the right standing for all lanes.
+A comparison gives a *mask*: an integer with one bit a lane.
+
+Loads and stores take a C-contiguous array and a flat offset. They check their bounds when
+`NUMBA_BOUNDSCHECK` is set, and otherwise trust the caller.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, config
+from numba.core.typing import templates
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from nearkin.search import processor
+
+Lanes = Any  # How annotations spell a vector: it exists only in compiled code.
+
+I1, I32, I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+
+
+class Vector(types.Type):
+    """The Numba type of `lanes` numbers of one `dtype`."""
+
+    def __init__(self, dtype: types.Number, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}x{lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+
+
+class Emitter:
+    """Numba's context and an LLVM builder, with the few moves that every operation makes."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any) -> None:
+        self.context, self.builder = context, builder
+        self.types, self.returns = signature.args, signature.return_type
+
+    def call(self, name: str, returns: ir.Type, *args: Any) -> Any:
+        shape = ir.FunctionType(returns, [arg.type for arg in args])
+        function = cgutils.get_or_insert_function(self.builder.module, shape, name)
+        return self.builder.call(function, args)
+
+    def pick(self, first: Any, lanes: range | list[int], second: Any = None) -> Any:
+        """The given lanes of `first` followed by `second`."""
+        picks = ir.Constant(ir.VectorType(I32, len(lanes)), list(lanes))
+        return self.builder.shuffle_vector(first, second or first, picks)
+
+    def spread(self, value: Any, given: types.Type, vector: Vector) -> Any:
+        """`value` itself if it is a vector, or else a copy of it in every lane."""
+        if isinstance(given, Vector):
+            return value
+        value = self.context.cast(self.builder, value, given, vector.dtype)
+        one = self.builder.insert_element(ir.VectorType(value.type, 1)(None), value, I32(0))
+        return self.pick(one, [0] * vector.lanes)
+
+    def flags(self, mask: Any, lanes: int) -> Any:
+        bits = self.builder.trunc(mask, ir.IntType(lanes))
+        return self.builder.bitcast(bits, ir.VectorType(I1, lanes))
+
+    def mask(self, flags: Any) -> Any:
+        return self.builder.zext(self.builder.bitcast(flags, ir.IntType(flags.type.count)), I64)
+
+    def first(self, count: Any, lanes: int) -> Any:
+        """Flags for the first `count` lanes, where `count` is under 64."""
+        return self.flags(self.builder.sub(self.builder.shl(I64(1), count), I64(1)), lanes)
+
+    def address(self, array: Any, offset: Any, count: Any) -> Any:
+        """A pointer to `count` items of the operation's first argument, from `offset` on."""
+        assert self.types[0].layout == "C"
+        builder = self.builder
+        array = self.context.make_array(self.types[0])(self.context, builder, array)
+        if config.BOUNDSCHECK:
+            early = builder.icmp_signed("<", offset, I64(0))
+            late = builder.icmp_signed(">", builder.add(offset, count), array.nitems)
+            with cgutils.if_unlikely(builder, builder.or_(early, late)):
+                self.context.call_conv.return_user_exc(builder, IndexError, ("vector access",))
+        return builder.gep(array.data, [offset])
+
+
+def operation(returns: Callable[..., types.Type]) -> Callable[[Callable], Callable[..., Any]]:
+    """Turn `emit(emitter, *values)` into a function that compiled code can call.
+
+    `returns` maps the types of the arguments to the type of the result.
+    """
+
+    def define(emit: Callable) -> Callable[..., Any]:
+        def resolve(_: Any, *given: types.Type) -> Any:
+            def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+                signature = signature.return_type(*given)
+                values = cgutils.unpack_tuple(builder, args[0])
+                return emit(Emitter(context, builder, signature), *values)
+
+            return returns(*given)(types.StarArgTuple(given)), generate
+
+        resolve.__name__, resolve.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(prefer_literal=True)(resolve)
+
+    return define
+
+
+def _name(vector: ir.VectorType) -> str:
+    return f"v{vector.count}{vector.element.intrinsic_name}"
+
+
+def _same(first: types.Type, *_: types.Type) -> types.Type:
+    return first
+
+
+def _loaded(array: types.Array, *rest: types.Type) -> Vector:
+    return Vector(array.dtype, rest[-1].literal_value)
+
+
+def _lane(vector: Vector) -> types.Type:
+    return vector.dtype
+
+
+def _nothing(*_: types.Type) -> types.Type:
+    return types.none
+
+
+def _integer(*_: types.Type) -> types.Type:
+    return types.int64
+
+
+# Memory
+
+
+@operation(_loaded)
+def load(e: Emitter, array: Any, offset: Any, _lanes: Any) -> Any:
+    """The `lanes` items from `offset` on."""
+    vector = e.context.get_value_type(e.returns)
+    address = e.address(array, offset, I64(vector.count))
+    return e.builder.load(e.builder.bitcast(address, vector.as_pointer()), align=1)
+
+
+@operation(_loaded)
+def load_first(e: Emitter, array: Any, offset: Any, count: Any, _lanes: Any) -> Any:
+    """The `count` items from `offset` on, and zeros in the other lanes."""
+    vector = e.context.get_value_type(e.returns)
+    address = e.builder.bitcast(e.address(array, offset, count), vector.as_pointer())
+    wanted = e.first(count, vector.count)
+    name = f"llvm.masked.load.{_name(vector)}.p0"
+    return e.call(name, vector, address, I32(1), wanted, vector(None))
+
+
+@operation(_nothing)
+def store(e: Emitter, array: Any, offset: Any, vector: Any) -> Any:
+    """Write every lane from `offset` on."""
+    assert e.types[0].dtype == e.types[2].dtype
+    address = e.address(array, offset, I64(vector.type.count))
+    e.builder.store(vector, e.builder.bitcast(address, vector.type.as_pointer()), align=1)
+    return e.context.get_dummy_value()
+
+
+@operation(_integer)
+def append(e: Emitter, array: Any, offset: Any, vector: Any, mask: Any) -> Any:
+    """Write the lanes in `mask` side by side from `offset` on, and return the offset after them."""
+    assert e.types[0].dtype == e.types[2].dtype
+    builder, lanes = e.builder, vector.type.count
+    flags = e.flags(mask, lanes)
+    step = min(lanes, 512 // e.types[2].dtype.bitwidth) if processor.AVX512 else 1
+    spare = cgutils.alloca_once(builder, vector.type.element)
+    for start in range(0, lanes, step):
+        part, wanted = (e.pick(whole, range(start, start + step)) for whole in (vector, flags))
+        count = builder.ctpop(e.mask(wanted))
+        address = e.address(array, offset, count)
+        if processor.AVX512:  # Packing in a register: some processors are very slow to memory.
+            name, void = _name(part.type), ir.VoidType()
+            zeros = part.type(None)
+            part = e.call(f"llvm.x86.avx512.mask.compress.{name}", part.type, part, zeros, wanted)
+            address = builder.bitcast(address, part.type.as_pointer())
+            filled = e.first(count, step)
+            e.call(f"llvm.masked.store.{name}.p0", void, part, address, I32(1), filled)
+        else:  # An unwanted lane goes to a spare place, so that there is no branch to mispredict.
+            address = builder.select(builder.extract_element(wanted, I32(0)), address, spare)
+            builder.store(builder.extract_element(part, I32(0)), address)
+        offset = builder.add(offset, count)
+    return offset
+
+
+@operation(_nothing)
+def prefetch(e: Emitter, array: Any, offset: Any) -> Any:
+    """Start to fetch the cache line that holds an item."""
+    address = e.builder.bitcast(e.address(array, offset, I64(0)), cgutils.voidptr_t)
+    e.call("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+    return e.context.get_dummy_value()
+
+
+# Making vectors
+
+
+@operation(lambda value, lanes: Vector(types.unliteral(value), lanes.literal_value))
+def splat(e: Emitter, value: Any, _lanes: Any) -> Any:
+    """`value` in every lane."""
+    return e.spread(value, e.types[0], e.returns)
+
+
+@operation(lambda lanes: Vector(types.int64, lanes.literal_value))
+def ramp(e: Emitter, _lanes: Any) -> Any:
+    """0, 1, 2 and so on."""
+    return e.context.get_value_type(e.returns)(list(range(e.returns.lanes)))
+
+
+@operation(lambda vector, dtype: Vector(dtype.instance_type, vector.lanes))
+def convert(e: Emitter, vector: Any, _dtype: Any) -> Any:
+    """Each lane as another type of number, as a scalar would be cast."""
+    old, new = e.types[0].dtype, e.returns.dtype
+    wider = new.bitwidth > old.bitwidth
+    match isinstance(old, types.Float), isinstance(new, types.Float):
+        case True, True:
+            cast = e.builder.fpext if wider else e.builder.fptrunc
+        case True, False:
+            cast = e.builder.fptosi
+        case False, True:
+            cast = e.builder.sitofp
+        case _:
+            cast = e.builder.sext if wider else e.builder.trunc
+    return cast(vector, e.context.get_value_type(e.returns))
+
+
+@operation(lambda mask, chosen, other: chosen)
+def where(e: Emitter, mask: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the lanes of `mask`, and `other` in the rest."""
+    other = e.spread(other, e.types[2], e.returns)
+    return e.builder.select(e.flags(mask, e.returns.lanes), chosen, other)
+
+
+# Lane by lane
+
+
+def _compare(builder: Any, symbol: str, left: Any, right: Any) -> Any:
+    whole = isinstance(left.type.element, ir.IntType)
+    return (builder.icmp_signed if whole else builder.fcmp_ordered)(symbol, left, right)
+
+
+def _extreme(builder: Any, symbol: str, left: Any, right: Any) -> Any:
+    return builder.select(_compare(builder, symbol, left, right), left, right)
+
+
+@operation(_same)
+def minimum(e: Emitter, left: Any, right: Any) -> Any:
+    """The smaller in each lane; `right` where either is NaN."""
+    return _extreme(e.builder, "<", left, e.spread(right, e.types[1], e.returns))
+
+
+@operation(_same)
+def maximum(e: Emitter, left: Any, right: Any) -> Any:
+    """The larger in each lane; `right` where either is NaN."""
+    return _extreme(e.builder, ">", left, e.spread(right, e.types[1], e.returns))
+
+
+def _from_llvm(name: str) -> Callable[..., Any]:
+    def emit(e: Emitter, *values: Any) -> Any:
+        vectors = [e.spread(*pair, e.returns) for pair in zip(values, e.types, strict=True)]
+        return e.call(f"llvm.{name}.{_name(vectors[0].type)}", vectors[0].type, *vectors)
+
+    return operation(_same)(emit)
+
+
+magnitude, sqrt, power, rint = map(_from_llvm, ["fabs", "sqrt", "pow", "rint"])
+
+
+def _define_operator(function: Callable, emit: Callable, returns: Callable) -> None:
+    @templates.infer_global(function)
+    class Template(templates.AbstractTemplate):
+        def generic(self, given: tuple, _: dict) -> Any:
+            return returns(*given)(*given) if isinstance(given[0], Vector) else None
+
+    @lower_builtin(function, Vector, types.Any)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        e = Emitter(context, builder, signature)
+        return emit(e, args[0], e.spread(args[1], e.types[1], e.types[0]))
+
+
+def _define_arithmetic(name: str) -> None:
+    def emit(e: Emitter, left: Any, right: Any) -> Any:
+        prefix = "f" if isinstance(e.returns.dtype, types.Float) else ""
+        return getattr(e.builder, prefix + name)(left, right)
+
+    _define_operator(getattr(operator, name), emit, _same)
+    _define_operator(getattr(operator, "i" + name), emit, _same)
+
+
+def _define_comparison(name: str, symbol: str) -> None:
+    def emit(e: Emitter, left: Any, right: Any) -> Any:
+        return e.mask(_compare(e.builder, symbol, left, right))
+
+    _define_operator(getattr(operator, name), emit, _integer)
+
+
+for _arithmetic in ("add", "sub", "mul"):
+    _define_arithmetic(_arithmetic)
+for _comparison in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
+    _define_comparison(*_comparison)
+
+
+# Across lanes
+
+
+def _halve(e: Emitter, symbol: str, vector: Any) -> Any:
+    while (lanes := vector.type.count) > 1:
+        halves = e.pick(vector, range(lanes // 2)), e.pick(vector, range(lanes // 2, lanes))
+        vector = _extreme(e.builder, symbol, *halves)
+    return e.builder.extract_element(vector, I32(0))
+
+
+@operation(_lane)
+def smallest(e: Emitter, vector: Any) -> Any:
+    """The smallest lane. None may be NaN."""
+    return _halve(e, "<", vector)
+
+
+@operation(_lane)
+def largest(e: Emitter, vector: Any) -> Any:
+    """The largest lane. None may be NaN."""
+    return _halve(e, ">", vector)
+
+
+@operation(_lane)
+def total(e: Emitter, vector: Any) -> Any:
+    """The sum of the lanes, from first to last, so that every processor rounds alike."""
+    add = e.builder.fadd if isinstance(e.returns, types.Float) else e.builder.add
+    result = e.builder.extract_element(vector, I32(0))
+    for lane in range(1, vector.type.count):
+        result = add(result, e.builder.extract_element(vector, I32(lane)))
+    return result
+
+
+# Masks
+
+
+@operation(_integer)
+def count_lanes(e: Emitter, mask: Any) -> Any:
+    """How many lanes a mask holds."""
+    return e.builder.ctpop(mask)
+
+
+@operation(_integer)
+def first_lane(e: Emitter, mask: Any) -> Any:
+    """The lowest lane of a mask that is not empty."""
+    return e.builder.cttz(mask, I1(1))
+
+
+@operation(_integer)
+def later_lanes(e: Emitter, mask: Any) -> Any:
+    """A mask without its lowest lane."""
+    return e.builder.and_(mask, e.builder.sub(mask, I64(1)))
