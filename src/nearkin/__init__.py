@@ -7,11 +7,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    pass
+    from nearkin.estimators import BayesianKNeighborsClassifier as BayesianKNeighborsClassifier
+    from nearkin.estimators import KNeighborsClassifier as KNeighborsClassifier
+    from nearkin.estimators import KNeighborsClassifierCV as KNeighborsClassifierCV
+    from nearkin.estimators import KNeighborsDensity as KNeighborsDensity
+    from nearkin.estimators import KNeighborsRegressor as KNeighborsRegressor
+    from nearkin.estimators import KNeighborsRegressorCV as KNeighborsRegressorCV
+    from nearkin.estimators import NearestNeighbors as NearestNeighbors
 
 __version__ = "0.1.0"
 
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "BayesianKNeighborsClassifier": "estimators",
+    "KNeighborsClassifier": "estimators",
+    "KNeighborsClassifierCV": "estimators",
+    "KNeighborsDensity": "estimators",
+    "KNeighborsRegressor": "estimators",
+    "KNeighborsRegressorCV": "estimators",
+    "NearestNeighbors": "estimators",
+}
 
 __all__ = sorted(_HOMES)
 

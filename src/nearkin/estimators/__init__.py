@@ -1,0 +1,21 @@
+"""scikit-learn's faces over the search and the vote.
+
+An estimator checks its input and holds one thing, `_index`, through which it reaches its rows: an
+`Index`, or for those that vote an `Electorate`. `base` has what all share, `supervised` what
+classifiers and regressors add, and each other module one family or one job.
+"""
+
+from nearkin.estimators.bayesian import BayesianKNeighborsClassifier
+from nearkin.estimators.cv import KNeighborsClassifierCV, KNeighborsRegressorCV
+from nearkin.estimators.density import KNeighborsDensity
+from nearkin.estimators.plain import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+
+__all__ = [
+    "BayesianKNeighborsClassifier",
+    "KNeighborsClassifier",
+    "KNeighborsClassifierCV",
+    "KNeighborsDensity",
+    "KNeighborsRegressor",
+    "KNeighborsRegressorCV",
+    "NearestNeighbors",
+]

@@ -1,0 +1,145 @@
+"""What every estimator shares: checking X, holding an index, and listing neighbours."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearkin.estimators.checks import read_k
+from nearkin.estimators.settings import Setting
+from nearkin.search import Index, LeftOut, threads
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+
+
+def keep_parameters(estimator: BaseEstimator, arguments: dict[str, Any]) -> None:
+    """Store each of a constructor's `locals()` under its own name, as scikit-learn asks."""
+    vars(estimator).update(arguments)
+    del estimator.self
+
+
+class NeighborsBase(BaseEstimator):
+    """An estimator over an index of its training rows."""
+
+    algorithm: str
+    metric: Any
+    metric_params: Any
+    n_jobs: int | None
+    p: Any
+
+    _index: Any
+    """An `Index`, or an `Electorate` around one."""
+    _setting: Setting
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_index" in self.__dict__
+
+    @property
+    def effective_metric_(self) -> Any:
+        """The metric in use, by its own name where Minkowski's p gives it one."""
+        metric, p = (
+            self._setting.metric,
+            (self._setting.metric_params or {}).get("p", self._setting.p),
+        )
+        plain = (self._setting.metric_params or {}).get("w") is None
+        return _MINKOWSKI_NAMES.get(p, metric) if metric == "minkowski" and plain else metric
+
+    @property
+    def effective_metric_params_(self) -> dict[str, Any]:
+        """The parameters of `effective_metric_`."""
+        params = dict(self._setting.metric_params or {})
+        if self.effective_metric_ == "minkowski":
+            return {"p": self._setting.p, "w": None, **params}
+        return {name: value for name, value in params.items() if name != "p"}
+
+    def training_rows(self) -> NDArray:
+        """A copy of the X that was given to `fit`."""
+        check_is_fitted(self)
+        return self._index.training_rows()
+
+    def _start_fit(self, X: ArrayLike) -> NDArray:
+        """Start a fit: forget the last one, and check X. The index checks that it is finite."""
+        self.__dict__.pop("_index", None)
+        rows = X if self._is_plain(X) else self._validated(X, reset=True)
+        self.n_samples_fit_, self.n_features_in_ = np.shape(rows)
+        return np.asarray(rows)
+
+    def _queries(self, X: ArrayLike | LeftOut | None) -> NDArray | LeftOut:
+        """Check X against the training rows. None stands for those rows, each left out."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        if isinstance(X, LeftOut):
+            return X
+        return self._left_out() if X is None else self._like_training_rows(X)
+
+    def _like_training_rows(self, X: Any) -> NDArray:
+        if self._is_plain(X) and X.shape[1] == self.n_features_in_:
+            return X
+        return self._validated(X, reset=False)
+
+    def _left_out(self) -> LeftOut:
+        return LeftOut()
+
+    def _is_plain(self, X: Any) -> bool:
+        """Whether scikit-learn's checks, which take longer than a small search, would pass X."""
+        return (
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and X.size > 0
+            and X.dtype in _FLOATS
+            and "feature_names_in_" not in self.__dict__
+        )
+
+    def _validated(self, X: ArrayLike, reset: bool) -> NDArray:
+        return validate_data(self, X, reset=reset, dtype=_FLOATS, ensure_all_finite=False)
+
+    def _rebuild(self, X: NDArray) -> None:
+        """Index the training rows under `_setting`, as the last step of fitting or loading."""
+        with threads.limit(self.n_jobs):
+            self._index = Index(X, self._setting.distance(), self.algorithm)
+
+
+class KNeighborsMixin(NeighborsBase):
+    """The methods of an estimator that has a k."""
+
+    n_neighbors: int
+
+    @property
+    def n_neighbors_(self) -> int:
+        """The k in use."""
+        self._setting  # noqa: B018 (an unfitted estimator has no such attribute)
+        return self._k()
+
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> Any:
+        """Find the nearest training rows, ordered by (distance, row).
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), optional
+            By default the training rows, none of which is then its own neighbour.
+        n_neighbors : int, optional
+            By default the estimator's own.
+        return_distance : bool, default=True
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Only if `return_distance`.
+        rows : ndarray of shape (n_queries, n_neighbors)
+        """
+        queries = self._queries(X)
+        k = self._k() if n_neighbors is None else read_k(n_neighbors)
+        with threads.limit(self.n_jobs):
+            distances, rows = self._index.nearest(queries, k)
+        return (distances, rows) if return_distance else rows
+
+    def _k(self) -> int:
+        return read_k(self.n_neighbors)

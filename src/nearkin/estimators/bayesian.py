@@ -1,0 +1,232 @@
+"""Probabilistic kNN after Holmes and Adams (2002): infer k instead of choosing it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nearkin.estimators.base import keep_parameters
+from nearkin.estimators.checks import read_ks
+from nearkin.estimators.settings import Grid, Setting, searching
+from nearkin.estimators.supervised import ClassifierBase
+from nearkin.search import LeftOut, threads
+from nearkin.voting import Electorate, Poll, Shares, Tally, gather, nudge, tallies
+from nearkin.voting.softmax import log_likelihoods, mean_softmax
+
+DEFAULT_KS = 100
+DEFAULT_BETAS = np.geomspace(0.25, 32, 15)
+NEGLIGIBLE = 1e-15
+"""Cells of the posterior below this are not voted with: they could only move the last bits."""
+
+
+class BayesianKNeighborsClassifier(ClassifierBase):
+    """A classifier that averages over k, by how well each k predicts the left-out training rows.
+
+    The probability of a class is proportional to exp(beta * its share of the vote), so none is 0.
+    The prior is flat over the grid of `ks` and `betas`, and of any parameter given as a list.
+
+    Parameters
+    ----------
+    ks : int or sequence of int, optional
+        By default 1..100, or as many as the rows allow.
+    betas : float or sequence of float, optional
+        Inverse temperatures: small is flat and large is sharp. By default 15 from 0.25 to 32.
+    weights, metric, p, metric_params
+        As for `KNeighborsClassifier`, or lists to infer among.
+    algorithm, leaf_size, n_jobs, ties, temperature, class_weight, class_prior
+        As for `KNeighborsClassifier`. Class weights and priors also weight the likelihood.
+
+    Attributes
+    ----------
+    ks_, betas_ : ndarray
+        The grid, ascending.
+    posterior_ : ndarray of shape (n_ks, n_betas)
+        Sums to 1. If any parameter was a list, it has a first axis along `candidates_`.
+    candidates_ : list of dict
+        Each combination of the listed parameters.
+    k_posterior_ : ndarray of shape (n_ks,)
+    n_neighbors_, beta_
+        The most probable k and beta.
+    """
+
+    def __init__(
+        self,
+        ks: ArrayLike | None = None,
+        betas: ArrayLike | None = None,
+        *,
+        weights: str | Callable | list = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | list = 2,
+        metric: str | Callable | list = "minkowski",
+        metric_params: dict | list | None = None,
+        n_jobs: int | None = None,
+        ties: str = "share",
+        temperature: float | None = None,
+        class_weight: Any = None,
+        class_prior: Any = None,
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = False
+        return tags
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Infer the posterior, with one search for each distance.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        groups : array-like of shape (n_rows,), optional
+            Rows that belong together, and are left out together.
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplies each row's vote, and its part in the likelihood.
+        """
+        X = self._learn(X, y, sample_weight, groups)
+        if self.outputs_2d_:
+            raise ValueError(f"y must be one column of labels, but has {self._y.shape[1]}.")
+        grid, self.betas_ = Grid(self), _read_betas(self.betas)
+        self.candidates_ = [grid.params(setting) for family in grid.families for setting in family]
+        with threads.limit(self.n_jobs):
+            electorates = [self._enrol(X, family[0]) for family in grid.families]
+            self._families = [
+                [setting.scaled_to(voters) for setting in family]
+                for family, voters in zip(grid.families, electorates, strict=True)
+            ]
+            self._infer(electorates)
+        if not grid.listed:
+            self.posterior_ = self.posterior_[0]
+        self._keep(electorates.__getitem__)
+        return self
+
+    @property
+    def k_posterior_(self) -> NDArray[np.float64]:
+        return self._mass().sum(axis=(0, 1, 3))
+
+    @property
+    def beta_(self) -> float:
+        return float(self.betas_[self._mass().sum(axis=(0, 1, 2)).argmax()])
+
+    def credible_range(self, mass: float = 0.95) -> tuple[int, int]:
+        """The lowest and highest k of the central range that holds `mass` of the posterior."""
+        if not 0 < mass < 1:
+            raise ValueError(f"mass must lie between 0 and 1, not {mass!r}.")
+        tails = self.k_posterior_.cumsum().searchsorted([(1 - mass) / 2, (1 + mass) / 2])
+        lowest, highest = self.ks_.take(tails, mode="clip").tolist()
+        return lowest, highest
+
+    def neighbor_shares(self, X: ArrayLike | None) -> Shares:
+        """The posterior mean of each row's share of the vote, under the most probable distance.
+
+        These are the shares before the softmax.
+        """
+        queries = self._queries(X)
+        mass = self._mass()
+        family = int(mass.sum(axis=(1, 2, 3)).argmax())
+        held = mass[family].sum(axis=2)
+        votes = [
+            (int(self.ks_[j]), self._families[family][i].weighting(self.ties), held[i, j])
+            for i, j in np.argwhere(held > NEGLIGIBLE)
+        ]
+        with threads.limit(self.n_jobs):
+            return self._index.mixed_shares(queries, votes)
+
+    def _k(self) -> int:
+        return int(self.ks_[self.k_posterior_.argmax()])
+
+    def _mass(self) -> NDArray[np.float64]:
+        """The posterior as (distances, weights, ks, betas)."""
+        return self.posterior_.reshape(len(self._families), -1, len(self.ks_), len(self.betas_))
+
+    def _infer(self, electorates: list[Electorate]) -> None:
+        most = electorates[0].most_neighbours(self._left_out())
+        default = np.arange(1, max(min(DEFAULT_KS, most), 1) + 1)
+        self.ks_ = default if self.ks is None else np.sort(read_ks(self.ks))
+        if len(self.candidates_) == len(self.ks_) == len(self.betas_) == 1:
+            self.posterior_ = np.ones((1, 1, 1))
+            return
+        self._check_room(int(self.ks_[-1]), most)
+        logs = np.concatenate([*map(self._log_likelihoods, electorates, self._families)])
+        odds = np.exp(logs - logs.max())
+        self.posterior_ = odds / odds.sum()
+
+    def _log_likelihoods(self, voters: Electorate, family: list[Setting]) -> NDArray[np.float64]:
+        """(weights, ks, betas) of the left-out training labels."""
+        weightings = [setting.weighting(self.ties) for setting in family]
+        counts = np.ones(len(self._y)) if self._row_weights is None else self._row_weights
+        counts = counts / counts[counts > 0].mean()  # only the ratios of weights matter
+
+        def of_poll(poll: Poll) -> NDArray:
+            logs = np.zeros((len(weightings), len(self.ks_), len(self.betas_)))
+            for total, weighting in zip(logs, weightings, strict=True):
+                for rows, tally in tallies(poll, self.ks_, weighting):
+                    total += log_likelihoods(
+                        tally.means, self._y[rows, 0], counts[rows], self.betas_
+                    )
+            return logs
+
+        polled = voters.polls(self._left_out(), int(self.ks_[-1]), searching(weightings), of_poll)
+        return sum(polled, np.zeros(1))
+
+    def _rebuild(self, X: NDArray) -> None:
+        with threads.limit(self.n_jobs):
+            self._keep(lambda family: self._enrol(X, self._families[family][0]))
+
+    def _keep(self, voters_of: Callable[[int], Electorate]) -> None:
+        """Hold on to the electorates of the distances that the posterior leaves in play."""
+        mass = self._mass()
+        in_play = np.flatnonzero(mass.max(axis=(1, 2, 3)) > NEGLIGIBLE).tolist()
+        self._electorates = {family: voters_of(family) for family in in_play}
+        best = int(mass.sum(axis=(1, 2, 3)).argmax())
+        self._setting = self._families[best][mass[best].sum(axis=(1, 2)).argmax()]
+        self._index = self._electorates[best]
+
+    def _vote(
+        self, queries: NDArray | LeftOut, k: int | None, read: Callable[[Tally], NDArray]
+    ) -> NDArray:
+        """The posterior average, or if a k is given the counted vote at that k."""
+        if k is not None:
+            return super()._vote(queries, k, read)
+        mass = np.where(self._mass() > NEGLIGIBLE, self._mass(), 0.0)
+        total = np.zeros(1)
+        with threads.limit(self.n_jobs):
+            for family, i in np.argwhere(mass.any(axis=(2, 3))):
+                held = np.flatnonzero(mass[family, i].any(axis=1))
+                weighting = self._families[family][i].weighting(self.ties)
+                average = partial(_average, betas=self.betas_, mass=mass[family, i, held])
+                voters = self._electorates[family]
+                total = total + gather(voters, queries, self.ks_[held], weighting, average)
+        probabilities = (total[:, 0] / mass.sum()).clip(min=np.finfo(np.float64).tiny)
+        if self.ties == "share":
+            nudge(probabilities, total[:, 1], self._index.ballots.races.sizes)
+        winners = probabilities.argmax(axis=1)
+        return read(Tally(probabilities[:, None], winners[:, None, None]))[:, 0]
+
+
+def _average(tally: Tally, betas: NDArray, mass: NDArray) -> NDArray[np.float64]:
+    """(rows, 2, classes) the mean softmax and, to settle its ties, how often each class won."""
+    n_rows, _, n_classes = tally.means.shape
+    cells = tally.winners[:, :, 0] + n_classes * np.arange(n_rows)[:, None]
+    wins = np.bincount(cells.ravel(), np.tile(mass.sum(axis=1), n_rows), n_rows * n_classes)
+    return np.stack([mean_softmax(tally.means, betas, mass), wins.reshape(n_rows, -1)], axis=1)
+
+
+def _read_betas(betas: Any) -> NDArray[np.float64]:
+    try:
+        values = np.unique(np.asarray(DEFAULT_BETAS if betas is None else betas, np.float64))
+    except (TypeError, ValueError):
+        raise ValueError(f"betas must be a number or a list of numbers, not {betas!r}.") from None
+    if not (np.isfinite(values).all() and (values >= 0).all() and values.any()):
+        raise ValueError(f"betas must be finite, 0 or more, and not all zero, not {betas!r}.")
+    return values

@@ -1,0 +1,142 @@
+"""Read what a user passes beside X: targets, groups, weights and ks. Errors name the row."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+
+
+def read_labels(y: ArrayLike, n_rows: int | None = None) -> tuple[list[NDArray], NDArray[np.int64]]:
+    """The sorted classes of each target, and the (rows, targets) number of each row's class."""
+    columns = _targets(label_array(y), n_rows)
+    if columns.dtype.kind == "f":
+        fractional = (columns != np.floor(columns)) | np.isinf(columns)
+        if fractional.any():
+            row, target = np.argwhere(fractional)[0]
+            raise ValueError(
+                f"Unknown label type: continuous. Row {row} of y is {columns[row, target]}, which "
+                "is not a class: use a regressor, or give the labels as text."
+            )
+    codes = np.empty(columns.shape, np.int64)
+    classes = []
+    for target in range(columns.shape[1]):
+        labels, codes[:, target] = _factorised(columns[:, target])
+        classes.append(labels)
+    return classes, codes
+
+
+def read_numbers(y: ArrayLike, n_rows: int | None = None) -> NDArray[np.float64]:
+    """Finite numbers of the shape given, (rows,) or (rows, targets). Never the caller's array."""
+    y = label_array(y)
+    _targets(y, n_rows)
+    return _finite(y, "y")
+
+
+def read_groups(groups: ArrayLike | None, n_rows: int) -> NDArray[np.int64] | None:
+    """The number of each row's group."""
+    if groups is None:
+        return None
+    return _factorised(_one_a_row(label_array(groups, "groups"), "groups", n_rows))[1]
+
+
+def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.float64] | None:
+    """A weight of 0 or more for each row, not all 0."""
+    if sample_weight is None:
+        return None
+    given = np.asarray(sample_weight)
+    if given.ndim == 0:
+        given = np.full(n_rows, given)
+    weights = _finite(_one_a_row(given, "sample_weight", n_rows), "sample_weight")
+    if (weights < 0).any():
+        row = (weights < 0).argmax()
+        raise ValueError(f"sample_weight is negative in row {row}: {weights[row]}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row: at least one must be above zero.")
+    return weights
+
+
+def read_k(k: Any, name: str = "n_neighbors") -> int:
+    if not isinstance(k, int | np.integer) or isinstance(k, bool) or k < 1:
+        raise ValueError(f"{name} must be a whole number of 1 or more, not {k!r}.")
+    return int(k)
+
+
+def read_ks(ks: Any) -> NDArray[np.int64]:
+    """One k or many, without repeats, in the order given."""
+    listed = [read_k(k, "Each of ks") for k in (ks if np.iterable(ks) else [ks])]
+    if not listed:
+        raise ValueError("ks is empty: give at least one k.")
+    return np.array(list(dict.fromkeys(listed)), np.int64)
+
+
+def label_array(values: Any, name: str = "y") -> NDArray:
+    """An array of any type with nothing missing."""
+    if values is None:
+        raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
+    labels = np.asarray(values.toarray() if issparse(values) else values)
+    # NumPy would spell the NaN in a list of words "nan".
+    as_given = labels.dtype.kind in "US" and not isinstance(values, np.ndarray)
+    cells = np.asarray(values, dtype=object) if as_given else labels
+    if cells.dtype.kind in "iubUS":
+        return labels
+    if cells.dtype.kind in "OT":
+        missing = np.fromiter(map(_is_missing, cells.flat), bool).reshape(cells.shape)
+    else:
+        missing = cells != cells
+    if missing.any():
+        row = np.argwhere(np.atleast_1d(missing))[0, 0]
+        raise ValueError(f"{name} is missing (NaN or None) in row {row}: fill it or drop the row.")
+    return labels
+
+
+def _is_missing(cell: Any) -> bool:
+    if cell is None:
+        return True
+    differs = cell != cell
+    return differs is cell or bool(differs)  # pandas.NA answers every comparison with itself
+
+
+def _targets(y: NDArray, n_rows: int | None) -> NDArray:
+    """y as (rows, targets)."""
+    if y.ndim not in (1, 2) or not y.size:
+        raise ValueError(f"y must have shape (rows,) or (rows, targets), not {y.shape}.")
+    if n_rows is not None and len(y) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(y)} targets."
+        )
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
+    return y.reshape(len(y), -1)
+
+
+def _one_a_row(values: NDArray, name: str, n_rows: int) -> NDArray:
+    if values.shape != (n_rows,):
+        raise ValueError(
+            f"{name} must have one value a row, shape ({n_rows},), not {values.shape}."
+        )
+    return values
+
+
+def _finite(values: NDArray, name: str) -> NDArray[np.float64]:
+    try:
+        numbers = values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}.") from None
+    if not np.isfinite(numbers).all():
+        place = tuple(np.argwhere(~np.isfinite(numbers))[0])
+        raise ValueError(f"{name} is NaN or infinite in row {place[0]}: {numbers[place]}.")
+    return numbers
+
+
+def _factorised(values: NDArray) -> tuple[NDArray, NDArray[np.int64]]:
+    """The sorted distinct values, and the place of each value among them."""
+    if values.dtype.kind != "O":
+        return np.unique(values, return_inverse=True)
+    distinct = list(set(values))  # far quicker than sorting objects
+    try:
+        distinct.sort()
+    except TypeError:
+        distinct.sort(key=lambda value: (type(value).__name__, value))
+    place = {value: i for i, value in enumerate(distinct)}
+    return np.fromiter(distinct, object), np.fromiter(map(place.get, values), np.int64)

@@ -1,0 +1,240 @@
+"""The estimators that choose their own k, scoring every candidate from one search."""
+
+from collections.abc import Callable
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import is_classifier
+
+from nearkin.estimators.base import keep_parameters
+from nearkin.estimators.checks import read_ks
+from nearkin.estimators.scoring import Exam
+from nearkin.estimators.supervised import ClassifierBase, RegressorBase, VotingBase
+from nearkin.estimators.sweep import Sweep, Trial
+from nearkin.search import threads
+from nearkin.search.metric import check_values
+from nearkin.voting.rules import FIRST_KS, RULES, Choice, cap_of
+
+
+class _ChoosesK(VotingBase):
+    cv: Any
+    ks: Any
+    refit: Any
+    rule: str
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Choose k, and keep a copy of the training rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+        groups : array-like of shape (n_rows,), optional
+            Rows that belong together, and are left out together.
+        X_val, y_val : array-like, optional
+            Choose k on these rows instead. They never join the training rows.
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplies each row's vote, and its part in the score.
+        """
+        if self.rule not in RULES:
+            raise ValueError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}.")
+        X = self._learn(X, y, sample_weight, groups)
+        sweep = Sweep(self, X, self._trials(X, y, groups, X_val, y_val))
+        with threads.limit(self.n_jobs):
+            ks, name, (setting, place), capped = self._search(sweep)
+            voters, self._setting = sweep.voters(setting), sweep.scaled(setting)
+
+        curve = sweep.scores[name][setting].mean(axis=0)
+        self.choice_ = Choice(
+            int(sweep.ks[place]), self.rule, sweep.named(name), sweep.ks, curve, capped
+        )
+        self.cv_results_, places = sweep.results(ks, splits=self.cv is not None)
+        self.best_index_ = int((places == (setting, place)).all(axis=1).argmax())
+        self._index = voters
+        return self
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        """The chosen k, and the chosen value of each parameter that was a list."""
+        return self.cv_results_["params"][self.best_index_]
+
+    @property
+    def best_score_(self) -> float:
+        """The score of the chosen k, which under `plateau` and `one_se` need not be the highest."""
+        return self.choice_.score
+
+    @property
+    def weights_(self) -> Any:
+        """The chosen weights."""
+        return self._setting.weights
+
+    def _k(self) -> int:
+        return self.choice_.k
+
+    def _search(self, sweep: Sweep) -> tuple[NDArray[np.int64], str, tuple[int, int], bool]:
+        """The ks tried, the score that decides, what it picks, and whether the cap was hit."""
+        most = self._most_neighbours(sweep)
+        cap = min(cap_of(len(self._y)), most)
+        ks = np.arange(1, max(min(FIRST_KS, cap), 1) + 1) if self.ks is None else read_ks(self.ks)
+        self._check_room(int(ks.max()), most)
+        sweep.extend(np.sort(ks))
+        name = self._deciding(sweep)
+        while True:
+            picked = sweep.pick(self.rule, name, self._two_equal_sides())
+            top = int(sweep.ks[-1])
+            wants_more = self.ks is None and 2 * int(sweep.ks[picked[1]]) > top
+            if not wants_more or top >= cap:
+                return sweep.ks if self.ks is None else ks, name, picked, wants_more
+            sweep.extend(np.arange(top + 1, min(2 * top, cap) + 1))
+
+    def _deciding(self, sweep: Sweep) -> str:
+        if self.refit is None or self.refit is True:
+            return next(iter(sweep.scores))
+        for name in sweep.scores:
+            if self.refit in (name, sweep.named(name)):
+                return name
+        raise ValueError(
+            f"refit must name one of the scores {list(sweep.scores)}, not {self.refit!r}."
+        )
+
+    def _two_equal_sides(self) -> bool:
+        """Whether an even k with uniform weights would often split the vote down the middle."""
+        if not isinstance(self, ClassifierBase) or [*map(len, self._classes)] != [2]:
+            return False
+        return self._row_weights is None or np.ptp(self._row_weights[self._row_weights > 0]) == 0
+
+    def _most_neighbours(self, sweep: Sweep) -> int:
+        if self.cv is None:
+            return sweep.voters(0).most_neighbours(sweep.trials[0].exam().queries)
+        votes = np.ones(len(self._y), bool) if self._row_weights is None else self._row_weights > 0
+        return min(int(votes[trial.rows].sum()) for trial in sweep.trials)
+
+    def _trials(self, X: NDArray, y: Any, groups: Any, X_val: Any, y_val: Any) -> list[Trial]:
+        if (X_val is None) != (y_val is None):
+            raise ValueError("Give both X_val and y_val, or neither.")
+        if X_val is not None:
+            if self.cv is not None:
+                raise ValueError("Give either cv or a validation set (X_val, y_val), not both.")
+            X_val = self._like_training_rows(X_val)
+            truth = self._truth(y_val, len(X_val))
+            exam = Exam(X_val, X_val, truth, self._class_weights(truth), y_val)
+            return [Trial(None, lambda: exam)]
+
+        truth = self._own_truth()
+        y = self._predictions(truth)
+        if self.cv is None:
+            return [Trial(None, partial(Exam, self._left_out(), X, truth, self._row_weights, y))]
+
+        def exam_on(test: NDArray) -> Exam:
+            weights = None if self._row_weights is None else self._row_weights[test]
+            rows = X[test]
+            return Exam(rows, rows, truth[test], weights, y[test])
+
+        check_values(
+            X, np.finfo(float).max
+        )  # now, while the rows have the numbers that the user knows
+        splits = self._splitter(y, groups).split(X, y, groups)
+        trials = [Trial(np.asarray(train), partial(exam_on, test)) for train, test in splits]
+        if not trials:
+            raise ValueError(f"cv gave no splits: {self.cv!r}.")
+        return trials
+
+    def _splitter(self, y: NDArray, groups: Any) -> Any:
+        from sklearn.model_selection import GroupKFold, check_cv
+
+        if groups is not None and isinstance(self.cv, Integral):
+            return GroupKFold(self.cv)  # scikit-learn's default folds would cut groups apart
+        return check_cv(self.cv, y, classifier=is_classifier(self))
+
+
+class KNeighborsClassifierCV(_ChoosesK, ClassifierBase):
+    """A k-nearest-neighbour classifier that chooses k, for little more than the cost of one search.
+
+    Parameters
+    ----------
+    ks : sequence of int, optional
+        By default 1..30, doubled while the choice falls in the upper half, up to 4 sqrt(n_rows)
+        or 1,000.
+    cv : int, splitter or iterable of (train, test), optional
+        By default each row is left out in turn, and all the predictions are scored together.
+    scoring : str, callable, list or dict, optional
+        Any scikit-learn scorer, or several. By default accuracy.
+    rule : {"plateau", "min", "one_se"}, default="plateau"
+        Pick the k whose worst score over k..2k+1 is best; the k of least error; or the largest k
+        within one standard error of that.
+    refit : str, optional
+        Which of several scorers picks k. By default the first.
+    weights, metric, p, metric_params
+        As for `KNeighborsClassifier`, or lists to choose among. Each distance takes one search.
+    algorithm, leaf_size, n_jobs, ties, temperature, class_weight, class_prior
+        As for `KNeighborsClassifier`. Class weights and priors also weight the score.
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+    choice_ : Choice
+        The curve that k was read from (`ks`, `scores`), its `reason`, and whether it was `capped`.
+    cv_results_, best_index_, best_params_, best_score_
+        As for `GridSearchCV`. There are `split*` keys only when `cv` is given.
+    """
+
+    def __init__(
+        self,
+        ks: ArrayLike | None = None,
+        *,
+        cv: Any = None,
+        scoring: Any = None,
+        rule: str = "plateau",
+        refit: str | None = None,
+        weights: str | Callable | list = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | list = 2,
+        metric: str | Callable | list = "minkowski",
+        metric_params: dict | list | None = None,
+        n_jobs: int | None = None,
+        ties: str = "share",
+        temperature: float | None = None,
+        class_weight: Any = None,
+        class_prior: Any = None,
+    ) -> None:
+        keep_parameters(self, locals())
+
+
+class KNeighborsRegressorCV(_ChoosesK, RegressorBase):
+    """A k-nearest-neighbour regressor that chooses k, for little more than the cost of one search.
+
+    The parameters and attributes are those of `KNeighborsClassifierCV`. The default score is
+    negative squared error.
+    """
+
+    def __init__(
+        self,
+        ks: ArrayLike | None = None,
+        *,
+        cv: Any = None,
+        scoring: Any = None,
+        rule: str = "plateau",
+        refit: str | None = None,
+        weights: str | Callable | list = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | list = 2,
+        metric: str | Callable | list = "minkowski",
+        metric_params: dict | list | None = None,
+        n_jobs: int | None = None,
+        ties: str = "share",
+        temperature: float | None = None,
+    ) -> None:
+        keep_parameters(self, locals())

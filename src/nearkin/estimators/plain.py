@@ -1,0 +1,159 @@
+"""The estimators that are told their k."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from nearkin.estimators.base import KNeighborsMixin, keep_parameters
+from nearkin.estimators.settings import Setting
+from nearkin.estimators.supervised import ClassifierBase, RegressorBase, VotingBase
+from nearkin.voting import Weighting
+
+
+class NearestNeighbors(KNeighborsMixin):
+    """Exact search for the nearest rows.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+    radius : float, default=1.0
+    algorithm : str, default="auto"
+        A hint for the index. It never changes an answer.
+    leaf_size : int, default=30
+        Accepted for scikit-learn's sake; the index chooses its own.
+    metric : str, default="minkowski"
+    p : float, default=2
+        Minkowski's power: 1 is Manhattan and 2 Euclidean.
+    metric_params : dict, optional
+        `{"w": weights}` weighs the features.
+    n_jobs : int, optional
+        The most threads to use. By default, all the cores available.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: str | Callable = "minkowski",
+        p: float = 2,
+        metric_params: dict | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Index a copy of X, of shape (n_rows, n_features). `y` is ignored."""
+        X = self._start_fit(X)
+        if self.n_neighbors is not None:
+            self._k()
+        self._setting = Setting(self.metric, self.p, self.metric_params)
+        self._rebuild(X)
+        return self
+
+
+class _GivenK(VotingBase):
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Keep a copy of the training rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplies each row's vote. A row of weight 0 is nobody's neighbour.
+        """
+        X = self._learn(X, y, sample_weight, None)
+        self._k()
+        self._setting = Setting(
+            self.metric, self.p, self.metric_params, self.weights, self.temperature
+        )
+        self._setting.weighting(self.ties)
+        self._rebuild(X)
+        return self
+
+    def _weighting(self) -> Weighting:
+        """As in scikit-learn, the weights may be changed without fitting again."""
+        setting = self._setting
+        if self.weights != setting.weights or self.temperature is not None:
+            setting = Setting(*setting[:3], self.weights, self.temperature).scaled_to(self._index)
+        return setting.weighting(self.ties)
+
+
+class KNeighborsClassifier(_GivenK, ClassifierBase):
+    """Predict the class that the k nearest rows vote for.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+    weights : {"uniform", "distance", "tapered", "exponential"} or callable, default="uniform"
+        How much a neighbour at distance d counts: 1; 1/d; (1 - d/h)^2, where h is the first
+        distance beyond the neighbours; or exp(-d / temperature). A callable turns a
+        (n_queries, k) array of distances into weights.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        As for `NearestNeighbors`.
+    ties : {"share", "first"}, default="share"
+        With "share", all rows tied at the k-th distance share the votes that are left, and a
+        split vote goes to the nearer class, then the larger. "first" takes the lowest rows and
+        the lowest label, as scikit-learn does.
+    temperature : float, optional
+        For exponential weights. By default 0.07 under cosine, and otherwise the typical step
+        from a row's 1st neighbour to its 10th.
+    class_weight : "balanced" or mapping, optional
+        Multiplies the votes of each class. "balanced" votes as if all were equally common.
+    class_prior : mapping or array-like of shape (n_classes,), optional
+        How common the classes will be among the queries, if not as in the training rows.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    n_features_in_, feature_names_in_, n_samples_fit_
+        As in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str | Callable | None = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str | Callable = "minkowski",
+        metric_params: dict | None = None,
+        n_jobs: int | None = None,
+        ties: str = "share",
+        temperature: float | None = None,
+        class_weight: Any = None,
+        class_prior: Any = None,
+    ) -> None:
+        keep_parameters(self, locals())
+
+
+class KNeighborsRegressor(_GivenK, RegressorBase):
+    """Predict the weighted mean of the k nearest rows' targets.
+
+    Parameters
+    ----------
+    n_neighbors, weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, ties, temperature
+        As for `KNeighborsClassifier`.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str | Callable | None = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str | Callable = "minkowski",
+        metric_params: dict | None = None,
+        n_jobs: int | None = None,
+        ties: str = "share",
+        temperature: float | None = None,
+    ) -> None:
+        keep_parameters(self, locals())

@@ -1,0 +1,211 @@
+"""Score every k of one search with any scikit-learn scorer.
+
+A scorer that is a mean over rows is summed as the batches arrive. Any other is shown the pooled
+predictions of each k in turn, by a stand-in for the estimator.
+"""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.estimators.settings import searching
+from nearkin.search import LeftOut
+from nearkin.voting import Electorate, Poll, Tally, Weighting, tallies, vote
+from nearkin.voting.scores import RowScore, row_score
+
+POOL_CELLS = 1 << 25
+"""The most predictions pooled at once (256 MB). Longer lists of ks take several searches."""
+RESAMPLES = 50
+"""Bootstrap samples for the standard error of a pooled score, which they give to about a tenth."""
+
+
+class Exam(NamedTuple):
+    """Rows to predict, with their answers."""
+
+    queries: NDArray | LeftOut
+    X: NDArray
+    truth: NDArray
+    """(rows, targets) the right ballot column, or the right numbers."""
+    weights: NDArray[np.float64] | None
+    y: Any
+    """The answers as a scorer expects them."""
+
+
+class Examiner:
+    """Scores an estimator's vote by `scoring`: one scorer, or a list or mapping of several."""
+
+    def __init__(self, estimator: Any, scoring: Any) -> None:
+        self._estimator = estimator
+        scoring = estimator._default_scoring if scoring is None else scoring
+        if isinstance(scoring, str) or callable(scoring):
+            self.scorers = {"score": scoring}
+        elif isinstance(scoring, Mapping) and scoring:
+            self.scorers = dict(scoring)
+        elif np.iterable(scoring) and scoring and all(isinstance(name, str) for name in scoring):
+            names = sorted(scoring) if isinstance(scoring, set) else scoring
+            self.scorers = {name: name for name in names}
+        else:
+            raise ValueError(
+                f"scoring must be a scorer, its name, or a list or dict of them, not {scoring!r}."
+            )
+
+    def scores(
+        self, voters: Electorate, exam: Exam, ks: NDArray[np.int64], weightings: list[Weighting]
+    ) -> dict[str, NDArray[np.float64]]:
+        """Each scorer's (weightings, ks) scores, for ascending `ks`."""
+        quick, pooled = self._sorted_out(voters, exam)
+        cells = len(exam.truth) * len(weightings) * voters.ballots.races.width
+        step = max(1, POOL_CELLS // cells) if pooled else len(ks)
+        passes = [
+            self._one_search(voters, exam, ks[start : start + step], weightings, quick, pooled)
+            for start in range(0, len(ks), step)
+        ]
+        names = sorted(passes[0], key=lambda name: [*self.scorers, name].index(name))
+        return {name: np.hstack([scores[name] for scores in passes]) for name in names}
+
+    def standard_error(
+        self, voters: Electorate, exam: Exam, k: int, weighting: Weighting, name: str
+    ) -> float:
+        """How far the score `name` at k would move on another sample of rows, or of groups."""
+        quick, pooled = self._sorted_out(voters, exam)
+        tally = vote(voters, exam.queries, k, weighting)
+        groups = exam.queries.groups if isinstance(exam.queries, LeftOut) else None
+        if name in quick:
+            values, weights = quick[name].of_rows(tally, exam.truth)[:, 0], quick[name].weights
+            pulls = weights / weights.sum() * (values - np.average(values, weights=weights))
+            pulls = pulls if groups is None else np.bincount(groups, pulls)
+            return float(np.sqrt(pulls @ pulls * len(pulls) / max(len(pulls) - 1, 1)))
+
+        # Units are numbered by their content, so that the order of the rows does not matter.
+        order = np.lexsort([*tally.means[:, 0].T.round(9), *exam.truth.T])
+        units = order.argsort() if groups is None else groups
+        n_units, random = units.max() + 1, np.random.default_rng(0)
+        scores = []
+        for _ in range(RESAMPLES):
+            drawn = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)
+            rows = np.arange(len(units)).repeat(drawn[units])
+            weights = None if exam.weights is None else exam.weights[rows]
+            sample = Exam(
+                exam.queries, exam.X[rows], exam.truth[rows], weights, np.asarray(exam.y)[rows]
+            )
+            stand_in = _StandIn(
+                self._estimator, voters, sample, k, weighting, Tally(*(a[rows] for a in tally))
+            )
+            with warnings.catch_warnings(action="ignore"):  # a sample may miss a rare class
+                scores.append(_shown(pooled, stand_in, sample)[name])
+        return float(np.nanstd(scores, ddof=1))
+
+    def _sorted_out(
+        self, voters: Electorate, exam: Exam
+    ) -> tuple[dict[str, RowScore], dict[str, Callable]]:
+        """The scorers that are means over rows, and the others."""
+        weights = np.ones(len(exam.truth)) if exam.weights is None else exam.weights
+        quick, pooled = {}, {}
+        for name, scorer in self.scorers.items():
+            if score := row_score(scorer, exam.truth, weights, voters.ballots.races):
+                quick[name] = score
+            else:
+                from sklearn.metrics import get_scorer
+
+                pooled[name] = get_scorer(scorer)
+        return quick, pooled
+
+    def _one_search(
+        self,
+        voters: Electorate,
+        exam: Exam,
+        ks: NDArray[np.int64],
+        weightings: list[Weighting],
+        quick: dict[str, RowScore],
+        pooled: dict[str, Callable],
+    ) -> dict[str, NDArray[np.float64]]:
+        races, shape = voters.ballots.races, (len(weightings), len(ks))
+        n_pooled = len(exam.truth) if pooled else 0
+        means = np.empty((*shape, n_pooled, races.width))
+        winners = np.empty((*shape, n_pooled, races.n_races), np.int64)
+
+        def mark(poll: Poll) -> NDArray:
+            sums = np.zeros((len(quick), *shape))
+            for i, weighting in enumerate(weightings):
+                for rows, tally in tallies(poll, ks, weighting):
+                    for score, total in zip(quick.values(), sums, strict=True):
+                        values = score.of_rows(tally, exam.truth[rows])
+                        total[i] += np.einsum("r,rk->k", score.weights[rows], values)
+                    if pooled:
+                        means[i][:, rows] = tally.means.swapaxes(0, 1)
+                        winners[i][:, rows] = tally.winners.swapaxes(0, 1)
+            return sums
+
+        sums = sum(
+            voters.polls(exam.queries, int(ks[-1]), searching(weightings), mark), np.zeros(1)
+        )
+        scores = defaultdict(lambda: np.empty(shape))
+        for (name, score), total in zip(quick.items(), sums, strict=True):
+            scores[name] = total / score.weights.sum()
+        for i, j in np.ndindex(shape) if pooled else ():
+            tally = Tally(means[i, j, :, None], winners[i, j, :, None])
+            stand_in = _StandIn(self._estimator, voters, exam, int(ks[j]), weightings[i], tally)
+            for name, value in _shown(pooled, stand_in, exam).items():
+                scores[name][i, j] = value
+        return scores
+
+
+class _StandIn:
+    """What a scorer sees: the estimator at one k, whose vote on the exam is already counted."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        voters: Electorate,
+        exam: Exam,
+        k: int,
+        weighting: Weighting,
+        tally: Tally,
+    ) -> None:
+        self.n_neighbors, self.weights = k, weighting.weights
+        self.__sklearn_tags__ = estimator.__sklearn_tags__
+        if hasattr(estimator, "classes_"):
+            self.classes_ = estimator.classes_
+            self.predict_proba = lambda X: estimator._probabilities(self._tally(X).means[:, 0])
+        self._estimator, self._voters, self._exam = estimator, voters, exam
+        self._weighting, self._counted = weighting, tally
+
+    def predict(self, X: Any) -> NDArray:
+        return self._estimator._predictions(self._estimator._decisions(self._tally(X))[:, 0])
+
+    def _tally(self, X: Any) -> Tally:
+        if X is self._exam.X or np.array_equal(X, self._exam.X):
+            return self._counted
+        if isinstance(self._exam.queries, LeftOut):
+            raise ValueError(
+                "When rows are left out one by one, a scorer must predict the whole X that it is "
+                "given. Select from the predictions instead, or pass a splitter as cv."
+            )
+        return vote(self._voters, np.asarray(X, np.float64), self.n_neighbors, self._weighting)
+
+
+def _shown(scorers: dict[str, Callable], stand_in: _StandIn, exam: Exam) -> dict[str, float]:
+    """Each scorer's verdict. A callable may return several, by name."""
+    scores = {}
+    for name, scorer in scorers.items():
+        score = _weighted_call(scorer, stand_in, exam)
+        scores.update(score if isinstance(score, Mapping) else {name: score})
+    return scores
+
+
+def _weighted_call(scorer: Callable, stand_in: _StandIn, exam: Exam) -> Any:
+    if exam.weights is not None:
+        try:
+            return scorer(stand_in, exam.X, exam.y, sample_weight=exam.weights)
+        except TypeError as error:
+            if "sample_weight" not in str(error):
+                raise
+            message = (
+                f"The scorer {scorer!r} takes no sample_weight, so it counts all rows equally."
+            )
+            warnings.warn(message, stacklevel=2)
+    return scorer(stand_in, exam.X, exam.y)

@@ -1,0 +1,144 @@
+"""A fitted estimator's meaning as plain JSON and arrays, for files that outlive this version.
+
+The state holds the parameters, the training rows and targets, and what fitting decided. It holds
+no code and nothing of the index, which is built again from the rows.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin import estimators
+from nearkin.estimators.settings import Setting
+from nearkin.voting.rules import Choice
+
+# The name in a saved state, which never changes, and the attribute that holds it today.
+_FITTED = {
+    "feature_names": "feature_names_in_",
+    "setting": "_setting",
+    "targets": "_y",
+    "flat_targets": "_flat",
+    "classes": "_classes",
+    "class_factors": "_factors",
+    "row_weights": "_row_weights",
+    "groups": "_groups",
+    "choice": "choice_",
+    "cv_results": "cv_results_",
+    "best_index": "best_index_",
+    "ks": "ks_",
+    "betas": "betas_",
+    "posterior": "posterior_",
+    "candidates": "candidates_",
+    "families": "_families",
+}
+_RECORDS: dict[str, Any] = {"setting": Setting, "choice": Choice}
+
+
+def to_state(estimator: Any) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    """Facts that JSON can hold, and the arrays that they name. No array holds objects.
+
+    A splitter or a scorer that is code is kept as its description: only another fit would need it.
+    """
+    params = estimator.get_params(deep=False)
+    for name in {"cv", "scoring"} & params.keys():
+        params[name] = _plain_or_described(params[name])
+    fitted = {name: vars(estimator)[at] for name, at in _FITTED.items() if at in vars(estimator)}
+    arrays = {"rows": estimator.training_rows()}
+    return {
+        "estimator": type(estimator).__name__,
+        "params": {name: _written(value, name, arrays) for name, value in params.items()},
+        "fitted": {name: _written(value, name, arrays) for name, value in fitted.items()},
+    }, arrays
+
+
+def from_state(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Any:
+    """The estimator that `to_state` was given. Nothing is chosen or inferred again."""
+    try:
+        if facts["estimator"] not in estimators.__all__:
+            raise ValueError(f"there is no estimator {facts['estimator']!r}")
+        params = {name: _read(value, arrays) for name, value in facts["params"].items()}
+        estimator = getattr(estimators, facts["estimator"])(**params)
+        X = estimator._start_fit(arrays["rows"])
+        for name, value in facts["fitted"].items():
+            setattr(estimator, _FITTED[name], _read(value, arrays))
+        if hasattr(estimator, "predict"):
+            _check_votes(estimator, len(X))
+        estimator._rebuild(X)
+        estimator._k()
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"The saved estimator is damaged: {error!r}.") from error
+    return estimator
+
+
+def _check_votes(estimator: Any, n_rows: int) -> None:
+    """The kernels trust the ballots, so what they are made from must fit together."""
+    y, weights, groups = estimator._y, estimator._row_weights, estimator._groups
+    if y.ndim != 2 or len(y) != n_rows or not np.isfinite(y).all():
+        raise ValueError("its targets do not match its rows")
+    if weights is not None and not (
+        weights.shape == (n_rows,) and 0 <= weights.min() <= weights.max() < np.inf
+    ):
+        raise ValueError("its weights do not match its rows")
+    if groups is not None and not (
+        groups.shape == (n_rows,) and 0 <= groups.min() <= groups.max() < n_rows
+    ):
+        raise ValueError("its groups do not match its rows")
+    if hasattr(estimator, "predict_proba"):
+        counts = [len(classes) for classes in estimator._classes]
+        if y.dtype != np.int64 or len(counts) != y.shape[1] or (y < 0).any() or (y >= counts).any():
+            raise ValueError("its targets do not match its classes")
+
+
+def _plain_or_described(value: Any) -> Any:
+    if isinstance(value, str | int | np.integer | None):
+        return value
+    names = isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
+    return value if names else f"<{type(value).__name__}>"
+
+
+def _written(value: Any, name: str, arrays: dict[str, NDArray]) -> Any:
+    """A value as JSON. What JSON lacks becomes an object with one key, which says what it is."""
+
+    def each(values: Any) -> list:
+        return [_written(item, name, arrays) for item in values]
+
+    if isinstance(value, np.number | np.bool_ | np.str_):
+        value = value.item()
+    if isinstance(value, float) and not np.isfinite(value):
+        return {"float": str(value)}
+    if isinstance(value, str | int | float | None):
+        return value
+    for kind, record in _RECORDS.items():
+        if isinstance(value, record):
+            return {kind: dict(zip(value._fields, each(value), strict=True))}
+    if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            return {"objects": each(value)}
+        key = f"{name}_{len(arrays)}"
+        arrays[key] = np.asarray(value)
+        return {"array": key}
+    if hasattr(value, "items"):
+        return {"mapping": [each(pair) for pair in value.items()]}
+    if isinstance(value, list | tuple | range):
+        return each(value)
+    raise ValueError(f"{name} cannot be saved: it holds {value!r}, which is not plain data.")
+
+
+def _read(written: Any, arrays: Mapping[str, NDArray]) -> Any:
+    if isinstance(written, list):
+        return [_read(item, arrays) for item in written]
+    if not isinstance(written, dict):
+        return written
+    ((kind, content),) = written.items()
+    match kind:
+        case "float":
+            return float(content)
+        case "array":
+            return np.array(arrays[content])
+        case "objects":
+            return np.fromiter(_read(content, arrays), object)
+        case "mapping":
+            return dict(_read(content, arrays))
+    return _RECORDS[kind](**{field: _read(value, arrays) for field, value in content.items()})

@@ -1,0 +1,329 @@
+"""What all classifiers and regressors share: they cast ballots, and read a vote."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
+
+from nearkin.estimators.base import KNeighborsMixin
+from nearkin.estimators.checks import (
+    read_groups,
+    read_k,
+    read_ks,
+    read_labels,
+    read_numbers,
+    read_weights,
+)
+from nearkin.estimators.scoring import Exam, Examiner
+from nearkin.estimators.settings import Setting
+from nearkin.estimators.weights import class_factors
+from nearkin.search import LeftOut, threads
+from nearkin.voting import UNSEEN, Ballots, Electorate, Shares, Tally, Weighting, enrol, gather
+
+
+class VotingBase(KNeighborsMixin):
+    """An estimator whose training rows vote. Subclasses say what a target is."""
+
+    temperature: float | None
+    ties: str
+    weights: Any
+
+    _default_scoring: str
+    _y: NDArray
+    """(rows, targets) class codes, or numbers."""
+    _row_weights: NDArray[np.float64] | None
+    """Sample and class weights, multiplied."""
+    _groups: NDArray[np.int64] | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @property
+    def temperature_(self) -> float | None:
+        """The temperature of exponential weights, given or taken from the data."""
+        return self._setting.temperature
+
+    def predict(self, X: ArrayLike | None) -> NDArray:
+        """Predict each row of X or, if X is None, each training row with itself left out."""
+        return self._predictions(self._vote(self._queries(X), None, self._decisions))
+
+    def predict_left_out(self, k: int | None = None, groups: ArrayLike | None = None) -> NDArray:
+        """Predict each training row from the others, as if the model were refitted without it.
+
+        Parameters
+        ----------
+        k : int, optional
+            By default `n_neighbors_`.
+        groups : array-like of shape (n_rows,), optional
+            A row's whole group is left out with it. By default the groups given to `fit`.
+        """
+        return self._predictions(self._vote(self._without(groups), k, self._decisions))
+
+    def neighbor_shares(self, X: ArrayLike | None) -> Shares:
+        """The training rows behind each prediction, with their distances and shares of the vote.
+
+        Returns
+        -------
+        Shares
+            Flat arrays `rows`, `distances` and `shares`; query i owns `starts[i]:starts[i + 1]`.
+        """
+        queries = self._queries(X)
+        with threads.limit(self.n_jobs):
+            return self._index.shares(queries, self._k(), self._weighting())
+
+    def score_ks(
+        self,
+        X: ArrayLike | None,
+        y: ArrayLike,
+        ks: ArrayLike,
+        *,
+        scoring: str | Callable | None = None,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> NDArray[np.float64]:
+        """Score the vote at each of `ks`, from one search. This changes nothing in the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features) or None
+            None stands for the training rows, each left out with its group in `groups`.
+        y : array-like
+        ks : sequence of int
+        scoring : str or callable, optional
+            A scikit-learn scorer; by default accuracy, or negative squared error.
+        groups, sample_weight : array-like of shape (n_rows,), optional
+        """
+        queries = self._without(groups) if X is None else self._queries(X)
+        if isinstance(queries, LeftOut):
+            rows = self.training_rows()[slice(None) if queries.rows is None else queries.rows]
+        else:
+            rows = queries
+        exam = Exam(
+            queries, rows, self._truth(y, len(rows)), read_weights(sample_weight, len(rows)), y
+        )
+        tried = np.sort(read_ks(ks))
+        with threads.limit(self.n_jobs):
+            scores = Examiner(self, scoring).scores(self._index, exam, tried, [self._weighting()])
+        return next(iter(scores.values()))[0, tried.searchsorted(np.atleast_1d(ks))]
+
+    def _learn(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> NDArray:
+        """Check and keep all that `fit` was given, but for X, which is returned."""
+        X = self._start_fit(X)
+        self._row_weights = read_weights(sample_weight, len(X))
+        self._groups = read_groups(groups, len(X))
+        self._learn_targets(y, len(X))
+        return X
+
+    def _enrol(self, X: NDArray, setting: Setting, rows: NDArray | None = None) -> Electorate:
+        """The voters among the training rows X, or only among `rows` of them."""
+        ballots = self._ballots()
+        if rows is not None:
+            X, ballots = X[rows], ballots.take(rows)
+        return enrol(X, ballots, setting.distance(), self.algorithm)
+
+    def _rebuild(self, X: NDArray) -> None:
+        with threads.limit(self.n_jobs):
+            voters = self._enrol(X, self._setting)
+            self._setting, self._index = self._setting.scaled_to(voters), voters
+
+    def _weighting(self) -> Weighting:
+        return self._setting.weighting(self.ties)
+
+    def _left_out(self) -> LeftOut:
+        return LeftOut(groups=self._groups)
+
+    def _without(self, groups: ArrayLike | None) -> NDArray | LeftOut:
+        queries = self._queries(None)
+        return queries if groups is None else LeftOut(groups=read_groups(groups, len(self._y)))
+
+    def _vote(
+        self, queries: NDArray | LeftOut, k: int | None, read: Callable[[Tally], NDArray]
+    ) -> NDArray:
+        """What `read` takes from the vote at k, for each query."""
+        ks = np.array([self._k() if k is None else read_k(k, "k")])
+        with threads.limit(self.n_jobs):
+            return gather(self._index, queries, ks, self._weighting(), read)[:, 0]
+
+    def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
+        raise NotImplementedError
+
+    def _ballots(self) -> Ballots:
+        raise NotImplementedError
+
+    def _truth(self, y: ArrayLike, n_rows: int) -> NDArray:
+        """New targets as the (rows, targets) decisions that would be right."""
+        raise NotImplementedError
+
+    def _decisions(self, tally: Tally) -> NDArray:
+        """The part of a tally that a prediction needs."""
+        raise NotImplementedError
+
+    def _predictions(self, decisions: NDArray) -> NDArray:
+        """(rows, targets) decisions in the form of the training targets."""
+        raise NotImplementedError
+
+    def _class_weights(self, truth: NDArray) -> Any:
+        """What class weights and priors make each row count for, or None if there are none."""
+        return None
+
+    def _own_truth(self) -> NDArray:
+        """`_truth` of the training targets."""
+        return self._y
+
+    def _check_room(self, k: int, most: int) -> None:
+        if k > most:
+            raise ValueError(
+                f"k = {k} is too large: only {most} training rows are left to vote when a row, "
+                f"group or fold is held out of n_samples = {len(self._y)}."
+            )
+
+    def _check_targets(self, n_targets: int) -> None:
+        if n_targets != self._y.shape[1]:
+            raise ValueError(f"y has {n_targets} targets, but the model has {self._y.shape[1]}.")
+
+
+class ClassifierBase(ClassifierMixin, VotingBase):
+    """Rows vote for classes."""
+
+    class_prior: Any
+    class_weight: Any
+
+    _default_scoring = "accuracy"
+    _classes: list[NDArray]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    @property
+    def classes_(self) -> Any:
+        """The sorted classes: an array, or with several targets a list of arrays."""
+        return self._classes if self.outputs_2d_ else self._classes[0]
+
+    @property
+    def outputs_2d_(self) -> bool:
+        """Whether there are several targets."""
+        return len(self._classes) > 1
+
+    def predict_proba(self, X: ArrayLike | None) -> Any:
+        """The probability of each of `classes_`. `predict` is always its argmax.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes), or with several targets a list of them
+        """
+        return self._probabilities(self._vote(self._queries(X), None, _means))
+
+    def predict_proba_left_out(self, k: int | None = None, groups: ArrayLike | None = None) -> Any:
+        """The probabilities behind `predict_left_out`."""
+        return self._probabilities(self._vote(self._without(groups), k, _means))
+
+    def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
+        self._classes, self._y = read_labels(y, n_rows)
+        if not self.outputs_2d_ and np.asarray(y).ndim == 2:
+            message = "A column-vector y was passed when a 1d array was expected: use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
+        self._factors = None
+        if self.class_weight is not None or self.class_prior is not None:
+            self._factors = np.concatenate(
+                [
+                    class_factors(classes, codes, self._row_weights, weight, prior)
+                    for classes, codes, weight, prior in zip(
+                        self._classes,
+                        self._y.T,
+                        self._for_each_target("class_weight"),
+                        self._for_each_target("class_prior"),
+                        strict=True,
+                    )
+                ]
+            )
+            factors = self._class_weights(self._own_truth())
+            self._row_weights = (
+                factors if self._row_weights is None else factors * self._row_weights
+            )
+            if not np.any(self._row_weights):
+                raise ValueError(
+                    "Sample and class weights together give every row a weight of zero."
+                )
+
+    def _for_each_target(self, name: str) -> list:
+        value, n_targets = getattr(self, name), len(self._classes)
+        if n_targets == 1 or not isinstance(value, list | tuple):
+            return [value] * n_targets
+        if len(value) != n_targets:
+            raise ValueError(f"{name} lists {len(value)} targets, but y has {n_targets}.")
+        return list(value)
+
+    def _class_weights(self, truth: NDArray) -> Any:
+        if self._factors is None:
+            return None
+        known = self._factors[truth.clip(min=0)]
+        return np.where(truth == UNSEEN, self._factors.mean(), known).prod(axis=1)
+
+    def _firsts(self) -> NDArray[np.int64]:
+        """The first ballot column of each target."""
+        return np.cumsum([0, *map(len, self._classes[:-1])])
+
+    def _own_truth(self) -> NDArray:
+        return self._y + self._firsts()
+
+    def _ballots(self) -> Ballots:
+        return Ballots.of_classes(self._y, [*map(len, self._classes)], self._row_weights)
+
+    def _truth(self, y: ArrayLike, n_rows: int) -> NDArray:
+        found, truth = read_labels(y, n_rows)
+        self._check_targets(len(found))
+        for target, (classes, first) in enumerate(zip(self._classes, self._firsts(), strict=True)):
+            column_of = {label: first + i for i, label in enumerate(classes.tolist())}
+            columns = np.array([column_of.get(label, UNSEEN) for label in found[target].tolist()])
+            if (columns == UNSEEN).all():
+                raise ValueError(f"None of the labels {found[target]} is a class of {classes}.")
+            truth[:, target] = columns[truth[:, target]]
+        return truth
+
+    def _decisions(self, tally: Tally) -> NDArray:
+        return tally.winners
+
+    def _predictions(self, decisions: NDArray) -> NDArray:
+        labels = np.concatenate(self._classes) if self.outputs_2d_ else self._classes[0]
+        return labels[decisions if self.outputs_2d_ else decisions[:, 0]]
+
+    def _probabilities(self, means: NDArray) -> Any:
+        return np.split(means, self._firsts()[1:], axis=1) if self.outputs_2d_ else means
+
+
+class RegressorBase(RegressorMixin, VotingBase):
+    """Rows vote with their numbers."""
+
+    _default_scoring = "neg_mean_squared_error"
+
+    def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
+        numbers = read_numbers(y, n_rows)
+        self._y, self._flat = numbers.reshape(n_rows, -1), numbers.ndim == 1
+
+    def _ballots(self) -> Ballots:
+        return Ballots.of_numbers(self._y, self._row_weights)
+
+    def _truth(self, y: ArrayLike, n_rows: int) -> NDArray:
+        truth = read_numbers(y, n_rows).reshape(n_rows, -1)
+        self._check_targets(truth.shape[1])
+        return truth
+
+    def _decisions(self, tally: Tally) -> NDArray:
+        return tally.means
+
+    def _predictions(self, decisions: NDArray) -> NDArray:
+        return decisions[:, 0] if self._flat else decisions
+
+
+def _means(tally: Tally) -> NDArray:
+    return tally.means

@@ -1,0 +1,122 @@
+"""Rows of weight 0. They are nobody's neighbour, but keep their numbers and get predictions."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.search import Index, LeftOut, Metric, Neighbourhood, cut
+from nearkin.search.metric import check_values
+from nearkin.voting.ballots import Ballots
+from nearkin.voting.electorate import Electorate, Queries, in_order
+
+T = TypeVar("T")
+
+
+def enrol(X: NDArray, ballots: Ballots, metric: Metric, algorithm: str = "auto") -> Electorate:
+    """Index the rows of X that have a vote."""
+    if ballots.weights.all():
+        return Electorate(Index(X, metric, algorithm), ballots)
+    return PartialElectorate(X, ballots, metric, algorithm)
+
+
+class PartialElectorate(Electorate):
+    """An electorate whose index holds only the rows of positive weight.
+
+    Queries, groups and results are numbered by all the rows; `ballots` follows the index.
+    """
+
+    def __init__(self, X: NDArray, ballots: Ballots, metric: Metric, algorithm: str) -> None:
+        self._votes = ballots.weights > 0
+        self._voting = np.flatnonzero(self._votes)
+        if not len(self._voting):
+            raise ValueError(f"All {len(X)} training rows have a weight of zero.")
+        check_values(X, np.finfo(float).max)  # while the rows have the numbers that the user knows
+        self._X_silent = X[~self._votes]
+        super().__init__(Index(X[self._voting], metric, algorithm), ballots.take(self._voting))
+
+    def nearest(self, queries: Queries, k: int) -> tuple[NDArray, NDArray]:
+        def first_rows(near: Neighbourhood) -> tuple[NDArray, ...]:
+            return near.queries, *self.index.first_rows(near, k, groups)
+
+        groups = self._groups(queries)
+        parts = list(self._search(queries, k, first_rows, beyond=False))
+        distances = in_order((part, distances) for part, distances, _ in parts)
+        return distances, self._numbered(in_order((part, rows) for part, _, rows in parts))
+
+    def training_rows(self) -> NDArray:
+        X = np.empty((len(self._votes), self._X_silent.shape[1]), self._X_silent.dtype)
+        X[self._votes], X[~self._votes] = self.index.training_rows(), self._X_silent
+        return X
+
+    def _groups(self, queries: Queries) -> NDArray[np.int64] | None:
+        groups = super()._groups(queries)
+        return None if groups is None else groups[self._voting]
+
+    def _numbered(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        return self._voting[rows]
+
+    def _search(
+        self, queries: Queries, k: int, then: Callable[[Neighbourhood], T], beyond: bool
+    ) -> Iterator[T]:
+        if not isinstance(queries, LeftOut):
+            yield from self.index.search(queries, k, then, beyond=beyond)
+            return
+        rows = np.arange(len(self._votes)) if queries.rows is None else queries.rows
+        voting, silent = np.flatnonzero(self._votes[rows]), np.flatnonzero(~self._votes[rows])
+        groups = self._groups(queries)
+        if len(voting):
+            yield from self.index.search(
+                LeftOut(self._voting.searchsorted(rows[voting]), groups),
+                k,
+                lambda near: then(near._replace(queries=voting[near.queries])),
+                beyond=beyond,
+            )
+        if len(silent):
+            X = self._X_silent[np.flatnonzero(~self._votes).searchsorted(rows[silent])]
+
+            def renumbered(near: Neighbourhood) -> T:
+                return then(near._replace(queries=silent[near.queries]))
+
+            if queries.groups is None or groups is None:
+                yield from self.index.search(X, k, renumbered, beyond=beyond)
+            else:
+                own = queries.groups[rows[silent]]
+                yield from self._search_apart(X, own, groups, k, renumbered, beyond)
+
+    def _search_apart(
+        self,
+        X: NDArray,
+        own: NDArray[np.int64],
+        groups: NDArray[np.int64],
+        k: int,
+        then: Callable[[Neighbourhood], T],
+        beyond: bool,
+    ) -> Iterator[T]:
+        """Search for rows outside the index, each leaving out its `own` group.
+
+        The index leaves a group out only for its own rows, so look further and then drop it.
+        """
+        n_rows, n_groups = self.index.n_rows, max(groups.max(), own.max()) + 1
+        members = np.sort(self.index.copies.point_of * n_groups + groups)
+
+        def search(batch: NDArray[np.int64], reach: int) -> Iterator[T]:
+            def apart(near: Neighbourhood) -> list[T]:
+                asked, horizons = batch[near.queries], near.beyond.copy()
+                keys = near.points * n_groups + own[asked].repeat(np.diff(near.starts))
+                copies = near.copies - (members.searchsorted(keys + 1) - members.searchsorted(keys))
+                kept = np.flatnonzero(copies)
+                entries = near.points[kept], near.distances[kept], copies[kept]
+                starts = kept.searchsorted(near.starts)
+                rest = cut(Neighbourhood(asked, starts, *entries, near.beyond, own[asked]), k)
+                if beyond and reach < n_rows and (rest.beyond == horizons).any():
+                    # That distance lies past what was listed, so it may be one of the group's.
+                    return list(search(asked, min(2 * reach, n_rows)))
+                return [then(rest)]
+
+            return chain.from_iterable(self.index.search(X[batch], reach, apart, beyond=beyond))
+
+        largest = int(np.bincount(groups, minlength=n_groups)[own].max())
+        return search(np.arange(len(X)), max(k, min(k + largest + 1, n_rows)))

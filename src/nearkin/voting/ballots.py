@@ -1,0 +1,170 @@
+"""What each training row votes for, and the sums of those votes over identical rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.search import Copies
+from nearkin.search.jit import kernel
+
+
+class Races(NamedTuple):
+    """Which columns of a ballot compete. Each class target is a race; numbers run none."""
+
+    width: int
+    """The number of columns. One more, numbered `width`, carries the voter's weight."""
+    n_races: int
+    race_of: NDArray[np.int64]
+    """(width,) the race that each column runs in."""
+    sizes: NDArray[np.float64]
+    """(width,) the training rows in each class, which settle a vote that nothing else does."""
+
+
+class BallotBox(NamedTuple):
+    """Sparse ballots: voter v owns the cells `starts[v]:starts[v + 1]`."""
+
+    starts: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    values: NDArray[np.float64]
+
+    def take(self, voters: NDArray[np.int64]) -> "BallotBox":
+        """A new box with these voters' ballots, in this order."""
+        starts, cells = spans(self.starts, voters)
+        return BallotBox(starts, self.columns[cells], self.values[cells])
+
+
+class Ballots(NamedTuple):
+    """The ballot of each training row: (rows, marks) columns and values, the weight last."""
+
+    columns: NDArray[np.int64]
+    values: NDArray[np.float64]
+    races: Races
+
+    @classmethod
+    def of_classes(
+        cls, codes: NDArray, n_classes: Sequence[int], weights: NDArray | None = None
+    ) -> Self:
+        """Ballots for class codes, (rows,) or (rows, targets), with `n_classes` in each target."""
+        codes = codes.reshape(len(codes), -1)
+        width, n_races = sum(n_classes), len(n_classes)
+        firsts = np.cumsum([0, *n_classes[:-1]])
+        columns = np.full((len(codes), n_races + 1), width)
+        columns[:, :-1] = codes + firsts
+        sizes = np.bincount(columns.ravel(), minlength=width)[:width].astype(np.float64)
+        races = Races(width, n_races, np.arange(n_races).repeat(n_classes), sizes)
+        return cls(columns, _weighted(np.ones(columns.shape), weights), races)
+
+    @classmethod
+    def of_numbers(cls, Y: NDArray, weights: NDArray | None = None) -> Self:
+        """Ballots for numbers, (rows,) or (rows, targets)."""
+        Y = Y.reshape(len(Y), -1)
+        width = Y.shape[1]
+        values = np.ones((len(Y), width + 1))
+        values[:, :-1] = Y
+        races = Races(width, 0, np.zeros(0, np.int64), np.zeros(0))
+        columns = np.broadcast_to(np.arange(width + 1), values.shape)
+        return cls(columns, _weighted(values, weights), races)
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        return self.values[:, -1]
+
+    def take(self, rows: NDArray) -> "Ballots":
+        """These rows' ballots. Class sizes stay those of the whole table."""
+        return Ballots(self.columns[rows], self.values[rows], self.races)
+
+    def by_row(self, rows: NDArray[np.int64]) -> BallotBox:
+        """A box in which each of `rows` is a voter."""
+        marks = self.values.shape[1]
+        starts = np.arange(0, len(rows) * marks + 1, marks)
+        return BallotBox(
+            starts, self.columns.take(rows, 0).ravel(), self.values.take(rows, 0).ravel()
+        )
+
+    def by_point(self, copies: Copies) -> BallotBox:
+        """A box in which each distinct row is a voter, with the summed ballots of its copies."""
+        if copies.n_points == len(copies.rows):
+            return self.by_row(copies.rows)
+        stride = self.races.width + 1
+        keys, values, _ = _marks(self, copies, copies.rows)
+        firsts = _run_starts(keys)
+        points, columns = np.divmod(keys[firsts], stride)
+        starts = np.searchsorted(points, np.arange(len(copies.starts)))
+        return BallotBox(starts, columns, np.add.reduceat(values, firsts))
+
+
+class Remainders:
+    """What is left of each point's summed ballot when one group of rows stays away.
+
+    Subtracting the group would lose small values beside large ones, and summing the others afresh
+    would cost as much as there are copies. So each cell's groups are summed once from both ends.
+    """
+
+    def __init__(self, ballots: Ballots, copies: Copies, groups: NDArray[np.int64] | None) -> None:
+        self._stride = ballots.races.width + 1
+        rows = np.flatnonzero(np.diff(copies.starts)[copies.point_of] > 1)
+        if groups is None:
+            groups = np.arange(len(copies.rows))
+        keys, values, rows = _marks(ballots, copies, rows[np.argsort(groups[rows], kind="stable")])
+        # One record for each (cell, group). Both are numbered densely, so a pair fits an int64.
+        self._cells, cells = np.unique(keys, return_inverse=True)
+        self._groups, members = np.unique(groups[rows], return_inverse=True)
+        pairs = cells * len(self._groups) + members
+        firsts = _run_starts(pairs)
+        self._pairs = pairs[firsts]
+        self._others = np.empty(len(firsts))
+        _sum_others(cells[firsts], np.add.reduceat(values, firsts), self._others)
+
+    def withdraw(
+        self, box: BallotBox, voters: NDArray, points: NDArray, groups: NDArray[np.int64]
+    ) -> None:
+        """In `box`, rewrite the ballots of `voters`, which are `points`, without `groups`."""
+        starts, where = spans(box.starts, voters)
+        counts = np.diff(starts)
+        keys = points.repeat(counts) * self._stride + box.columns[where]
+        members = self._groups.searchsorted(groups).repeat(counts)
+        pairs = self._cells.searchsorted(keys) * len(self._groups) + members
+        found = self._pairs.searchsorted(pairs).clip(max=len(self._pairs) - 1)
+        voted = self._pairs[found] == pairs
+        box.values[where[voted]] = self._others[found[voted]]
+
+
+def spans(starts: NDArray, owners: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Gather from a ragged array: the new starts, and the old place of each item of `owners`."""
+    firsts = starts[owners]
+    counts = starts[owners + 1] - firsts
+    gathered = np.zeros(len(owners) + 1, np.int64)
+    np.cumsum(counts, out=gathered[1:])
+    return gathered, np.arange(gathered[-1]) + (firsts - gathered[:-1]).repeat(counts)
+
+
+def _weighted(values: NDArray[np.float64], weights: NDArray | None) -> NDArray[np.float64]:
+    return values if weights is None else values * (weights / weights.max())[:, None]
+
+
+def _marks(ballots: Ballots, copies: Copies, rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """The cell key, value and row of each mark on these rows' ballots, stably sorted by cell."""
+    points = copies.point_of[rows]
+    keys = (points[:, None] * (ballots.races.width + 1) + ballots.columns[rows]).ravel()
+    order = np.argsort(keys, kind="stable")
+    return keys[order], ballots.values[rows].ravel()[order], rows[order // ballots.values.shape[1]]
+
+
+def _run_starts(keys: NDArray) -> NDArray[np.int64]:
+    return np.flatnonzero(np.diff(keys, prepend=-1))
+
+
+@kernel
+def _sum_others(cells: NDArray, values: NDArray, others: NDArray) -> None:
+    """For each record, the sum of the other records of its cell. `cells` is sorted."""
+    before = after = 0.0
+    for i in range(len(cells)):
+        if i > 0 and cells[i] != cells[i - 1]:
+            before = 0.0
+        others[i] = before
+        before += values[i]
+    for i in range(len(cells) - 1, -1, -1):
+        others[i] += after
+        after = after + values[i] if i > 0 and cells[i] == cells[i - 1] else 0.0

@@ -1,0 +1,251 @@
+"""The kernels that count a poll: one pass over a query's entries serves every k.
+
+At a given k the entries fall into three runs: those *inside* the k-th distance, which vote in
+full; those *tied* with it, which share the votes that are left; and the rest. The inside run only
+grows with k, so its ballots are kept as running sums.
+
+Tapered weights (1 - d/h)^2 change with k, because the horizon h does. With u = 1 - d/h, a new
+horizon h' turns u into a + b u, where b = h/h' and a = 1 - b. So the running sums of v, v u and
+v u^2 (the *moments* of the ballots v) move to the new horizon by adding terms of one sign: nothing
+cancels or overflows. Other weights have no horizon, which is h = infinity and u = 1.
+
+Both kernels take the same description of a poll:
+
+    starts      (queries + 1,) the entries of each query
+    distances   (entries,) ascending within a query
+    filled      (entries + 1,) the number of training rows before each entry
+    strengths   (entries,) the weight of one row of the entry, before tapering
+    beyond      (queries,) the first distance past the last entry; read only if `tapered`
+    fair        whether tied entries share; if not, each entry is one row and the first k vote
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.search import TIE
+from nearkin.search.jit import inline, kernel
+
+# The rows of `count`'s float scratch. PLAIN, LINEAR and SQUARE are the inside run's moments.
+PLAIN, LINEAR, SQUARE, TIED, CLOSENESS, BEST, N_SUMS = range(7)
+# The rows of its integer scratch: the last query to meet each column, then three lists of columns.
+MET_BY, MET, RIVALS, RUNNING, N_LISTS = range(5)
+
+NUDGE = 1 + np.finfo(np.float64).eps
+"""The least factor that lifts a winner's share above an equal one."""
+NEAREST_APART = 1e-280
+"""Stands for distance 0 in vote/distance: such rows outweigh all others, yet sum finitely."""
+
+
+@inline
+def _runs(
+    distances: NDArray, filled: NDArray, first: int, end: int, k: int, at: tuple[int, int, int]
+) -> tuple[int, int, int]:
+    """Advance `at` to: the entry with the k-th row, and the bounds of the entries tied with it."""
+    kth, inside, past = at
+    while kth < end and filled[kth + 1] - filled[first] < k:
+        kth += 1
+    if kth == end:
+        return end, end, end
+    while distances[inside] * (1 + TIE) < distances[kth]:
+        inside += 1
+    past = max(past, kth + 1)
+    while past < end and distances[past] <= distances[kth] * (1 + TIE):
+        past += 1
+    return kth, inside, past
+
+
+@inline
+def _voters(
+    filled: NDArray, first: int, k: int, at: tuple[int, int, int], fair: bool
+) -> tuple[int, int, float]:
+    """Where the full votes end, where the shared ones end, and the portion each of those gets."""
+    kth, inside, past = at
+    if filled[past] - filled[first] <= k:
+        return past, past, 0.0
+    if not fair:
+        return kth + 1, kth + 1, 0.0
+    return inside, past, (k - (filled[inside] - filled[first])) / (filled[past] - filled[inside])
+
+
+@inline
+def _taper(distance: float, horizon: float) -> float:
+    return 1.0 if horizon == np.inf else (horizon - distance) / horizon
+
+
+@inline
+def _add(box: tuple, voter: int, vote: float, sums: NDArray) -> None:
+    starts, columns, values = box
+    for cell in range(starts[voter], starts[voter + 1]):
+        sums[columns[cell]] += vote * values[cell]
+
+
+@inline
+def _meet(box: tuple, voter: int, query: int, lists: NDArray, n_met: int) -> int:
+    """List the voter's columns that are new to this query. Only listed columns cost any work."""
+    starts, columns, _ = box
+    for cell in range(starts[voter], starts[voter + 1]):
+        if lists[MET_BY, columns[cell]] != query + 1:
+            lists[MET_BY, columns[cell]] = query + 1
+            lists[MET, n_met] = columns[cell]
+            n_met += 1
+    return n_met
+
+
+@inline
+def _clear(sums: NDArray, columns: NDArray) -> None:
+    for column in columns:
+        sums[column] = 0.0
+
+
+@inline
+def _move_horizon(sums: NDArray, columns: NDArray, old: float, new: float) -> None:
+    a, b = _taper(old, new), old / new
+    for c in columns:
+        sums[SQUARE, c] = (
+            a * (a * sums[PLAIN, c] + 2 * b * sums[LINEAR, c]) + b * b * sums[SQUARE, c]
+        )
+        sums[LINEAR, c] = a * sums[PLAIN, c] + b * sums[LINEAR, c]
+
+
+@inline
+def _leaders(
+    columns: NDArray, merit: NDArray, race_of: NDArray, best: NDArray, out: NDArray
+) -> int:
+    """List in `out`, which may hold `columns`, those whose merit ties with their race's best."""
+    for c in columns:
+        best[race_of[c]] = 0.0
+    for c in columns:
+        best[race_of[c]] = max(best[race_of[c]], merit[c])
+    n = 0
+    for c in columns:
+        out[n] = c
+        n += merit[c] * (1 + TIE) >= best[race_of[c]]
+    return n
+
+
+@inline
+def _declare(
+    leaders: NDArray, rivals: NDArray, race_of: NDArray, lift: float, means: NDArray, won: NDArray
+) -> None:
+    """The first of each race's leaders wins, and its share is lifted over those of its rivals."""
+    for c in leaders:
+        if won[race_of[c]] < 0 or c < won[race_of[c]]:
+            won[race_of[c]] = c
+    for c in rivals:
+        winner = won[race_of[c]]
+        if c != winner:
+            means[winner] = max(means[winner], means[c] * lift)
+
+
+@kernel
+def count(
+    starts: NDArray,
+    distances: NDArray,
+    filled: NDArray,
+    strengths: NDArray,
+    beyond: NDArray,
+    fair: bool,
+    tapered: bool,
+    voters: NDArray,
+    box_starts: NDArray,
+    box_columns: NDArray,
+    box_values: NDArray,
+    race_of: NDArray,
+    sizes: NDArray,
+    ks: NDArray,
+    sums: NDArray,
+    lists: NDArray,
+    means: NDArray,
+    winners: NDArray,
+) -> None:
+    """Fill `means` (queries, ks, width) and `winners` (queries, ks, races) for ascending `ks`.
+
+    `means` and the scratch, `sums` (N_SUMS, width + 1) and `lists` (N_LISTS, width + 1), start as
+    zeros. Where nobody votes the means are NaN and the winners -1.
+    """
+    box = (box_starts, box_columns, box_values)
+    width, n_races = means.shape[2], winners.shape[2]
+    for query in range(len(means)):
+        first, end = starts[query], starts[query + 1]
+        lists[MET_BY, width], lists[MET, 0], n_met = query + 1, width, 1  # the weight comes first
+        at, inside, past, horizon = (first, first, first), first, first, np.inf
+        for j in range(len(ks)):
+            at = _runs(distances, filled, first, end, ks[j], at)
+            new_inside, new_past, portion = _voters(filled, first, ks[j], at, fair)
+            for e in range(past, new_past):
+                n_met = _meet(box, voters[e], query, lists, n_met)
+            met = lists[MET, :n_met]
+
+            if tapered:
+                new_horizon = distances[at[2]] if at[2] < end else beyond[query]
+                if inside > first and new_horizon != horizon:
+                    _move_horizon(sums, met, horizon, new_horizon)
+                horizon = new_horizon
+            for e in range(inside, new_inside):
+                u = _taper(distances[e], horizon)
+                _add(box, voters[e], strengths[e] * u * u, sums[SQUARE])
+                if tapered:
+                    _add(box, voters[e], strengths[e] * u, sums[LINEAR])
+                    _add(box, voters[e], strengths[e], sums[PLAIN])
+            if portion > 0 and (new_inside != inside or new_past != past):
+                _clear(sums[TIED], met)
+                for e in range(new_inside, new_past):
+                    _add(
+                        box,
+                        voters[e],
+                        strengths[e] * _taper(distances[e], horizon) ** 2,
+                        sums[TIED],
+                    )
+            inside, past = new_inside, new_past
+
+            mean, won = means[query, j], winners[query, j]
+            for race in range(n_races):
+                won[race] = -1
+            total = sums[SQUARE, width] + portion * sums[TIED, width]
+            if total == 0:
+                for c in range(width):
+                    mean[c] = np.nan
+                continue
+            for c in met[1:]:
+                mean[c] = (sums[SQUARE, c] + portion * sums[TIED, c]) / total
+            if n_races == 0:
+                continue
+
+            best, rivals, running = sums[BEST], lists[RIVALS], lists[RUNNING]
+            leaders = rivals = rivals[: _leaders(met[1:], mean, race_of, best, rivals)]
+            if fair and len(rivals) > n_races:
+                _clear(sums[CLOSENESS], met)
+                for e in range(first, past):
+                    vote = strengths[e] * _taper(distances[e], horizon) ** 2
+                    vote *= 1.0 if e < inside else portion
+                    _add(box, voters[e], vote / max(distances[e], NEAREST_APART), sums[CLOSENESS])
+                leaders = running[: _leaders(rivals, sums[CLOSENESS], race_of, best, running)]
+                leaders = running[: _leaders(leaders, sizes, race_of, best, running)]
+            _declare(leaders, rivals, race_of, NUDGE if fair else 1.0, mean, won)
+        for row in range(TIED + 1):
+            _clear(sums[row], lists[MET, :n_met])
+
+
+@kernel
+def apportion(
+    starts: NDArray,
+    distances: NDArray,
+    filled: NDArray,
+    strengths: NDArray,
+    beyond: NDArray,
+    fair: bool,
+    tapered: bool,
+    k: int,
+    votes: NDArray,
+) -> None:
+    """Fill `votes` (entries,), which starts as zeros, with the vote of one row of each entry."""
+    for query in range(len(starts) - 1):
+        first, end = starts[query], starts[query + 1]
+        at = _runs(distances, filled, first, end, k, (first, first, first))
+        inside, past, portion = _voters(filled, first, k, at, fair)
+        horizon = np.inf
+        if tapered:
+            horizon = distances[at[2]] if at[2] < end else beyond[query]
+        for e in range(first, past):
+            votes[e] = strengths[e] * _taper(distances[e], horizon) ** 2
+            votes[e] *= 1.0 if e < inside else portion

@@ -1,0 +1,129 @@
+"""Step two of a vote: count a poll, for any list of ks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.search import TIE
+from nearkin.voting import counting
+from nearkin.voting.ballots import BallotBox, Races
+from nearkin.voting.weighting import Weighting
+
+EVERYONE = np.array([np.iinfo(np.int64).max])
+"""The `ks` of a vote with no k, such as one within a radius: every entry votes in full."""
+
+PART_CELLS = 1 << 18
+"""The most (queries x ks x columns) in one of `tallies`' parts: 2 MB, which stays in cache."""
+
+
+class Poll(NamedTuple):
+    """One batch of queries, each with its neighbours and their ballots.
+
+    Query i owns the entries `starts[i]:starts[i + 1]`, nearest first, through the last tie.
+    """
+
+    queries: NDArray[np.int64]
+    """(queries,) which queries these are."""
+    starts: NDArray[np.int64]
+    distances: NDArray[np.float64]
+    copies: NDArray[np.int64]
+    """(entries,) the training rows that the entry stands for."""
+    beyond: NDArray[np.float64]
+    """(queries,) the first distance past the entries. Only tapered weights read it."""
+    voters: NDArray[np.int64]
+    """(entries,) where in `box` the summed ballot of those rows is."""
+    box: BallotBox
+    races: Races
+
+    def detached(self) -> "Poll":
+        """The same poll with a box of its own, which holds one ballot an entry and no others."""
+        return self._replace(voters=np.arange(len(self.voters)), box=self.box.take(self.voters))
+
+
+class Tally(NamedTuple):
+    """The result of a vote at each k."""
+
+    means: NDArray[np.float64]
+    """(queries, ks, columns) class shares, or predicted numbers. NaN where nobody voted."""
+    winners: NDArray[np.int64]
+    """(queries, ks, class targets) the winning column, which is also its race's argmax."""
+
+
+def tally(poll: Poll, ks: NDArray[np.int64], weighting: Weighting) -> Tally:
+    """Count a whole poll at each of the ascending `ks`."""
+    if callable(weighting.weights) and len(ks) > 1:
+        each = [tally(poll, ks[j : j + 1], weighting) for j in range(len(ks))]
+        return Tally(*(np.concatenate(parts, axis=1) for parts in zip(*each, strict=True)))
+    races, n = poll.races, len(poll.queries)
+    means = np.zeros((n, len(ks), races.width))
+    winners = np.empty((n, len(ks), races.n_races), np.int64)
+    counting.count(
+        *_described(poll, ks[-1], weighting),
+        poll.voters,
+        *poll.box,
+        races.race_of,
+        races.sizes,
+        ks,
+        np.zeros((counting.N_SUMS, races.width + 1)),
+        np.zeros((counting.N_LISTS, races.width + 1), np.int64),
+        means,
+        winners,
+    )
+    return Tally(means, winners)
+
+
+def tallies(
+    poll: Poll, ks: NDArray[np.int64], weighting: Weighting
+) -> Iterator[tuple[NDArray[np.int64], Tally]]:
+    """Count a poll in parts of bounded size. Each comes with the numbers of its queries."""
+    step = max(1, PART_CELLS // (len(ks) * poll.races.width))
+    for start in range(0, len(poll.queries), step):
+        part = poll if step >= len(poll.queries) else _part(poll, start, start + step)
+        yield part.queries, tally(part, ks, weighting)
+
+
+def row_votes(poll: Poll, k: int, weighting: Weighting) -> NDArray[np.float64]:
+    """(entries,) what `tally` multiplies the ballot of each of the entry's rows by."""
+    votes = np.zeros(len(poll.distances))
+    counting.apportion(*_described(poll, k, weighting), k, votes)
+    return votes
+
+
+def nudge(probabilities: NDArray[np.float64], *preferences: NDArray) -> None:
+    """Give each row of (rows, classes) `probabilities` one strict maximum, in place.
+
+    For probabilities that are not themselves a tally. Among the classes that tie for the top, the
+    best by each preference in turn wins; preferences are 0 or more, and broadcast alike.
+    """
+    tops = probabilities.max(axis=1, keepdims=True)
+    running = probabilities * (1 + TIE) >= tops
+    split = np.flatnonzero(running.sum(axis=1) > 1)
+    running = running[split]
+    for preference in preferences:
+        merit = np.broadcast_to(preference, probabilities.shape)[split] * running
+        running &= merit * (1 + TIE) >= merit.max(axis=1, keepdims=True)
+    probabilities[split, running.argmax(axis=1)] = tops[split, 0] * counting.NUDGE
+
+
+def _described(poll: Poll, k: int, weighting: Weighting) -> tuple:
+    """The arguments with which both kernels start."""
+    filled = np.zeros(len(poll.copies) + 1, np.int64)
+    np.add.accumulate(poll.copies, out=filled[1:])
+    strengths = weighting.strengths(poll.starts, poll.distances, filled, k)
+    fair, tapered = weighting.fair, weighting.tapered
+    return poll.starts, poll.distances, filled, strengths, poll.beyond, fair, tapered
+
+
+def _part(poll: Poll, start: int, stop: int) -> Poll:
+    starts = poll.starts[start : stop + 1]
+    entries = slice(starts[0], starts[-1])
+    return poll._replace(
+        queries=poll.queries[start:stop],
+        starts=starts - starts[0],
+        distances=poll.distances[entries],
+        copies=poll.copies[entries],
+        beyond=poll.beyond[start:stop],
+        voters=poll.voters[entries],
+    )
