@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from nearkin.estimators import KNeighborsRegressor as KNeighborsRegressor
     from nearkin.estimators import KNeighborsRegressorCV as KNeighborsRegressorCV
     from nearkin.estimators import NearestNeighbors as NearestNeighbors
+    from nearkin.tables import TableEncoder as TableEncoder
+    from nearkin.tables import read_table as read_table
 
 __version__ = "0.1.0"
 
@@ -25,6 +27,8 @@ _HOMES: dict[str, str] = {
     "KNeighborsRegressor": "estimators",
     "KNeighborsRegressorCV": "estimators",
     "NearestNeighbors": "estimators",
+    "TableEncoder": "tables",
+    "read_table": "tables",
 }
 
 __all__ = sorted(_HOMES)

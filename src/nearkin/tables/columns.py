@@ -1,0 +1,159 @@
+"""One column's cells, as the user gave them.
+
+Text is worked on by its distinct values, so that parsing costs Python one step for each level and
+NumPy one for each row. That needs no data frame library, and so is safe after `fork`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+Rows = np.ndarray | slice
+
+
+class Style(NamedTuple):
+    """How a file spells its numbers and dates, as far as that is known."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
+    doubtful_marks: str = ""  # each could as well be the decimal mark as a mark of thousands
+
+
+class Levels(NamedTuple):
+    """The distinct texts of a column ("" for a blank), and which of them each row holds."""
+
+    texts: list[str]
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, cells: Sequence[Any]) -> Self:
+        """The levels of any hashable cells, in order of first appearance."""
+        code_of = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+        return cls(list(code_of), np.fromiter(map(code_of.get, cells), np.intp, len(cells)))
+
+    def renamed(self, texts: Iterable[str]) -> "Levels":
+        """Give each level a new text, and merge those that then read the same."""
+        merged = Levels.of(list(texts))
+        return Levels(merged.texts, merged.codes[self.codes])
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    def per_row(self, values: Sequence[Any], dtype: Any) -> np.ndarray:
+        """Spread one value for each level over the rows."""
+        return np.array(values, dtype)[self.codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Column(ABC):
+    cells: Any
+    style: Style = Style()  # noqa: RUF009 (a tuple)
+    is_category: bool = False  # its source says so, whatever the cells look like
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, rows: Rows) -> "Column": ...
+
+    @property
+    @abstractmethod
+    def levels(self) -> Levels: ...
+
+    def plain_numbers(self, decimal: str) -> np.ndarray:
+        """A new float64 array of the cells that convert at once, with NaN for all others."""
+        return np.full(len(self), np.nan)
+
+    def has_leading_zeros(self) -> bool:
+        return any(text[:1] == "0" and text[1:].isdecimal() for text in self.levels.texts)
+
+    def text(self, row: int) -> str:
+        texts, codes = self.take(np.array([row])).levels
+        return texts[codes[0]]
+
+
+class Typed(Column):
+    """A NumPy array of numbers, booleans or datetimes."""
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def take(self, rows: Rows) -> Column:
+        return replace(self, cells=self.cells[rows])
+
+    @cached_property
+    def levels(self) -> Levels:
+        values, codes = np.unique(self.cells, return_inverse=True)
+        return Levels(list(map(cell_text, values)), codes)
+
+    def has_leading_zeros(self) -> bool:
+        return False
+
+
+class Coded(Column):
+    """Text, held as its `Levels`."""
+
+    @classmethod
+    def of(cls, cells: Sequence[Any], is_category: bool = False) -> Self:
+        try:
+            levels = Levels.of(cells)
+        except TypeError:  # lists or dicts in the cells
+            levels = Levels.of(list(map(cell_text, cells)))
+        return cls(levels.renamed(map(cell_text, levels.texts)), is_category=is_category)
+
+    def __len__(self) -> int:
+        return len(self.cells.codes)
+
+    def take(self, rows: Rows) -> Column:
+        present, codes = np.unique(self.cells.codes[rows], return_inverse=True)
+        return replace(self, cells=Levels([self.cells.texts[code] for code in present], codes))
+
+    @property
+    def levels(self) -> Levels:
+        return self.cells
+
+
+class Strings(Column):
+    """A polars series of stripped text without nulls: a file's column, or a polars frame's."""
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def take(self, rows: Rows) -> Column:
+        return replace(self, cells=self.cells[rows])
+
+    @cached_property
+    def levels(self) -> Levels:
+        import polars as pl
+
+        texts = self.cells.unique(maintain_order=True)
+        codes = self.cells.cast(pl.Enum(texts)).to_physical().to_numpy()
+        return Levels(texts.to_list(), codes.astype(np.intp))
+
+    def plain_numbers(self, decimal: str) -> np.ndarray:
+        cells = self.cells
+        if decimal == ",":  # a point then marks thousands, which is not plain
+            cells = cells.str.replace_many([".", ","], [" ", "."])
+        return cells.cast(float, strict=False).to_numpy(writable=True)
+
+    def has_leading_zeros(self) -> bool:
+        return self.cells.str.contains(r"^0\d+$").any()
+
+    def text(self, row: int) -> str:
+        return self.cells[int(row)]
+
+
+def cell_text(cell: Any) -> str:
+    """A value as it would stand in a file, with "" for each library's kind of missing value."""
+    if isinstance(cell, str):
+        return str(cell).strip()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace").strip()
+    if isinstance(cell, np.datetime64):
+        cell = np.datetime_as_string(cell, unit="auto")
+    text = "" if cell is None else str(cell)
+    return "" if text in ("nan", "NaN", "NaT", "<NA>") else text.removesuffix(".0")

@@ -1,0 +1,89 @@
+"""The readers. Libraries decode and parse; this package finds the table in what they return."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from nearkin.tables.columns import Column
+from nearkin.tables.files.arff import is_arff, read_arff
+from nearkin.tables.files.arrays import read_npy, read_parquet
+from nearkin.tables.files.delimited import read_delimited
+from nearkin.tables.files.excel import read_excel
+from nearkin.tables.files.sources import local_file, source_name
+from nearkin.tables.names import counted, distinct_names, positional_names, quoted
+from nearkin.tables.reading import Options, Source
+from nearkin.tables.table import Table
+
+Reader = Callable[[Path, Options, bool], Iterator[Table]]
+
+_READERS: dict[bytes, Reader] = {
+    b"\x93NUMPY": read_npy,
+    b"PAR1\x15": read_parquet,
+    b"PK\x03\x04": read_excel,
+    b"\xd0\xcf\x11\xe0": read_excel,
+}
+
+
+def read(source: Source, options: Options, whole: bool) -> Iterator[Table]:
+    """A file's rows: as one table if `whole`, otherwise in batches."""
+    if options.decimal not in (None, ".", ","):
+        raise ValueError(f"The decimal mark must be '.' or ',', not {quoted(options.decimal)}.")
+    is_empty = True
+    # Labels are checked against the count of rows before any row is handed on.
+    for table in _read_file(source, options, whole or options.labels is not None):
+        if not len(table):
+            continue
+        is_empty = False
+        if whole and options.like is None:
+            table = _without_margins(table)
+        if options.labels is not None:
+            name = distinct_names([*table.names, "label"])[-1]
+            labels = _read_labels(options.labels, options, len(table))
+            table = replace(table, columns=table.columns | {name: labels})
+        yield table if options.like is None else table.matched(options.like, options.target)
+    if is_empty:
+        raise ValueError(f"{source_name(source)} has no rows of data below its header.")
+
+
+def _read_file(source: Source, options: Options, whole: bool) -> Iterator[Table]:
+    """The format's reader, with the file's name put before each of its messages."""
+    name = source_name(source)
+    try:
+        with local_file(source) as path:
+            for table in _reader_of(path)(path, options, whole):
+                notices = tuple(f"{name}: {notice}." for notice in table.notices)
+                yield replace(table, source=name, notices=notices)
+    except OSError as error:
+        raise ValueError(f"Cannot read {name}: {error.strerror or error}.") from error
+    except ValueError as error:
+        raise ValueError(f"Cannot read {name}: {error}.") from error
+
+
+def _reader_of(path: Path) -> Reader:
+    with path.open("rb") as file:
+        start = file.read(2**16)
+    for magic, reader in _READERS.items():
+        if start.startswith(magic):
+            return reader
+    return read_arff if is_arff(start) else read_delimited
+
+
+def _read_labels(source: Source, options: Options, n_rows: int) -> Column:
+    """A file's last column. A first line that is one too many is its header."""
+    (table,) = _read_file(source, Options(options.encoding, header=False), whole=True)
+    if len(table) not in (n_rows, n_rows + 1):
+        raise ValueError(
+            f"{table.source} has {counted(len(table), 'label')} for {counted(n_rows, 'row')}. "
+            "Give one label for each row, in the same order."
+        )
+    return table.column(table.names[-1]).take(slice(len(table) - n_rows, None))
+
+
+def _without_margins(table: Table) -> Table:
+    """Without the nameless, empty columns that a leading or trailing separator makes."""
+    names = table.names
+    nameless = set(positional_names(len(names)))
+    for end in (-1, 0) if table.named else (-1,):
+        while len(names) > 1 and names[end] in nameless and table.is_blank(names[end]):
+            names.pop(end)
+    return table.select(names)

@@ -1,0 +1,56 @@
+"""Weka's ARFF: declarations of the columns, then delimited text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from nearkin.tables.columns import Style
+from nearkin.tables.files.dialects import Dialect
+from nearkin.tables.files.layout import Layout
+from nearkin.tables.files.sources import open_text
+from nearkin.tables.files.splitting import read_lines, split
+from nearkin.tables.files.tidying import tidy
+from nearkin.tables.limits import MAX_COLUMNS, check_limit
+from nearkin.tables.names import distinct_names
+from nearkin.tables.reading import Options
+from nearkin.tables.table import Table
+
+_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(\{?)""", re.IGNORECASE)
+
+
+def is_arff(start: bytes) -> bool:
+    lines = map(bytes.strip, start.removeprefix(b"\xef\xbb\xbf").splitlines())
+    first = next((line for line in lines if line and not line.startswith(b"%")), b"")
+    return first.lower().startswith(b"@relation")
+
+
+def read_arff(path: Path, options: Options, whole: bool) -> Iterator[Table]:
+    notices: list[str] = []
+    with open_text(path, options.encoding, notices) as text:
+        attributes = []
+        for number, line in enumerate(read_lines(text), 1):  # noqa: B007
+            if line.strip().lower().startswith("@data"):
+                break
+            if match := _ATTRIBUTE.match(line.strip()):
+                attributes.append(match.groups(""))
+                check_limit(len(attributes), MAX_COLUMNS, "columns")
+        else:
+            raise ValueError("it starts as ARFF, but has no @data line")
+        if not attributes:
+            raise ValueError("it starts as ARFF, but has no @attribute lines")
+        data_start = text.tell()
+        sample = re.sub(r"(?m)^\s*%.*", "", text.read(20_000))
+        if sample.lstrip().startswith("{"):
+            raise ValueError("it is sparse ARFF. Save it with every value, or as CSV")
+        text.seek(data_start)
+
+        names = distinct_names(["".join(spellings) for *spellings, _ in attributes])
+        nominal = [name for name, (*_, brace) in zip(names, attributes, strict=True) if brace]
+        layout = Layout(names, True, number + 1, len(names), "line", comment="%")
+        quote = '"' if '"' in sample and "'" not in sample else "'"
+        dialect = Dialect("\t" if "\t" in sample and "," not in sample else ",", quote, "\\")
+        pieces = split(text, dialect, layout, whole)
+        for table in tidy(pieces, layout, Style(".", options.day_first), notices, whole):
+            declared = {name: replace(table.column(name), is_category=True) for name in nominal}
+            yield replace(table, columns=table.columns | declared)

@@ -1,0 +1,60 @@
+"""The formats whose columns have types already: Parquet and .npy."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nearkin.tables.files.sources import library_errors
+from nearkin.tables.frames import as_table
+from nearkin.tables.limits import MAX_CELLS, MAX_COLUMNS, check_limit
+from nearkin.tables.reading import Options
+from nearkin.tables.table import Table
+
+_BATCH_CELLS = 2**21
+
+
+def read_parquet(path: Path, options: Options, whole: bool) -> Iterator[Table]:
+    with library_errors("a Parquet file"):
+        file = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        shape = file.select(pl.len()).collect().item(), len(file.collect_schema())
+    for rows in _batches(shape, whole):
+        with library_errors("a Parquet file"):
+            table = as_table(file.slice(rows.start, len(rows)).collect())
+        style = {"day_first": options.day_first, "decimal": options.decimal}
+        columns = {name: table.column(name) for name in table.names}
+        yield Table(
+            {name: replace(c, style=c.style._replace(**style)) for name, c in columns.items()},
+            table.lines + rows.start + 1,
+        )
+
+
+def read_npy(path: Path, options: Options, whole: bool) -> Iterator[Table]:
+    def mapped() -> np.ndarray:  # mapped anew for each batch, so that its pages are let go
+        with library_errors("a .npy file of numbers or text"):
+            array = np.load(path, mmap_mode="r", allow_pickle=False)
+        if array.ndim not in (1, 2) or array.dtype.kind not in "fiubUS":
+            raise ValueError(
+                f"it holds {array.dtype} of shape {array.shape}, not rows and columns of numbers. "
+                "Save one row for each item, as with X.reshape(len(X), -1)"
+            )
+        return array if array.ndim == 2 else array[:, None]
+
+    for rows in _batches(mapped().shape, whole):
+        batch = mapped()[rows.start : rows.stop]
+        dtype = np.float32 if batch.dtype.str[1:] == "f2" else batch.dtype.newbyteorder("=")
+        table = as_table(np.array(batch, dtype, order="C"))
+        yield replace(table, lines=table.lines + rows.start + 1, is_embedding=True)
+
+
+def _batches(shape: tuple[int, ...], whole: bool) -> Iterator[range]:
+    n_rows, n_columns = shape
+    if not (n_rows and n_columns):
+        raise ValueError(f"it is empty: {n_rows:,} rows of {n_columns:,} columns")
+    check_limit(n_columns, MAX_COLUMNS, "columns")
+    check_limit(n_rows * n_columns, MAX_CELLS, "cells")
+    step = n_rows if whole else _BATCH_CELLS // n_columns
+    for start in range(0, n_rows, step):
+        yield range(start, min(start + step, n_rows))

@@ -1,0 +1,67 @@
+"""Delimited text: learn its dialect and layout from the first lines, then split the rest."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from nearkin.tables.columns import Style
+from nearkin.tables.files.dialects import find_dialect
+from nearkin.tables.files.layout import SAMPLE_ROWS, Record, find_layout, probed_columns
+from nearkin.tables.files.sources import open_text
+from nearkin.tables.files.splitting import read_lines, split
+from nearkin.tables.files.tidying import tidy
+from nearkin.tables.numbers import decimal_mark
+from nearkin.tables.reading import Options
+from nearkin.tables.table import Table
+
+_SAMPLE_CHARACTERS = 1_000_000
+
+
+def read_delimited(path: Path, options: Options, whole: bool) -> Iterator[Table]:
+    notices: list[str] = []
+    with open_text(path, options.encoding, notices) as text:
+        start = text.tell()
+        first_line, lines = _first_lines(text)
+        separator = options.separator
+        if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):  # Excel's own way to say it
+            first_line, lines, separator = first_line + 1, lines[1:], separator or declared[1]
+        if re.match(r"""\s*(\[\s*[{[]|\{\s*"|<[?!]|<html)""", "".join(lines[:2])):
+            raise ValueError("it is JSON, XML or a web page, not a table. Save it as CSV")
+        dialect = find_dialect(lines, separator)
+        if not (sample := dialect.sample(lines, first_line)):
+            raise ValueError("it is empty")
+        layout = find_layout(sample, options, notices, "line")
+
+        text.seek(start)
+        for _ in islice(read_lines(text), layout.first_line - 1):
+            pass
+        style = _style(sample, dialect.separator, options)
+        yield from tidy(split(text, dialect, layout, whole), layout, style, notices, whole)
+
+
+def _first_lines(text: IO[str]) -> tuple[int, list[str]]:
+    """The number of the first line that is not blank, and a sample of lines from there."""
+    first_line, size, n_filled = 1, 0, 0
+    lines: list[str] = []
+    for line in read_lines(text):
+        if not (lines or line.strip()):
+            first_line += 1
+            continue
+        lines.append(line)
+        size += len(line)
+        n_filled += bool(line.strip())
+        if n_filled == SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and len(lines) > 5):
+            break
+    if not lines:
+        raise ValueError("it is empty")
+    return first_line, lines
+
+
+def _style(sample: list[Record], separator: str, options: Options) -> Style:
+    columns = probed_columns(len(sample[-1].cells))
+    cells = {record.cell(at) for record in sample for at in columns}
+    marked = [cell for cell in cells if "," in cell or "." in cell]
+    decimal = options.decimal or decimal_mark(marked) or ("." if separator == "," else None)
+    return Style(decimal, options.day_first, doubtful_marks=".," if separator == ";" else ",")

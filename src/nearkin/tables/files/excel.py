@@ -1,0 +1,90 @@
+"""Workbooks, through fastexcel."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nearkin.tables.columns import Style
+from nearkin.tables.files.layout import SAMPLE_ROWS, Record, find_layout
+from nearkin.tables.files.sources import library_errors
+from nearkin.tables.files.tidying import cell_names, numbered, tidy
+from nearkin.tables.limits import MAX_SHEET_CELLS, check_limit, check_unpacked_size
+from nearkin.tables.names import find_column, listed, quoted
+from nearkin.tables.reading import Options
+from nearkin.tables.table import Table
+
+_KIND = "an Excel workbook"
+# A sheet with less than this share of the largest one's cells is a cover or notes.
+_NOTES_SHARE = 0.25
+
+
+def read_excel(path: Path, options: Options, whole: bool) -> Iterator[Table]:
+    import fastexcel
+
+    _check_size(path)
+    with library_errors(_KIND):
+        book = fastexcel.read_excel(path.read_bytes())
+    name = _choose_sheet(book, options.sheet)
+    notices = []
+    if options.sheet is None and (others := [other for other in book.sheet_names if other != name]):
+        notices.append(f"read the sheet {quoted(name)}, not {listed(others)}; choose with --sheet")
+
+    with library_errors(_KIND):
+        cells = _load_cells(book, name)
+    rows = numbered(cells, range(1, cells.height + 1))
+    filled = rows.filter(pl.any_horizontal(False, pl.col(cells.columns) != ""))
+    if filled.is_empty():
+        raise ValueError(f"its sheet {quoted(name)} is empty")
+    sample = [Record(row[-2], list(row[:-2])) for row in filled.head(SAMPLE_ROWS).iter_rows()]
+    layout = find_layout(sample, options, notices, "row")
+    body = rows.filter(pl.col("line") >= layout.first_line)
+    yield from tidy([body], layout, Style(options.decimal, options.day_first), notices, whole=True)
+
+
+def _check_size(path: Path) -> None:
+    """Refuse a workbook that would unpack, or whose used range would spread, past the limits."""
+    if not zipfile.is_zipfile(path):
+        return
+    with library_errors(_KIND), zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        starts = [archive.open(m).read(4096) for m in members if "worksheets/" in m.filename]
+    if not any(member.filename.startswith(("xl/", "content.xml")) for member in members):
+        raise ValueError("it is a zip archive, not a table. Unpack it, and give the table inside")
+    check_unpacked_size(sum(member.file_size for member in members), path.stat().st_size)
+    for letters, row in re.findall(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)', b"".join(starts)):
+        width = sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(letters)))
+        check_limit(width * int(row), MAX_SHEET_CELLS, "cells in one sheet's range")
+
+
+def _choose_sheet(book: Any, wanted: str | int | None) -> str:
+    names = book.sheet_names
+    if wanted is not None:
+        try:
+            return find_column(names, wanted)
+        except ValueError:
+            raise ValueError(f"it has no sheet {quoted(wanted)}, only {listed(names)}") from None
+    if len(names) == 1:
+        return names[0]
+    with library_errors(_KIND):
+        sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
+        sizes = [(s.visible == "visible") * s.height * max(0.1, s.width - 1) for s in sheets]
+        least = _NOTES_SHARE * max(sizes)
+    return next(name for name, size in zip(names, sizes, strict=True) if size >= least)
+
+
+def _load_cells(book: Any, name: str) -> pl.DataFrame:
+    """Every cell as text. fastexcel's text rounds to nine decimals, so numbers are loaded twice."""
+    texts, numbers = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+        for dtype in ("string", "float")
+    )
+    columns = {}
+    for key, text, number in zip(cell_names(texts.width), texts, numbers, strict=True):
+        rounded = (text.cast(float, strict=False) != number).fill_null(False)
+        text = number.cast(str).zip_with(rounded, text).fill_null("")
+        columns[key] = text.str.strip_chars().str.strip_suffix(" 00:00:00")
+    return pl.DataFrame(columns)

@@ -1,0 +1,225 @@
+"""Where the table starts among a file's first rows, and whether it has a header."""
+
+import math
+from collections import Counter
+from itertools import pairwise
+from typing import NamedTuple
+
+from nearkin.tables.dates import parse_date
+from nearkin.tables.limits import MAX_COLUMNS, check_limit
+from nearkin.tables.names import distinct_names, loose_name, positional_names, quoted
+from nearkin.tables.numbers import is_missing, parse_number
+from nearkin.tables.reading import Options
+
+SAMPLE_ROWS = 100
+# This many rows may stand above the header, and this many (units, say) between it and the data.
+_MAX_TITLE_ROWS = 40
+_MAX_UNIT_ROWS = 2
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, at: int) -> str:
+        return self.cells[at] if at < len(self.cells) else ""
+
+    def n_filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    def extent(self) -> int:
+        """How many cells it has up to the last one that is filled."""
+        return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1]), 0)
+
+
+class Layout(NamedTuple):
+    names: list[str]
+    named: bool
+    first_line: int  # of the data
+    min_cells: int  # a row with fewer is short
+    line_word: str
+    comment: str = "#"
+
+
+def is_value(text: str) -> bool:
+    """Whether a cell is a number or a date, in any spelling."""
+    if parse_number(text, ".") or parse_number(text, ","):
+        return True
+    return not (math.isnan(parse_date(text, True)) and math.isnan(parse_date(text, False)))
+
+
+def probed_columns(width: int) -> list[int]:
+    """The columns worth a look: a wide table shows its nature at both ends."""
+    return [at for at in range(width) if at < 20 or at >= width - 10]
+
+
+def skipped(record: Record, line_word: str, what: str, n_more: int = 0) -> str:
+    text = quoted(", ".join(filter(None, record.cells)))
+    return (
+        f"skipped {line_word} {record.line}{f' and {n_more:,} more' * bool(n_more)}, {what}: {text}"
+    )
+
+
+def find_layout(rows: list[Record], options: Options, notices: list[str], line_word: str) -> Layout:
+    """The layout of a table whose first rows, without the blank ones, are `rows`."""
+    check_limit(max(len(row.cells) for row in rows), MAX_COLUMNS, "columns")
+    head = _Head(rows)
+    at = None if options.header is False else head.find_header(options)
+    start = head.first_data_row() if at is None else at
+    if start:
+        notices.append(skipped(rows[0], line_word, "above the table", start - 1))
+    if at is None:
+        names = positional_names(head.width)
+        least = max(row.extent() for row in rows if len(row.cells) == head.width)
+        return Layout(names, False, rows[start].line, least, line_word)
+
+    header = head.headings(rows[at])
+    if not options.header and not options.like and any(map(is_value, header)):
+        notices.append(f"took {line_word} {rows[at].line} as the header; if not, give --no-header")
+    for row in rows[at + 1 : -1][:_MAX_UNIT_ROWS]:
+        if not head.is_units(row):
+            break
+        notices.append(skipped(row, line_word, "a second row of headings"))
+        at += 1
+    first_line = (
+        rows[at].line + 1 + sum(cell.count("\n") for cell in rows[at].cells) * (line_word == "line")
+    )
+    names = distinct_names([" ".join(heading.split()) for heading in header])
+    return Layout(names, True, first_line, Record(0, header).extent(), line_word)
+
+
+class _Head:
+    """A file's first rows. The later ones are surely data, and show what data looks like."""
+
+    def __init__(self, rows: list[Record]) -> None:
+        self.rows = rows
+        self.body = rows[len(rows) // 2 :]
+        widths = Counter(len(row.cells) for row in rows[len(rows) // 3 :])
+        self.width = max(widths, key=lambda width: (widths[width] * width, width))
+        self.body = [row for row in self.body if len(row.cells) == self.width] or self.body
+        self.extent = sorted(row.extent() for row in self.body)[len(self.body) // 2]
+        self.value_columns = [at for at in probed_columns(self.width) if self._holds_values(at)]
+
+    def find_header(self, options: Options) -> int | None:
+        rows = self.rows[:_MAX_TITLE_ROWS]
+        if known := {loose_name(name) for name in options.like or () if not is_value(name)}:
+            for at, row in enumerate(rows):
+                n_known = len(known.intersection(map(loose_name, row.cells)))
+                if 2 * n_known > min(len(known), max(row.n_filled(), self.extent)):
+                    return at
+
+        candidates = [at for at in range(len(rows)) if self._heads_values(at)]
+        if candidates:
+            return max(candidates, key=self._merit)
+        at = next((at for at, row in enumerate(rows) if self._is_full(row)), 0)
+        if options.header or self._numbers_columns(at):
+            return at
+        return at if options.like is None and self._heads_text(at) else None
+
+    def first_data_row(self) -> int:
+        """Without a header, only comments and lone words above a wider table are skipped."""
+        for at, row in enumerate(self.rows):
+            lone = row.extent() == 1 and self.extent > (2 if len(row.cells) > 1 else 1)
+            comment = row.cells[0].startswith("# ")
+            if not comment and not (lone and not is_value(row.cells[0])):
+                return at
+        return 0
+
+    def headings(self, row: Record) -> list[str]:
+        """A header row's cells, one for each column."""
+        cells = list(row.cells)
+        if cells[0] == "#" and len(cells) == self.width + 1:  # as numpy.savetxt writes it
+            del cells[0]
+        cells[0] = cells[0].removeprefix("# ")
+        if 1 < len(cells) == self.width - 1 and self.extent == self.width and self._names_rows():
+            return ["row names", *cells]  # as R writes it
+        if self.extent > len(cells):
+            return cells  # the rows are too long, and will be told so
+        extent = Record(0, cells).extent()
+        return cells[:extent] + [""] * (self.width - extent)
+
+    def is_units(self, row: Record) -> bool:
+        n_words, n_values = self._votes(row)
+        return n_values == 0 and n_words >= min(2, row.n_filled()) > 0
+
+    def _holds_values(self, at: int) -> bool:
+        cells = [row.cell(at) for row in self.body[-20:] if not is_missing(row.cell(at))]
+        return 2 * sum(map(is_value, cells)) >= len(cells) > 0
+
+    def _votes(self, row: Record) -> tuple[int, int]:
+        """How many words and how many values a row has in the columns of values."""
+        cells = [row.cell(at) for at in self.value_columns if not is_missing(row.cell(at))]
+        n_values = sum(map(is_value, cells))
+        return len(cells) - n_values, n_values
+
+    def _is_full(self, row: Record) -> bool:
+        return 2 * row.extent() > self.extent and not row.cells[0].startswith("# ")
+
+    def _is_wordy(self, row: Record) -> bool:
+        n_words, n_values = self._votes(row)
+        return n_words >= max(1, n_values)
+
+    def _heads_values(self, at: int) -> bool:
+        """Whether a row has words where the data has values, and no data stands above it."""
+        row = self.rows[at]
+        if 2 * row.extent() <= self.extent or not self._is_wordy(row):
+            return False
+        after_gap = 0 < at <= 10 and row.line > self.rows[at - 1].line + 1
+        return all(
+            above.n_filled() < min(row.n_filled(), self.extent)
+            or above.cells[0].startswith("#")
+            or self._is_wordy(above)
+            or (after_gap and not is_value(above.cells[0]) and self._votes(row) >= (2, 0))
+            for above in self.rows[:at]
+        )
+
+    def _merit(self, at: int) -> tuple[int, bool, bool]:
+        """The header names the most columns, and is neither a comment nor set off by a gap."""
+        row = self.rows[at]
+        n_names = len(set(row.cells) - {""}) if row.extent() <= self.width else 0
+        adjoins = any(below.line == row.line + 1 for below in self.rows[at + 1 : at + 2])
+        return n_names, not row.cells[0].startswith("# "), adjoins
+
+    def _is_unique(self, at: int) -> bool:
+        """Whether none of a row's words comes again in its column."""
+        row = self.rows[at]
+        return not any(
+            below.cell(column) == cell and below.cells != row.cells
+            for column in probed_columns(len(row.cells))
+            if (cell := row.cells[column]) and not is_value(cell)
+            for below in self.rows[at + 1 :]
+        )
+
+    def _heads_text(self, at: int) -> bool:
+        cells = list(filter(None, self.rows[at].cells))
+        return not any(map(is_value, cells)) and self._is_unique(at)
+
+    def _numbers_columns(self, at: int) -> bool:
+        """Whether a row counts its columns (0, 1, 2; years; wavelengths) as no other row does."""
+
+        def steps(row: Record) -> list[float]:
+            cells = (row.cell(column) for column in probed_columns(self.width)[:20])
+            values = [number[0] for cell in cells if (number := parse_number(cell, "."))]
+            return [after - before for before, after in pairwise(values)]
+
+        def rises(row: Record) -> bool:
+            return min(steps(row), default=0) > 0
+
+        row, below = self.rows[at], self.rows[at + 1 :]
+        if not (below and rises(row) and self._is_unique(at)):
+            return False
+        if len(steps(row)) >= 7:
+            return not any(map(rises, below))
+        first = next(cell for cell in row.cells if is_value(cell))
+        has_words = not all(map(is_value, row.cells))
+        counts = len(steps(row)) >= 2 and len(below) >= 5 and (first == "0" or has_words)
+        is_year = len(first) == 4 and "1900" <= first <= "2100"
+        by_ones = [set(steps(other)) == {1} for other in (row, *below)]
+        return (counts or is_year) and by_ones[0] and 4 * sum(by_ones[1:]) < len(below)
+
+    def _names_rows(self) -> bool:
+        """Whether the first column counts the rows or names each of them."""
+        cells = [row.cells[0] for row in self.body]
+        if all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+            return all(int(before) < int(after) for before, after in pairwise(cells))
+        return 0 not in self.value_columns and len(set(cells)) == len(cells)

@@ -1,0 +1,85 @@
+"""Any data frame or array as a `Table`, without running a library that the caller did not bring."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy.sparse import issparse
+
+from nearkin.tables.columns import Coded, Column, Strings, Typed
+from nearkin.tables.names import distinct_names, positional_names
+from nearkin.tables.table import Table
+
+
+def as_table(X: Any) -> Table:
+    """A table of a data frame, a 2-D array, a list of rows or of dicts, or a dict of columns."""
+    if isinstance(X, Table):
+        return X
+    if issparse(X):
+        raise ValueError("Sparse input is not supported: convert it with X.toarray().")
+    if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
+        keys = dict.fromkeys(key for row in X for key in row)
+        X = {key: [row.get(key) for row in X] for key in keys}
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        X = {name: X[name] for name in X.dtype.names}
+    if isinstance(X, Mapping):
+        return _of_columns(list(X), [as_column(cells) for cells in X.values()])
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, nw.DataFrame):
+        return _of_columns(frame.columns, [_of_series(series) for series in frame.iter_columns()])
+
+    array = _as_array(X)
+    if array.ndim != 2:
+        raise ValueError(
+            f"Expected a table or a 2D array, got shape {array.shape}. Reshape your data with "
+            "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
+        )
+    if array.dtype.kind in "fiub":
+        return Table.of_matrix(array)
+    return _of_columns(list(range(array.shape[1])), [as_column(cells) for cells in array.T])
+
+
+def as_column(cells: Any) -> Column:
+    series = nw.from_native(cells, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return _of_series(series)
+    array = np.atleast_1d(_as_array(cells))
+    if array.ndim != 1:
+        raise ValueError(f"Expected one value for each row, got shape {array.shape}.")
+    if array.dtype.kind == "m":
+        array = array / np.timedelta64(1, "s")
+    return Typed(array) if array.dtype.kind in "fiubM" else Coded.of(array.tolist())
+
+
+def _as_array(X: Any) -> np.ndarray:
+    if np.ma.isMaskedArray(X):
+        X = X.astype(float if X.dtype.kind in "fiub" else object).filled(np.nan)
+    array = np.asarray(X)
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported: give its two parts as two columns.")
+    if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
+        return np.array(X, object)  # or NumPy would spell a NaN beside text as "nan"
+    return array
+
+
+def _of_columns(headings: list[Any], columns: list[Column]) -> Table:
+    lengths = {len(column) for column in columns} or {0}
+    if len(lengths) > 1:
+        raise ValueError(f"The columns have different lengths: {sorted(lengths)}.")
+    named = headings != list(range(len(headings)))
+    names = distinct_names(list(map(str, headings))) if named else positional_names(len(columns))
+    return Table(dict(zip(names, columns, strict=True)), np.arange(lengths.pop()), named=named)
+
+
+def _of_series(series: nw.Series) -> Column:
+    dtype = series.dtype
+    if dtype == nw.String and series.implementation.is_polars():
+        return Strings(series.to_native().str.strip_chars().fill_null(""))
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype in (nw.String, nw.Categorical, nw.Enum) or dtype.is_nested():
+        return Coded.of(series.to_list(), is_category=dtype in (nw.Categorical, nw.Enum))
+    return as_column(series.to_numpy())

@@ -1,0 +1,117 @@
+"""Numbers as people type them: 1,234.5 or 1.234,5, (12), 45%, 70 kg, and the words for "none"."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from nearkin.tables.columns import Column, Typed
+
+if TYPE_CHECKING:
+    from nearkin.tables.table import Table
+
+# Among numbers or dates these mean a missing cell. Among labels they are labels.
+_MISSING = re.compile(
+    r"[?.\N{EN DASH}\N{EM DASH}]?|--?|n/?a|n\.[ad]\.|-?nan|nat|nil|null|none|missing|unknown|"
+    r"\\N|<na>|\(blank\)|#n/a|#(div/0|value|ref|num|null)!|#name\?",
+    re.IGNORECASE,
+)
+
+# A unit in letters needs a space before it, or `4WD` and `12B` would be numbers; these do not.
+_UNIT = r"[%$€£¥]|°[CF]?|[kmc]?m|[km]?g|lbs?|ml|ms|(?<= )[^\W\d][\w/]{0,7}"
+_NUMBER = {
+    mark: re.compile(
+        r"(?P<sign>[-+(]?)(?P<currency>[$€£¥₹]?) ?(?P<late_sign>-?)"
+        rf"(?P<digits>(?:[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}|\d+)"
+        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?P<exponent>[eE][-+]?\d+)?"
+        rf" ?(?P<unit>{_UNIT})?(?P<end>[-)]?)"
+    )
+    for mark, other in (".,", ",.")
+}
+_PLAIN = {
+    mark: str.maketrans({mark: ".", other: "", " ": "", "'": ""}) for mark, other in (".,", ",.")
+}
+_SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
+_LOOKALIKES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+
+
+class Numbers(NamedTuple):
+    values: np.ndarray  # float64; NaN for a missing or an odd cell
+    odd: np.ndarray  # the rows that hold something else
+    decimal: str = "."
+    unit: str = ""
+
+
+def is_missing(text: str) -> bool:
+    return bool(_MISSING.fullmatch(text))
+
+
+def parse_number(text: str, decimal: str) -> tuple[float, str] | None:
+    """The value and unit of a cell, or None if it is not a number."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+    if not (match := _NUMBER[decimal].fullmatch(text)):
+        return (float(text), "") if _INFINITY.fullmatch(text) else None
+    sign, currency, late_sign, digits, exponent, unit, end = match.groups("")
+    if (factor := _SIGNS.get(sign + late_sign + end)) is None:
+        return None
+    return factor * float(digits.translate(_PLAIN[decimal]) + exponent), currency + unit
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that most cells prove, if any do: 1,5 does, and 1,500 does not."""
+    votes = 0
+    for cell in cells:
+        votes += bool(parse_number(cell, ".")) - bool(parse_number(cell, ","))
+    return None if votes == 0 else "." if votes > 0 else ","
+
+
+def read_numbers(
+    table: "Table", name: str, decimal: str | None = None, unit: str | None = None
+) -> Numbers:
+    """A column as numbers. `decimal` and `unit` are those that it was fitted with, if it was."""
+    column = table.column(name)
+    if isinstance(column, Typed):
+        if column.cells.dtype.kind == "M":
+            return Numbers(np.full(len(column), np.nan), np.flatnonzero(~np.isnat(column.cells)))
+        return Numbers(column.cells.astype(float), np.empty(0, np.intp))
+
+    known = column.style.decimal or decimal
+    first = _read(column, known or ".", unit)
+    doubtful = "" if known else column.style.doubtful_marks
+    if not (first.odd.size or doubtful):
+        return first
+    second = _read(column, "." if known == "," else ",", unit)
+    if first.odd.size == second.odd.size == 0:
+        for row in np.flatnonzero(np.nan_to_num(first.values) != np.nan_to_num(second.values))[:1]:
+            if set(doubtful) & set(column.text(row)):
+                raise table.cell_error(
+                    name,
+                    row,
+                    f"could be {first.values[row]:g} or {second.values[row]:g}. "
+                    "Give the decimal mark with --decimal . or --decimal ,",
+                )
+    return second if second.odd.size < first.odd.size else first
+
+
+def _read(column: Column, decimal: str, unit: str | None) -> Numbers:
+    values = column.plain_numbers(decimal)
+    rest = np.flatnonzero(np.isnan(values))
+    if not rest.size:
+        return Numbers(values, rest, decimal, unit or "")
+    levels = (column if rest.size == len(column) else column.take(rest)).levels
+    parsed = [parse_number(text, decimal) for text in levels.texts]
+    if unit is None:
+        units = Counter({"": len(column) - rest.size})
+        for number, count in zip(parsed, levels.counts().tolist(), strict=True):
+            if number:
+                units[number[1]] += count
+        unit = max(sorted(units), key=units.__getitem__)
+    found = [number[0] if number and number[1] in ("", unit) else np.nan for number in parsed]
+    values[rest] = levels.per_row(found, float)
+    missing = levels.per_row(list(map(is_missing, levels.texts)), bool)
+    return Numbers(values, rest[np.isnan(values[rest]) & ~missing], decimal, unit)

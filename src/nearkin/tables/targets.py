@@ -1,0 +1,182 @@
+"""The columns that are not features: the target, the groups and the time."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.tables.columns import Levels, Typed, cell_text
+from nearkin.tables.dates import read_dates
+from nearkin.tables.limits import MAX_CLASSES
+from nearkin.tables.names import ColumnSpec, counted, listed, quoted
+from nearkin.tables.numbers import Numbers, is_missing, parse_number, read_numbers
+from nearkin.tables.planning import holds_quantities
+from nearkin.tables.plans import blanked, check_finite
+from nearkin.tables.spellings import find_levels, merge_spellings
+from nearkin.tables.table import Table
+
+# Whole numbers with no more values than this are classes: digits, grades, ratings out of ten.
+MAX_NUMBERED_CLASSES = 20
+# No one names a class like this, whereas NA can be a region and None a kind of garage.
+_NEVER_LABELS = frozenset(["", "?", "#N/A", "NaN", "nan", "<NA>"])
+# Labels are a NumPy array of one width, so that one long cell would cost every row as much.
+_MAX_LABEL_CHARACTERS = 500
+
+
+class Target(NamedTuple):
+    name: str
+    task: str  # "class" or "number"
+    reason: str  # why that task
+    values: np.ndarray  # of the rows that have one
+    known: np.ndarray  # which rows have one
+    notices: tuple[str, ...]
+
+
+def read_target(
+    table: Table,
+    name: ColumnSpec,
+    task: str | None = None,
+    *,
+    missing: Sequence[Any] = (),
+    classes: Sequence[Any] | np.ndarray | None = None,
+) -> Target:
+    """Read a column as labels or as numbers; without a `task`, as whichever it looks like.
+
+    `classes` are the labels of a fitted model. Other spellings of them are read as those labels.
+    """
+    if task not in (None, "class", "number"):
+        raise ValueError(f"task must be 'class' or 'number', not {quoted(task)}.")
+    name = table.find(name)
+    table = blanked(table, name, list(map(cell_text, missing)))
+    where = f"{table.source + ': the' if table.source else 'The'} target {quoted(name)}"
+    reason = "as asked"
+    if task != "class" and classes is None:
+        numbers = read_numbers(table, name)
+        if task is None:
+            task, reason = _guess_task(table, name, numbers)
+    if task == "number" and classes is None:
+        if numbers.odd.size:
+            problem = "is not a number. Correct it, or give --task class."
+            raise table.cell_error(name, numbers.odd[0], problem)
+        check_finite(table, name, numbers.values)
+        known = ~np.isnan(numbers.values)
+        target = Target(name, task, reason, numbers.values[known], known, ())
+    else:
+        target = Target(name, "class", reason, *_read_labels(table, name, classes, where))
+    if not target.known.any():
+        raise ValueError(f"{where} has no values. Choose another column with --target.")
+    return target
+
+
+def read_groups(table: Table, name: ColumnSpec) -> np.ndarray:
+    """A number from 0 for each row's group. A row with a blank is a group of its own."""
+    levels, _ = merge_spellings(table.column(table.find(name)).levels)
+    groups = np.argsort(np.argsort(np.array(levels.texts, object)))[levels.codes]
+    alone = levels.per_row([text in _NEVER_LABELS for text in levels.texts], bool)
+    groups[alone] = len(levels.texts) + np.arange(np.count_nonzero(alone))
+    return groups.astype(np.int64)
+
+
+def read_times(table: Table, name: ColumnSpec) -> np.ndarray:
+    """A column of dates (as days since 1970) or of numbers, with NaN for a missing cell."""
+    name = table.find(name)
+    times: Any = read_numbers(table, name)
+    if times.odd.size:
+        times = min(read_dates(table, name), times, key=lambda read: read.odd.size)
+    if times.odd.size:
+        problem = "is neither a date nor a number, so it cannot put the rows in order of time."
+        raise table.cell_error(name, times.odd[0], problem)
+    check_finite(table, name, times.values)
+    return times.values
+
+
+def _guess_task(table: Table, name: str, numbers: Numbers) -> tuple[str, str]:
+    column = table.column(name)
+    if column.is_category:
+        return "class", "it is declared as a category"
+    distinct = np.unique(numbers.values[~np.isnan(numbers.values)])
+    if numbers.odd.size and len(distinct) <= 2:
+        return "class", "it holds labels"
+    if not holds_quantities(table, name, numbers, "give --task class"):
+        return "class", "it holds labels"
+    if len(distinct) <= 2:
+        return "class", f"it has only {counted(len(distinct), 'value')}"
+    if (distinct != np.floor(distinct)).any():
+        return "number", "it holds fractions"
+    if column.has_leading_zeros():
+        return "class", "it holds codes with leading zeros"
+    repeats = 2 * len(distinct) <= np.count_nonzero(~np.isnan(numbers.values))
+    if repeats and len(distinct) <= MAX_NUMBERED_CLASSES:
+        return "class", f"it has only {len(distinct)} different whole numbers"
+    if repeats and table.is_embedding:
+        return "class", "it holds whole numbers that label embeddings"
+    return "number", f"it has {len(distinct):,} different numbers"
+
+
+def _read_labels(
+    table: Table, name: str, classes: Sequence[Any] | np.ndarray | None, where: str
+) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
+    """The labels of the rows that have one, which rows those are, and the notices."""
+    column = table.column(name)
+    fitted = [] if classes is None else list(map(cell_text, classes))
+    levels, changes = merge_spellings(_without_missing(column.levels, fitted))
+    labels = sorted(filter(None, levels.texts))
+    known = levels.per_row(list(map(bool, levels.texts)), bool)
+    notices = [
+        f"{where} has the label {quoted(label)}, which is taken as a class. "
+        f"If it means no label, give --missing {quoted(f'{name}={label}')}."
+        for label in labels
+        if is_missing(label) and classes is None
+    ]
+    if len(labels) > MAX_CLASSES or max(map(len, levels.texts), default=0) > _MAX_LABEL_CHARACTERS:
+        raise ValueError(
+            f"{where} has too many or too long labels: the limits are {MAX_CLASSES:,} classes and "
+            f"{_MAX_LABEL_CHARACTERS} characters. Choose another column, or give --task number."
+        )
+
+    if classes is None:
+        if len(labels) == 1:
+            raise ValueError(
+                f"{where} has a single class, {quoted(labels[0])}, so there is nothing to "
+                "predict. Add rows of another class, or choose another column with --target."
+            )
+        typed = isinstance(column, Typed) and column.cells.dtype.kind != "M"
+        values = column.cells if typed else levels.per_row(levels.texts, str)
+    else:
+        found = find_levels(levels.texts, fitted)
+        if labels and max(found) < 0:
+            raise ValueError(
+                f"{where} has the labels {listed(labels)}, but the model knows "
+                f"{listed(fitted)}. Spell them as in the training table."
+            )
+        spelt = [
+            text if at < 0 else fitted[at] for text, at in zip(levels.texts, found, strict=True)
+        ]
+        changes += [(old, new) for old, new in zip(levels.texts, spelt, strict=True) if old != new]
+        if new := sorted(set(filter(None, spelt)) - set(fitted)):
+            notices.append(f"{where} has labels that the model never saw: {listed(new)}.")
+        values = levels.per_row(_typed_like(spelt, np.asarray(classes)), None)
+    if changes:
+        pairs = ", ".join(f"{quoted(old)} as {quoted(new)}" for old, new in sorted(changes)[:4])
+        notices.append(f"{where} spells labels in two ways; reading {pairs}.")
+    return values[known], known, tuple(notices)
+
+
+def _without_missing(levels: Levels, fitted: list[str]) -> Levels:
+    """Blank what cannot be a label. Among numbered classes that is any word for "none"."""
+    numbered = all(is_missing(text) or parse_number(text, ".") for text in levels.texts + fitted)
+    return levels.renamed(
+        "" if text in _NEVER_LABELS or (numbered and is_missing(text)) else text
+        for text in levels.texts
+    )
+
+
+def _typed_like(texts: list[str], classes: np.ndarray) -> list[Any]:
+    """Labels in the type of the fitted classes, so that equal ones compare equal."""
+    if classes.dtype.kind not in "fiub":
+        return texts
+    values = dict(zip(map(cell_text, classes), classes, strict=True)) | {"": classes[0]}
+    return [
+        values[text] if text in values else (parse_number(text, ".") or [np.nan])[0]
+        for text in texts
+    ]
