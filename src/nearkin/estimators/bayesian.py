@@ -51,6 +51,8 @@ class BayesianKNeighborsClassifier(ClassifierBase):
         The most probable k and beta.
     """
 
+    posterior_: NDArray[np.float64]
+
     def __init__(
         self,
         ks: ArrayLike | None = None,

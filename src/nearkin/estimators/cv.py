@@ -133,19 +133,13 @@ class _ChoosesK(VotingBase):
 
         truth = self._own_truth()
         y = self._predictions(truth)
+        whole = Exam(self._left_out(), X, truth, self._row_weights, y)
         if self.cv is None:
-            return [Trial(None, partial(Exam, self._left_out(), X, truth, self._row_weights, y))]
-
-        def exam_on(test: NDArray) -> Exam:
-            weights = None if self._row_weights is None else self._row_weights[test]
-            rows = X[test]
-            return Exam(rows, rows, truth[test], weights, y[test])
-
-        check_values(
-            X, np.finfo(float).max
-        )  # now, while the rows have the numbers that the user knows
+            return [Trial(None, lambda: whole)]
+        # Look for bad cells now, while the rows have the numbers that the user knows.
+        check_values(X, np.finfo(float).max)
         splits = self._splitter(y, groups).split(X, y, groups)
-        trials = [Trial(np.asarray(train), partial(exam_on, test)) for train, test in splits]
+        trials = [Trial(np.asarray(train), partial(whole.take, test)) for train, test in splits]
         if not trials:
             raise ValueError(f"cv gave no splits: {self.cv!r}.")
         return trials

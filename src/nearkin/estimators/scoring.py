@@ -34,6 +34,11 @@ class Exam(NamedTuple):
     y: Any
     """The answers as a scorer expects them."""
 
+    def take(self, rows: NDArray) -> "Exam":
+        """An exam on some of these rows, as new queries."""
+        X, weights = self.X[rows], None if self.weights is None else self.weights[rows]
+        return Exam(X, X, self.truth[rows], weights, np.asarray(self.y)[rows])
+
 
 class Examiner:
     """Scores an estimator's vote by `scoring`: one scorer, or a list or mapping of several."""
@@ -88,13 +93,9 @@ class Examiner:
         for _ in range(RESAMPLES):
             drawn = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)
             rows = np.arange(len(units)).repeat(drawn[units])
-            weights = None if exam.weights is None else exam.weights[rows]
-            sample = Exam(
-                exam.queries, exam.X[rows], exam.truth[rows], weights, np.asarray(exam.y)[rows]
-            )
-            stand_in = _StandIn(
-                self._estimator, voters, sample, k, weighting, Tally(*(a[rows] for a in tally))
-            )
+            sample = exam.take(rows)._replace(queries=exam.queries)
+            counted = Tally(tally.means[rows], tally.winners[rows])
+            stand_in = _StandIn(self._estimator, voters, sample, k, weighting, counted)
             with warnings.catch_warnings(action="ignore"):  # a sample may miss a rare class
                 scores.append(_shown(pooled, stand_in, sample)[name])
         return float(np.nanstd(scores, ddof=1))
@@ -143,7 +144,7 @@ class Examiner:
         sums = sum(
             voters.polls(exam.queries, int(ks[-1]), searching(weightings), mark), np.zeros(1)
         )
-        scores = defaultdict(lambda: np.empty(shape))
+        scores: dict[str, NDArray] = defaultdict(lambda: np.empty(shape))
         for (name, score), total in zip(quick.items(), sums, strict=True):
             scores[name] = total / score.weights.sum()
         for i, j in np.ndindex(shape) if pooled else ():
@@ -168,14 +169,15 @@ class _StandIn:
     ) -> None:
         self.n_neighbors, self.weights = k, weighting.weights
         self.__sklearn_tags__ = estimator.__sklearn_tags__
-        if hasattr(estimator, "classes_"):
-            self.classes_ = estimator.classes_
-            self.predict_proba = lambda X: estimator._probabilities(self._tally(X).means[:, 0])
+        self.classes_ = getattr(estimator, "classes_", None)
         self._estimator, self._voters, self._exam = estimator, voters, exam
         self._weighting, self._counted = weighting, tally
 
     def predict(self, X: Any) -> NDArray:
         return self._estimator._predictions(self._estimator._decisions(self._tally(X))[:, 0])
+
+    def predict_proba(self, X: Any) -> Any:
+        return self._estimator._probabilities(self._tally(X).means[:, 0])
 
     def _tally(self, X: Any) -> Tally:
         if X is self._exam.X or np.array_equal(X, self._exam.X):
@@ -190,7 +192,7 @@ class _StandIn:
 
 def _shown(scorers: dict[str, Callable], stand_in: _StandIn, exam: Exam) -> dict[str, float]:
     """Each scorer's verdict. A callable may return several, by name."""
-    scores = {}
+    scores: dict[str, float] = {}
     for name, scorer in scorers.items():
         score = _weighted_call(scorer, stand_in, exam)
         scores.update(score if isinstance(score, Mapping) else {name: score})

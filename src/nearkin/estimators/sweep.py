@@ -98,8 +98,8 @@ class Sweep:
         rank_of_k = dict(zip(grid["n_neighbors"], range(len(ks)), strict=True))
         rows = []
         for s, setting in enumerate(self.settings):
-            params = self.grid.params(setting)
-            at = {n: [v is value for v in grid[n]].index(True) for n, value in params.items()}
+            chosen = self.grid.params(setting)
+            at = {n: [v is value for v in grid[n]].index(True) for n, value in chosen.items()}
             for place, k in enumerate(self.ks.tolist()):
                 at["n_neighbors"] = rank_of_k[k]
                 rows.append(([at[name] for name in names], s, place))
@@ -112,7 +112,7 @@ class Sweep:
             results[f"std_{stage}_time"] = np.full(len(rows), seconds.std())
         params = [{n: grid[n][i] for n, i in zip(names, at, strict=True)} for at, _, _ in rows]
         for name in names:
-            dtype = np.int64 if name == "n_neighbors" else object
+            dtype: Any = np.int64 if name == "n_neighbors" else object
             results[f"param_{name}"] = np.ma.array(np.fromiter((p[name] for p in params), dtype))
         results["params"] = params
         for name, scores in self.scores.items():

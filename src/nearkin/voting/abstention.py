@@ -33,7 +33,8 @@ class PartialElectorate(Electorate):
         self._voting = np.flatnonzero(self._votes)
         if not len(self._voting):
             raise ValueError(f"All {len(X)} training rows have a weight of zero.")
-        check_values(X, np.finfo(float).max)  # while the rows have the numbers that the user knows
+        # Look for bad cells now, while the rows have the numbers that the user knows.
+        check_values(X, np.finfo(float).max)
         self._X_silent = X[~self._votes]
         super().__init__(Index(X[self._voting], metric, algorithm), ballots.take(self._voting))
 

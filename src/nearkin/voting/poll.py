@@ -107,7 +107,9 @@ def nudge(probabilities: NDArray[np.float64], *preferences: NDArray) -> None:
     probabilities[split, running.argmax(axis=1)] = tops[split, 0] * counting.NUDGE
 
 
-def _described(poll: Poll, k: int, weighting: Weighting) -> tuple:
+def _described(
+    poll: Poll, k: int, weighting: Weighting
+) -> tuple[NDArray, NDArray, NDArray, NDArray, NDArray, bool, bool]:
     """The arguments with which both kernels start."""
     filled = np.zeros(len(poll.copies) + 1, np.int64)
     np.add.accumulate(poll.copies, out=filled[1:])

@@ -44,8 +44,8 @@ class Choice(NamedTuple):
         }[self.rule]
         if self.capped:
             reason += (
-                f" The range stopped at its cap of {self.ks[-1]}: so large a k often means that"
-                " the features say little about the target."
+                f" The range stopped at its cap of {self.ks[-1]}, as it does when the target is"
+                " noisy or the rows are few."
             )
         return reason
 

@@ -1,0 +1,41 @@
+"""The slow, plain way to every answer. It imports nothing of nearkin."""
+
+import numpy as np
+
+
+def row_shares(distances, k, weights="uniform", ties="share", temperature=1.0, row_weights=None):
+    """Each training row's share of one query's vote. A row that is left out is at infinity."""
+    row_weights = np.ones(len(distances)) if row_weights is None else row_weights
+    d = np.where(row_weights > 0, distances, np.inf)
+    order = np.argsort(d, kind="stable")
+    kth, nearest = d[order[k - 1]], d.min()
+    inside, past = d * (1 + 1e-9) < kth, d > kth * (1 + 1e-9)
+    tied = ~inside & ~past
+    votes = inside + tied * (k - inside.sum()) / tied.sum()
+    if ties == "first":
+        votes = np.isin(np.arange(len(d)), order[:k]) * 1.0
+    horizon = d[past].min(initial=np.inf)
+    for row in np.flatnonzero(votes):
+        if weights == "distance":
+            votes[row] *= d[row] == 0 if nearest == 0 else 1 / d[row]
+        elif weights == "tapered":
+            votes[row] *= (1 - d[row] / horizon) ** 2
+        elif weights == "exponential":
+            votes[row] *= np.exp(-(d[row] - nearest) / temperature)
+    return votes * row_weights / (votes @ row_weights)
+
+
+def winner(distances, shares, y, ties="share"):
+    """The class with most votes; then most vote/distance, most rows, and the first label."""
+    closeness = shares / np.maximum(distances, 1e-200)
+    running = np.unique(y)
+    for merit in [shares, closeness, np.ones(len(y))] if ties == "share" else [shares]:
+        sums = np.array([merit[y == label].sum() for label in running])
+        running = running[sums * (1 + 1e-9) >= sums.max()]
+    return running[0]
+
+
+def without_own_group(distances, groups=None):
+    """Distances among training rows, with each row's own group moved to infinity."""
+    groups = np.arange(len(distances)) if groups is None else groups
+    return np.where(groups[:, None] == groups, np.inf, distances)
