@@ -188,7 +188,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.columns_ = plans
         self.used_ = [plan.name for plan in plans if plan.used]
         self.notices_ = [
-            f"Column {quoted(plan.name)} is {plan.description}."
+            f"{quoted(plan.name)} is {plan.description}."
             + f" Keep it with --use {quoted(plan.name)}." * (plan.kind not in ("constant", "empty"))
             for plan in plans
             if not plan.used and plan.kind != "ignored"
@@ -199,9 +199,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             for field in ("kind", "centre", "spread", "fill")
         )
         self.n_features_in_ = len(plans)
-        vars(self).pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array([plan.name for plan in plans], object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _matched(self, X: Any) -> Table:
         """The used columns of `X`, under their fitted names."""

@@ -51,12 +51,14 @@ def as_column(cells: Any) -> Column:
         raise ValueError(f"Expected one value for each row, got shape {array.shape}.")
     if array.dtype.kind == "m":
         array = array / np.timedelta64(1, "s")
+    if array.dtype == object and set(map(type, array)) <= {float, np.float64, type(None)}:
+        array = array.astype(float)
     return Typed(array) if array.dtype.kind in "fiubM" else Coded.of(array.tolist())
 
 
 def _as_array(X: Any) -> np.ndarray:
     if np.ma.isMaskedArray(X):
-        X = X.astype(float if X.dtype.kind in "fiub" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "fiub" else object), np.nan)
     array = np.asarray(X)
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: give its two parts as two columns.")

@@ -3,7 +3,7 @@
 MAX_COLUMNS = 50_000  # gene expression tables have about 20,000
 MAX_CLASSES = 50_000  # ImageNet-21k has about 22,000
 MAX_CELLS = 4_000_000_000  # of a Parquet file, which can claim any number in a few bytes
-MAX_SHEET_CELLS = 100_000_000  # a sheet is unpacked whole, empty cells included
+MAX_SHEET_CELLS = 50_000_000  # a sheet is unpacked whole, empty cells included
 MAX_LINE_CHARACTERS = 16_000_000
 
 # Real tables pack about 5 to 1 and sparse ones 100 to 1; a bomb packs 1,000 to 1 or more.

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -60,14 +59,6 @@ def parse_number(text: str, decimal: str) -> tuple[float, str] | None:
     if (factor := _SIGNS.get(sign + late_sign + end)) is None:
         return None
     return factor * float(digits.translate(_PLAIN[decimal]) + exponent), currency + unit
-
-
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that most cells prove, if any do: 1,5 does, and 1,500 does not."""
-    votes = 0
-    for cell in cells:
-        votes += bool(parse_number(cell, ".")) - bool(parse_number(cell, ","))
-    return None if votes == 0 else "." if votes > 0 else ","
 
 
 def read_numbers(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.tables.columns import Typed
+from nearkin.tables.columns import Column, Typed
 from nearkin.tables.dates import Dates, read_dates
 from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.numbers import Numbers, is_missing, read_numbers
@@ -20,6 +20,9 @@ MAX_WIDTH = 50
 FEW_LEVELS = 12
 # Up to this share of other cells among numbers or dates are slips; more make a column of codes.
 SLIP_SHARE = 0.1
+SCALE_SLIP_SHARE = 0.01
+# So few different words among numbers stand for something like "not measured", however many cells.
+FEW_WORDS = 3
 # Fewer rows than this are all different by chance.
 MIN_ID_ROWS = 5
 # Levels of this many words are sentences.
@@ -59,15 +62,9 @@ def plan_column(table: Table, name: str, wishes: Wishes) -> Planned:
 def holds_quantities(table: Table, name: str, read: Numbers | Dates, way_out: str) -> bool:
     """Whether a column is one of numbers (or dates). If it is, but for slips, name the first."""
     n_read = np.count_nonzero(~np.isnan(read.values))
-    if not read.odd.size or read.odd.size > n_read:
+    if not (read.odd.size and n_read):
         return not read.odd.size
-    others = table.column(name).take(read.odd).levels.texts
-    few_others = read.odd.size <= max(1, SLIP_SHARE * (n_read + read.odd.size))
-    if len(np.unique(read.values)) <= FEW_LEVELS:
-        slips = read.odd.size == 1
-    else:
-        slips = few_others or len(others) <= 3 or all(text[0].isdigit() for text in others)
-    if not slips:
+    if not _are_slips(table.column(name), read, n_read):
         return False
     what = "date" if isinstance(read, Dates) else "number"
     more = f" (nor are {counted(read.odd.size - 1, 'more cell')})" * (read.odd.size > 1)
@@ -78,6 +75,18 @@ def holds_quantities(table: Table, name: str, read: Numbers | Dates, way_out: st
         f"is not a {what} like the rest of the column{more}. "
         f"Correct it, count it as missing with --missing {as_missing}, or {way_out}.",
     )
+
+
+def _are_slips(column: Column, read: Numbers | Dates, n_read: int) -> bool:
+    """Whether the odd cells spoil a column of quantities, or show that it is one of labels."""
+    n_odd, n_values = read.odd.size, len(np.unique(read.values)) - 1
+    if n_values <= min(FEW_LEVELS, n_read / 2):  # 1, 2, 3, "4 or more"
+        return n_odd <= max(1, SCALE_SLIP_SHARE * n_read)
+    others = column.take(read.odd).levels.texts
+    if n_odd > n_read:
+        return n_values > FEW_LEVELS and len(others) <= FEW_WORDS
+    in_units = all(text[0].isdigit() for text in others)
+    return n_odd <= SLIP_SHARE * (n_read + n_odd) or len(others) <= FEW_WORDS or in_units
 
 
 def _plan_quantity(table: Table, name: str, wishes: Wishes) -> Planned | None:
@@ -102,6 +111,8 @@ def _plan_quantity(table: Table, name: str, wishes: Wishes) -> Planned | None:
         return _left_out(name, "empty", "it has no values")
     if not wishes.use:
         if ordered[0] == ordered[-1]:
+            if len(ordered) < len(values):  # a tick or a blank
+                return None
             return _left_out(name, "constant", f"it is always {plan.show(ordered[0])}")
         if plan.kind == "number" and (ordered == np.floor(ordered)).all():
             if _counts_rows(ordered):

@@ -49,7 +49,9 @@ class ColumnPlan:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        plan = cls(**state | {key: tuple(map(str, state[key])) for key in ("levels", "missing")})
+        plan = cls(**state)
+        levels, missing = (tuple(map(str, texts)) for texts in (plan.levels, plan.missing))
+        plan = replace(plan, levels=levels, missing=missing)
         widths = range(1, len(plan.levels) + 1) if plan.kind == "category" else [int(plan.used)]
         if not (
             plan.width in widths

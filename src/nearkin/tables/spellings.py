@@ -14,7 +14,7 @@ _SHORT_CODE = 2
 
 
 def merge_spellings(levels: Levels) -> tuple[Levels, list[tuple[str, str]]]:
-    """Write `Yes`, `YES` and `yes` the commonest way. Also gives the (old, new) pairs."""
+    """Write `Yes`, `YES` and `yes.` the commonest way. Also gives the (old, new) pairs."""
     keys = list(map(_key, levels.texts))
     if len(set(keys)) == len(keys):
         return levels, []
@@ -50,7 +50,9 @@ def _key(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", text).split())
     if whole := re.fullmatch(r"(-?\d+)[.,]00?", text):
         return whole[1]
-    return text if len(text) <= _SHORT_CODE and text.lower() != "no" else text.casefold()
+    return (
+        text if len(text) <= _SHORT_CODE and text.lower() != "no" else text.casefold().rstrip(".")
+    )
 
 
 def _loose_key(text: str) -> str | float:

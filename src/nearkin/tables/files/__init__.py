@@ -1,14 +1,18 @@
 """The readers. Libraries decode and parse; this package finds the table in what they return."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from nearkin.tables.columns import Column
 from nearkin.tables.files.arff import is_arff, read_arff
 from nearkin.tables.files.arrays import read_npy, read_parquet
 from nearkin.tables.files.delimited import read_delimited
 from nearkin.tables.files.excel import read_excel
+from nearkin.tables.files.layout import is_value
 from nearkin.tables.files.sources import local_file, source_name
 from nearkin.tables.names import counted, distinct_names, positional_names, quoted
 from nearkin.tables.reading import Options, Source
@@ -16,6 +20,7 @@ from nearkin.tables.table import Table
 
 Reader = Callable[[Path, Options, bool], Iterator[Table]]
 
+_NO_SEPARATOR = "\N{INFORMATION SEPARATOR ONE}"
 _READERS: dict[bytes, Reader] = {
     b"\x93NUMPY": read_npy,
     b"PAR1\x15": read_parquet,
@@ -69,14 +74,22 @@ def _reader_of(path: Path) -> Reader:
 
 
 def _read_labels(source: Source, options: Options, n_rows: int) -> Column:
-    """A file's last column. A first line that is one too many is its header."""
-    (table,) = _read_file(source, Options(options.encoding, header=False), whole=True)
-    if len(table) not in (n_rows, n_rows + 1):
+    """The lines of a text file, or the last column of a table, below a header if there is one."""
+    is_table = re.search(r"\.[ct]sv(\.\w+)?$", source_name(source), re.IGNORECASE)
+    reading = Options(options.encoding, None if is_table else _NO_SEPARATOR, header=False)
+    (table,) = _read_file(source, reading, whole=True)
+    labels = table.column(table.names[-1])
+    for row in np.flatnonzero(np.diff(table.lines) > 1)[:1]:  # skipping it would shift the rest
+        raise ValueError(f"{table.place(row)} is followed by a blank. Write ? for a missing label.")
+    codes = labels.levels.codes
+    if len(table) == n_rows + 1 and not is_value(labels.text(0)) and codes[0] not in codes[1:]:
+        return labels.take(slice(1, None))
+    if len(table) != n_rows:
         raise ValueError(
             f"{table.source} has {counted(len(table), 'label')} for {counted(n_rows, 'row')}. "
             "Give one label for each row, in the same order."
         )
-    return table.column(table.names[-1]).take(slice(len(table) - n_rows, None))
+    return labels
 
 
 def _without_margins(table: Table) -> Table:

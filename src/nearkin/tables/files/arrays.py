@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from nearkin.tables.columns import Style
 from nearkin.tables.files.sources import library_errors
 from nearkin.tables.frames import as_table
 from nearkin.tables.limits import MAX_CELLS, MAX_COLUMNS, check_limit
@@ -23,10 +24,9 @@ def read_parquet(path: Path, options: Options, whole: bool) -> Iterator[Table]:
     for rows in _batches(shape, whole):
         with library_errors("a Parquet file"):
             table = as_table(file.slice(rows.start, len(rows)).collect())
-        style = {"day_first": options.day_first, "decimal": options.decimal}
-        columns = {name: table.column(name) for name in table.names}
+        style = Style(options.decimal, options.day_first)
         yield Table(
-            {name: replace(c, style=c.style._replace(**style)) for name, c in columns.items()},
+            {name: replace(table.column(name), style=style) for name in table.names},
             table.lines + rows.start + 1,
         )
 

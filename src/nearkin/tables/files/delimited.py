@@ -6,13 +6,11 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from nearkin.tables.columns import Style
 from nearkin.tables.files.dialects import find_dialect
-from nearkin.tables.files.layout import SAMPLE_ROWS, Record, find_layout, probed_columns
+from nearkin.tables.files.layout import SAMPLE_ROWS, find_layout, find_style
 from nearkin.tables.files.sources import open_text
 from nearkin.tables.files.splitting import read_lines, split
 from nearkin.tables.files.tidying import tidy
-from nearkin.tables.numbers import decimal_mark
 from nearkin.tables.reading import Options
 from nearkin.tables.table import Table
 
@@ -37,7 +35,7 @@ def read_delimited(path: Path, options: Options, whole: bool) -> Iterator[Table]
         text.seek(start)
         for _ in islice(read_lines(text), layout.first_line - 1):
             pass
-        style = _style(sample, dialect.separator, options)
+        style = find_style(sample, options, dialect.separator)
         yield from tidy(split(text, dialect, layout, whole), layout, style, notices, whole)
 
 
@@ -57,11 +55,3 @@ def _first_lines(text: IO[str]) -> tuple[int, list[str]]:
     if not lines:
         raise ValueError("it is empty")
     return first_line, lines
-
-
-def _style(sample: list[Record], separator: str, options: Options) -> Style:
-    columns = probed_columns(len(sample[-1].cells))
-    cells = {record.cell(at) for record in sample for at in columns}
-    marked = [cell for cell in cells if "," in cell or "." in cell]
-    decimal = options.decimal or decimal_mark(marked) or ("." if separator == "," else None)
-    return Style(decimal, options.day_first, doubtful_marks=".," if separator == ";" else ",")

@@ -84,7 +84,7 @@ def find_dialect(lines: list[str], separator: str | None) -> Dialect:
 def _find_separator(lines: list[str]) -> str:
     """The one separator that splits the lines evenly; clevercsv decides where there is none."""
     body = [line for line in lines if line.strip() and not line.startswith("#")] or lines
-    bare = re.sub(r'"[^"]*"', "q", "".join(body)).splitlines()
+    bare = re.sub(r'"[^"]*"', "0", "".join(body)).splitlines()  # a quoted cell counts as a value
     common = {}
     for separator in _SEPARATORS:
         counts = Counter(line.count(separator) for line in bare)
@@ -95,7 +95,7 @@ def _find_separator(lines: list[str]) -> str:
     if set(common) <= {"\t"}:
         words = bare[-1].split() if bare else []
         aligned = Counter(len(line.split()) for line in bare)[len(words)] > 0.8 * len(bare)
-        if len(words) > 1 and aligned and 2 * sum(map(is_value, words)) >= len(words):
+        if len(words) > 1 and aligned and sum(map(is_value, words)) >= max(2, len(words) / 2):
             return " "
     if len(common) <= 1:  # if none, it is one column, or a few rows below a long title
         return next(iter(common), max(_SEPARATORS, key="".join(bare[-1:]).count))

@@ -8,8 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from nearkin.tables.columns import Style
-from nearkin.tables.files.layout import SAMPLE_ROWS, Record, find_layout
+from nearkin.tables.files.layout import SAMPLE_ROWS, Record, find_layout, find_style
 from nearkin.tables.files.sources import library_errors
 from nearkin.tables.files.tidying import cell_names, numbered, tidy
 from nearkin.tables.limits import MAX_SHEET_CELLS, check_limit, check_unpacked_size
@@ -42,22 +41,31 @@ def read_excel(path: Path, options: Options, whole: bool) -> Iterator[Table]:
     sample = [Record(row[-2], list(row[:-2])) for row in filled.head(SAMPLE_ROWS).iter_rows()]
     layout = find_layout(sample, options, notices, "row")
     body = rows.filter(pl.col("line") >= layout.first_line)
-    yield from tidy([body], layout, Style(options.decimal, options.day_first), notices, whole=True)
+    yield from tidy([body], layout, find_style(sample, options), notices, whole=True)
 
 
 def _check_size(path: Path) -> None:
-    """Refuse a workbook that would unpack, or whose used range would spread, past the limits."""
+    """Refuse a workbook that would unpack, or whose cells would spread, past the limits."""
     if not zipfile.is_zipfile(path):
         return
     with library_errors(_KIND), zipfile.ZipFile(path) as archive:
-        members = archive.infolist()
-        starts = [archive.open(m).read(4096) for m in members if "worksheets/" in m.filename]
-    if not any(member.filename.startswith(("xl/", "content.xml")) for member in members):
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+    if not any(name.startswith(("xl/", "content.xml")) for name in sizes):
         raise ValueError("it is a zip archive, not a table. Unpack it, and give the table inside")
-    check_unpacked_size(sum(member.file_size for member in members), path.stat().st_size)
-    for letters, row in re.findall(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)', b"".join(starts)):
-        width = sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(letters)))
-        check_limit(width * int(row), MAX_SHEET_CELLS, "cells in one sheet's range")
+    check_unpacked_size(sum(sizes.values()), path.stat().st_size)
+    with library_errors(_KIND), zipfile.ZipFile(path) as archive:
+        spans = [_span(archive.read(name)) for name in sizes if "worksheets/" in name]
+    check_limit(max(spans, default=0), MAX_SHEET_CELLS, "cells, empty ones included, in one sheet")
+
+
+def _span(sheet: bytes) -> int:
+    """How many cells the rectangle around the filled cells of a sheet's XML holds."""
+    letters, height = {b"A"}, 0
+    for cell in re.finditer(rb'<c r="([A-Za-z]+)(\d+)"[^>/]*>', sheet):
+        letters.add(cell[1])
+        height = max(height, int(cell[2]))
+    last = max(letters, key=lambda column: (len(column), column)).upper()
+    return height * sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(last)))
 
 
 def _choose_sheet(book: Any, wanted: str | int | None) -> str:

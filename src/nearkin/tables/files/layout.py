@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
+from nearkin.tables.columns import Style
 from nearkin.tables.dates import parse_date
 from nearkin.tables.limits import MAX_COLUMNS, check_limit
 from nearkin.tables.names import distinct_names, loose_name, positional_names, quoted
@@ -15,6 +16,8 @@ SAMPLE_ROWS = 100
 # This many rows may stand above the header, and this many (units, say) between it and the data.
 _MAX_TITLE_ROWS = 40
 _MAX_UNIT_ROWS = 2
+# A decimal mark is the file's if this share of the evidence is for it; else each column decides.
+_CLEAR_SHARE = 0.9
 
 
 class Record(NamedTuple):
@@ -54,10 +57,25 @@ def probed_columns(width: int) -> list[int]:
 
 
 def skipped(record: Record, line_word: str, what: str, n_more: int = 0) -> str:
+    more = f" and {n_more:,} more" if n_more else ""
     text = quoted(", ".join(filter(None, record.cells)))
-    return (
-        f"skipped {line_word} {record.line}{f' and {n_more:,} more' * bool(n_more)}, {what}: {text}"
+    return f"skipped {line_word} {record.line}{more}, {what}: {text}"
+
+
+def find_style(rows: list[Record], options: Options, separator: str | None = None) -> Style:
+    """How the rows spell numbers. 1,5 proves a decimal comma, whereas 1,500 proves nothing."""
+    cells = {row.cell(at) for row in rows for at in probed_columns(len(rows[-1].cells))}
+    proofs = Counter(
+        "." if point else ","
+        for cell in cells
+        if ("," in cell or "." in cell)
+        and (point := bool(parse_number(cell, "."))) != bool(parse_number(cell, ","))
     )
+    proven = [mark for mark, count in proofs.items() if count > _CLEAR_SHARE * proofs.total()]
+    if separator == "," and not proofs[","]:
+        proven = ["."]
+    doubtful = ".," if separator == ";" or proofs[","] else ","
+    return Style(options.decimal or next(iter(proven), None), options.day_first, doubtful)
 
 
 def find_layout(rows: list[Record], options: Options, notices: list[str], line_word: str) -> Layout:
@@ -81,11 +99,9 @@ def find_layout(rows: list[Record], options: Options, notices: list[str], line_w
             break
         notices.append(skipped(row, line_word, "a second row of headings"))
         at += 1
-    first_line = (
-        rows[at].line + 1 + sum(cell.count("\n") for cell in rows[at].cells) * (line_word == "line")
-    )
+    breaks = sum(cell.count("\n") for cell in rows[at].cells) if line_word == "line" else 0
     names = distinct_names([" ".join(heading.split()) for heading in header])
-    return Layout(names, True, first_line, Record(0, header).extent(), line_word)
+    return Layout(names, True, rows[at].line + breaks + 1, Record(0, header).extent(), line_word)
 
 
 class _Head:
@@ -139,8 +155,10 @@ class _Head:
         return cells[:extent] + [""] * (self.width - extent)
 
     def is_units(self, row: Record) -> bool:
+        """Whether a row has units, or dashes for none, in the columns of values."""
         n_words, n_values = self._votes(row)
-        return n_values == 0 and n_words >= min(2, row.n_filled()) > 0
+        n_dashes = sum(row.cell(at) == "-" for at in self.value_columns)
+        return n_values == 0 and (n_words >= 2 or n_words + n_dashes == row.n_filled())
 
     def _holds_values(self, at: int) -> bool:
         cells = [row.cell(at) for row in self.body[-20:] if not is_missing(row.cell(at))]

@@ -1,0 +1,132 @@
+import json
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+
+from nearkin import TableEncoder, read_table
+from nearkin.tables import Table, read_batches, read_target
+
+ARFF = """% made up
+@RELATION shirts
+@attribute 'body height' numeric
+@attribute town string
+@attribute size {1,2,3}
+@data
+170.5, 'New York, NY', 1
+% a remark
+?,'O\\'Fallon',2
+160,Leeds,?
+"""
+
+
+def test_a_workbook_with_notes_first_and_a_title(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with xlsxwriter.Workbook(path, {"default_date_format": "dd/mm/yyyy"}) as book:
+        book.add_worksheet("Notes").write_column(0, 0, ["Made up", "for a test"])
+        sheet = book.add_worksheet("Data")
+        sheet.write(0, 1, "Doses")
+        sheet.write_row(2, 1, ["dose", "day", "code"])
+        sheet.write_row(3, 1, [1.23456789012e-12, date(2024, 2, 1), "007"])
+        sheet.write_row(5, 1, [5, date(2024, 2, 2), "NA"])
+    table = read_table(path)
+    assert table["dose"].tolist() == [1.23456789012e-12, 5]
+    assert table.row(1) == {"dose": "5", "day": "2024-02-02", "code": "NA"}
+    assert table["code"][0] == "007"
+    assert table.place(1).endswith("row 6")
+    assert "--sheet" in table.notices[0]
+    assert read_table(path, sheet="notes").names == ["Made up"]
+    with pytest.raises(ValueError, match="no sheet 'Sums', only 'Notes', 'Data'"):
+        read_table(path, sheet="Sums")
+
+
+def test_a_sheet_with_a_far_cell_is_refused_before_it_is_loaded(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, 1)
+        sheet.write(20_000, 16_000, 1)
+    with pytest.raises(ValueError, match="limit of 50,000,000"):
+        read_table(tmp_path / "far.xlsx")
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_parquet_keeps_its_types(tmp_path):
+    path = tmp_path / "g[1].parquet"
+    frame = {"x": [1.5, None] * 20, "day": [date(2024, 2, 1), date(2024, 2, 3)] * 20}
+    pl.DataFrame(frame | {"code": ["007", None] * 20}).write_parquet(path)
+    assert read_table(path).row(1) == {"x": "", "day": "2024-02-03", "code": ""}
+    assert [batch.lines[0] for batch in read_batches(path)] == [1, 21]
+
+
+def test_arff(read):
+    table = read(ARFF)
+    assert table.names == ["body height", "town", "size"]
+    assert table["town"].tolist() == ["New York, NY", "O'Fallon", "Leeds"]
+    assert table.lines.tolist() == [7, 9, 10]
+    target = read_target(table, "last")
+    assert (target.task, target.values.tolist()) == ("class", ["1", "2"])
+    with pytest.raises(ValueError, match="sparse ARFF"):
+        read(ARFF.replace("170.5,", "{0 170.5,"))
+
+
+@pytest.fixture
+def embeddings(tmp_path):
+    matrix = np.random.default_rng(0).normal(size=(4, 30)).astype(np.float16)
+    matrix[:, 3] = 0
+    np.save(tmp_path / "e.npy", np.asfortranarray(matrix))
+    return tmp_path / "e.npy", matrix
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_embeddings_stay_one_float32_matrix(embeddings):
+    path, matrix = embeddings
+    table = read_table(path)
+    assert table.is_embedding
+    assert table.matrix.dtype == np.float32
+    np.testing.assert_array_equal(table.matrix, matrix)
+    assert TableEncoder(scale=False).fit_transform(table) is table.matrix
+    np.testing.assert_array_equal(np.vstack([batch.matrix for batch in read_batches(path)]), matrix)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("labels.txt", "owl, barn\ncat 2\nowl, barn\n007\n"),
+        ("labels.txt", "animal\nowl, barn\ncat 2\nowl, barn\n007\n"),
+        ("labels.csv", 'id,animal\n1,"owl, barn"\n2,cat 2\n3,"owl, barn"\n4,007\n'),
+    ],
+)
+def test_labels_from_a_text_file(embeddings, saved, name, content):
+    table = read_table(embeddings[0], labels=saved(content, name))
+    assert table["label"].tolist() == ["owl, barn", "cat 2", "owl, barn", "007"]
+    assert table.drop("label").matrix is table.block
+
+
+def test_labels_must_pair_with_the_rows(embeddings, saved, tmp_path):
+    np.save(tmp_path / "y.npy", [3, 1, 3, 2])
+    assert read_table(embeddings[0], labels=tmp_path / "y.npy")["label"].tolist() == [3, 1, 3, 2]
+    with pytest.raises(ValueError, match="5 labels for 4 rows"):
+        read_table(embeddings[0], labels=saved("a\nb\na\nb\na\n", "y.txt"))
+    with pytest.raises(ValueError, match="line 2 is followed by a blank"):
+        read_table(embeddings[0], labels=saved("name\na\n\nb\na\n", "y.txt"))
+
+
+@pytest.mark.parametrize("array", [np.array([{}, {}]), np.zeros((2, 2, 2)), np.zeros((0, 3))])
+def test_a_pickle_or_another_shape_is_refused(tmp_path, array):
+    np.save(tmp_path / "bad.npy", array)
+    with pytest.raises(ValueError, match=r"Cannot read .*bad\.npy"):
+        read_table(tmp_path / "bad.npy")
+
+
+def test_a_table_is_saved_as_typed(read, embeddings, saved):
+    labelled = read_table(embeddings[0], labels=saved("a\nb\na\nb\n", "y.txt"))
+    for table in (read("x;y\n1,50;007\n;NA\n"), labelled):
+        state, arrays = table.to_state()
+        again = Table.from_state(json.loads(json.dumps(state)), arrays)
+        assert [again.row(0), again.row(1)] == [table.row(0), table.row(1)]
+        assert again.place(1) == table.place(1)
+        assert again[1][0] == table[1][0]
+        with pytest.raises(ValueError, match="damaged"):
+            Table.from_state(state, arrays | {"lines": arrays["lines"][1:]})
