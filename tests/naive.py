@@ -25,11 +25,11 @@ def row_shares(distances, k, weights="uniform", ties="share", temperature=1.0, r
     return votes * row_weights / (votes @ row_weights)
 
 
-def winner(distances, shares, y, ties="share"):
+def winner(distances, shares, y, ties="share", row_weights=1):
     """The class with most votes; then most vote/distance, most rows, and the first label."""
     closeness = shares / np.maximum(distances, 1e-200)
-    running = np.unique(y)
-    for merit in [shares, closeness, np.ones(len(y))] if ties == "share" else [shares]:
+    running, sizes = np.unique(y), np.ones(len(y)) * (row_weights > 0)
+    for merit in [shares, closeness, sizes] if ties == "share" else [shares]:
         sums = np.array([merit[y == label].sum() for label in running])
         running = running[sums * (1 + 1e-9) >= sums.max()]
     return running[0]

@@ -110,12 +110,20 @@ def test_each_metric_takes_one_search_whatever_the_weights_and_scorers(searches)
     assert_array_equal(model.predict_proba(X), plain.predict_proba(X))
 
 
-def test_pooled_predictions_stay_within_their_budget(monkeypatch, searches):
-    model = KNeighborsClassifierCV(range(1, 6), scoring="f1_macro")
+def probabilities_only_at_5(model, X, y):
+    return model.predict_proba(X)[0, 0] if model.n_neighbors == 5 else 0
+
+
+@pytest.mark.parametrize(
+    ("scorer", "reached"),
+    [("roc_auc_ovr", [2, 4, 5]), ("f1_macro", [2, 5]), (probabilities_only_at_5, [2, 5, 5])],
+)
+def test_pooled_predictions_stay_within_their_budget(scorer, reached, monkeypatch, searches):
+    model = KNeighborsClassifierCV(range(1, 6), scoring=scorer)
     expected = model.fit(X, y).choice_.scores
     monkeypatch.setattr(scoring, "POOL_CELLS", 2 * 120 * 3)
     assert_array_equal(model.fit(X, y).choice_.scores, expected)
-    assert searches == [5, 2, 4, 5]
+    assert searches == [5, *reached]
 
 
 def test_a_callable_scorer_may_return_several_scores_and_predict_other_rows():

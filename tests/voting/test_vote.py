@@ -50,7 +50,7 @@ def test_every_k_equals_the_naive_vote(seed, levels, weights, ties, asked, row_w
             shares = naive.row_shares(d, k, weights, ties, 0.3, w)
             assert_allclose(counted.means[query, j], shares @ one_hot, atol=1e-9)
             assert_allclose(numbers.means[query, j], shares @ Y, atol=1e-9)
-            expected = [naive.winner(d, shares, column, ties) for column in labels.T]
+            expected = [naive.winner(d, shares, column, ties, w) for column in labels.T]
             assert list(counted.winners[query, j] - [0, 3]) == expected
         own = slice(*listed.starts[query : query + 2])
         shares = np.bincount(listed.rows[own], listed.shares[own], n)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import read_ks
 from nearkin.estimators.settings import Grid, Setting, searching
-from nearkin.estimators.supervised import ClassifierBase
+from nearkin.estimators.targets import ClassifierBase
 from nearkin.search import LeftOut, threads
 from nearkin.voting import Electorate, Poll, Shares, Tally, gather, nudge, tallies
 from nearkin.voting.softmax import log_likelihoods, mean_softmax

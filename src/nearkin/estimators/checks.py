@@ -132,7 +132,8 @@ def _finite(values: NDArray, name: str) -> NDArray[np.float64]:
 def _factorised(values: NDArray) -> tuple[NDArray, NDArray[np.int64]]:
     """The sorted distinct values, and the place of each value among them."""
     if values.dtype.kind != "O":
-        return np.unique(values, return_inverse=True)
+        labels = np.unique(values)
+        return labels, labels.searchsorted(values)
     distinct = list(set(values))  # far quicker than sorting objects
     try:
         distinct.sort()

@@ -12,11 +12,12 @@ from sklearn.base import is_classifier
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import read_ks
 from nearkin.estimators.scoring import Exam
-from nearkin.estimators.supervised import ClassifierBase, RegressorBase, VotingBase
+from nearkin.estimators.supervised import VotingBase
 from nearkin.estimators.sweep import Sweep, Trial
+from nearkin.estimators.targets import ClassifierBase, RegressorBase
 from nearkin.search import threads
 from nearkin.search.metric import check_values
-from nearkin.voting.rules import FIRST_KS, RULES, Choice, cap_of
+from nearkin.voting.rules import FIRST_KS, RULES, Choice, cap_of, odd_ones
 
 
 class _ChoosesK(VotingBase):
@@ -55,9 +56,14 @@ class _ChoosesK(VotingBase):
             ks, name, (setting, place), capped = self._search(sweep)
             voters, self._setting = sweep.voters(setting), sweep.scaled(setting)
 
-        curve = sweep.scores[name][setting].mean(axis=0)
         self.choice_ = Choice(
-            int(sweep.ks[place]), self.rule, sweep.named(name), sweep.ks, curve, capped
+            k=int(sweep.ks[place]),
+            rule=self.rule,
+            scoring=sweep.named(name),
+            ks=sweep.ks,
+            scores=sweep.scores[name][setting].mean(axis=0),
+            capped=capped,
+            odd=sweep.prefers_odd(setting) and not odd_ones(sweep.ks).all(),
         )
         self.cv_results_, places = sweep.results(ks, splits=self.cv is not None)
         self.best_index_ = int((places == (setting, place)).all(axis=1).argmax())
@@ -85,13 +91,13 @@ class _ChoosesK(VotingBase):
     def _search(self, sweep: Sweep) -> tuple[NDArray[np.int64], str, tuple[int, int], bool]:
         """The ks tried, the score that decides, what it picks, and whether the cap was hit."""
         most = self._most_neighbours(sweep)
-        cap = min(cap_of(len(self._y)), most)
+        cap = min(cap_of(int(self._voting().sum())), most)
         ks = np.arange(1, max(min(FIRST_KS, cap), 1) + 1) if self.ks is None else read_ks(self.ks)
         self._check_room(int(ks.max()), most)
         sweep.extend(np.sort(ks))
         name = self._deciding(sweep)
         while True:
-            picked = sweep.pick(self.rule, name, self._two_equal_sides())
+            picked = sweep.pick(self.rule, name)
             top = int(sweep.ks[-1])
             wants_more = self.ks is None and 2 * int(sweep.ks[picked[1]]) > top
             if not wants_more or top >= cap:
@@ -109,16 +115,20 @@ class _ChoosesK(VotingBase):
         )
 
     def _two_equal_sides(self) -> bool:
-        """Whether an even k with uniform weights would often split the vote down the middle."""
+        """Whether there are two classes, and all their rows weigh the same."""
         if not isinstance(self, ClassifierBase) or [*map(len, self._classes)] != [2]:
             return False
-        return self._row_weights is None or np.ptp(self._row_weights[self._row_weights > 0]) == 0
+        weights = self._row_weights
+        return weights is None or bool(np.ptp(weights[weights > 0]) == 0)
 
     def _most_neighbours(self, sweep: Sweep) -> int:
         if self.cv is None:
             return sweep.voters(0).most_neighbours(sweep.trials[0].exam().queries)
-        votes = np.ones(len(self._y), bool) if self._row_weights is None else self._row_weights > 0
-        return min(int(votes[trial.rows].sum()) for trial in sweep.trials)
+        voting = self._voting()
+        return min(int(voting[trial.rows].sum()) for trial in sweep.trials)
+
+    def _voting(self) -> NDArray[np.bool_]:
+        return np.ones(len(self._y), bool) if self._row_weights is None else self._row_weights > 0
 
     def _trials(self, X: NDArray, y: Any, groups: Any, X_val: Any, y_val: Any) -> list[Trial]:
         if (X_val is None) != (y_val is None):

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters
 from nearkin.estimators.settings import Setting
-from nearkin.estimators.supervised import ClassifierBase, RegressorBase, VotingBase
+from nearkin.estimators.supervised import VotingBase
+from nearkin.estimators.targets import ClassifierBase, RegressorBase
 from nearkin.voting import Weighting
 
 

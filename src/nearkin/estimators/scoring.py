@@ -63,12 +63,19 @@ class Examiner:
     ) -> dict[str, NDArray[np.float64]]:
         """Each scorer's (weightings, ks) scores, for ascending `ks`."""
         quick, pooled = self._sorted_out(voters, exam)
-        cells = len(exam.truth) * len(weightings) * voters.ballots.races.width
-        step = max(1, POOL_CELLS // cells) if pooled else len(ks)
-        passes = [
-            self._one_search(voters, exam, ks[start : start + step], weightings, quick, pooled)
-            for start in range(0, len(ks), step)
-        ]
+        races, passes, done, with_means = voters.ballots.races, [], 0, True
+        while done < len(ks):
+            cells = (
+                len(exam.truth) * len(weightings) * (races.width if with_means else races.n_races)
+            )
+            some = ks[done : done + max(1, POOL_CELLS // cells)] if pooled else ks
+            scores, wanted = self._one_search(
+                voters, exam, some, weightings, quick, pooled, with_means
+            )
+            passes.append(scores)
+            # Scorers that ask only for classes let the other ks share one search, however many
+            # classes there are.
+            done, with_means = done + len(some), wanted or not races.n_races
         names = sorted(passes[0], key=lambda name: [*self.scorers, name].index(name))
         return {name: np.hstack([scores[name] for scores in passes]) for name in names}
 
@@ -123,10 +130,12 @@ class Examiner:
         weightings: list[Weighting],
         quick: dict[str, RowScore],
         pooled: dict[str, Callable],
-    ) -> dict[str, NDArray[np.float64]]:
+        with_means: bool,
+    ) -> tuple[dict[str, NDArray[np.float64]], bool]:
+        """The scores, and whether any pooled scorer wanted probabilities."""
         races, shape = voters.ballots.races, (len(weightings), len(ks))
         n_pooled = len(exam.truth) if pooled else 0
-        means = np.empty((*shape, n_pooled, races.width))
+        means = np.empty((*shape, n_pooled, races.width if with_means else 0))
         winners = np.empty((*shape, n_pooled, races.n_races), np.int64)
 
         def mark(poll: Poll) -> NDArray:
@@ -137,7 +146,7 @@ class Examiner:
                         values = score.of_rows(tally, exam.truth[rows])
                         total[i] += np.einsum("r,rk->k", score.weights[rows], values)
                     if pooled:
-                        means[i][:, rows] = tally.means.swapaxes(0, 1)
+                        means[i][:, rows] = tally.means[:, :, : means.shape[3]].swapaxes(0, 1)
                         winners[i][:, rows] = tally.winners.swapaxes(0, 1)
             return sums
 
@@ -147,16 +156,20 @@ class Examiner:
         scores: dict[str, NDArray] = defaultdict(lambda: np.empty(shape))
         for (name, score), total in zip(quick.items(), sums, strict=True):
             scores[name] = total / score.weights.sum()
+        wanted = False
         for i, j in np.ndindex(shape) if pooled else ():
             tally = Tally(means[i, j, :, None], winners[i, j, :, None])
             stand_in = _StandIn(self._estimator, voters, exam, int(ks[j]), weightings[i], tally)
             for name, value in _shown(pooled, stand_in, exam).items():
                 scores[name][i, j] = value
-        return scores
+            wanted |= stand_in.gave_probabilities
+        return scores, wanted
 
 
 class _StandIn:
     """What a scorer sees: the estimator at one k, whose vote on the exam is already counted."""
+
+    gave_probabilities = False
 
     def __init__(
         self,
@@ -177,6 +190,11 @@ class _StandIn:
         return self._estimator._predictions(self._estimator._decisions(self._tally(X))[:, 0])
 
     def predict_proba(self, X: Any) -> Any:
+        self.gave_probabilities = True
+        if not self._counted.means.size:
+            self._counted = vote(
+                self._voters, self._exam.queries, self.n_neighbors, self._weighting
+            )
         return self._estimator._probabilities(self._tally(X).means[:, 0])
 
     def _tally(self, X: Any) -> Tally:

@@ -94,7 +94,8 @@ def _check_votes(estimator: Any, n_rows: int) -> None:
 def _plain_or_described(value: Any) -> Any:
     if isinstance(value, str | int | np.integer | None):
         return value
-    names = isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
+    items = list(value.values()) if isinstance(value, dict) else value
+    names = isinstance(items, list | tuple) and all(isinstance(name, str) for name in items)
     return value if names else f"<{type(value).__name__}>"
 
 

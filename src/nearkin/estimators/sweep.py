@@ -37,6 +37,7 @@ class Sweep:
         self.scores: dict[str, NDArray[np.float64]] = {}
         self.examiner = Examiner(estimator, estimator.scoring)
         self._estimator, self._X = estimator, X
+        self._two_sides = estimator._two_equal_sides()
         self._whole: dict[int, Electorate] = {}
         self._seconds = np.zeros((2, len(trials)))
 
@@ -75,14 +76,16 @@ class Sweep:
         scorer = self.examiner.scorers.get(name)
         return scorer if isinstance(scorer, str) else name
 
-    def pick(self, rule: str, name: str, two_equal_sides: bool) -> tuple[int, int]:
+    def prefers_odd(self, setting: int) -> bool:
+        """Whether an even k would often split this setting's vote down the middle."""
+        return self._two_sides and self.settings[setting].weights in ("uniform", None)
+
+    def pick(self, rule: str, name: str) -> tuple[int, int]:
         """The places in `settings` and `ks` that `rule` picks by the score `name`."""
         curves = self.scores[name].mean(axis=1)
-        allowed = np.ones(curves.shape, bool)
-        if two_equal_sides:
-            allowed[[setting.weights in ("uniform", None) for setting in self.settings]] = odd_ones(
-                self.ks
-            )
+        allowed = np.array(
+            [odd_ones(self.ks) | (not self.prefers_odd(s)) for s in range(len(curves))]
+        )
         merit = np.where(allowed, [merits(rule, self.ks, curve) for curve in curves], -np.inf)
         # Of equals, the smallest k, and then the first setting.
         place, setting = np.argwhere((allowed & as_good_as(merit, merit.max())).T)[0]

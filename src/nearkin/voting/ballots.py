@@ -52,7 +52,8 @@ class Ballots(NamedTuple):
         firsts = np.cumsum([0, *n_classes[:-1]])
         columns = np.full((len(codes), n_races + 1), width)
         columns[:, :-1] = codes + firsts
-        sizes = np.bincount(columns.ravel(), minlength=width)[:width].astype(np.float64)
+        voting = columns if weights is None else columns[weights > 0]
+        sizes = np.bincount(voting.ravel(), minlength=width)[:width].astype(np.float64)
         races = Races(width, n_races, np.arange(n_races).repeat(n_classes), sizes)
         return cls(columns, _weighted(np.ones(columns.shape), weights), races)
 
@@ -64,7 +65,7 @@ class Ballots(NamedTuple):
         values = np.ones((len(Y), width + 1))
         values[:, :-1] = Y
         races = Races(width, 0, np.zeros(0, np.int64), np.zeros(0))
-        columns = np.broadcast_to(np.arange(width + 1), values.shape)
+        columns = np.tile(np.arange(width + 1), (len(Y), 1))
         return cls(columns, _weighted(values, weights), races)
 
     @property
@@ -75,18 +76,15 @@ class Ballots(NamedTuple):
         """These rows' ballots. Class sizes stay those of the whole table."""
         return Ballots(self.columns[rows], self.values[rows], self.races)
 
-    def by_row(self, rows: NDArray[np.int64]) -> BallotBox:
-        """A box in which each of `rows` is a voter."""
-        marks = self.values.shape[1]
-        starts = np.arange(0, len(rows) * marks + 1, marks)
-        return BallotBox(
-            starts, self.columns.take(rows, 0).ravel(), self.values.take(rows, 0).ravel()
-        )
+    def by_row(self) -> BallotBox:
+        """A box in which each row is a voter. It shares these arrays."""
+        starts = np.arange(0, self.values.size + 1, self.values.shape[1])
+        return BallotBox(starts, self.columns.ravel(), self.values.ravel())
 
     def by_point(self, copies: Copies) -> BallotBox:
         """A box in which each distinct row is a voter, with the summed ballots of its copies."""
         if copies.n_points == len(copies.rows):
-            return self.by_row(copies.rows)
+            return self.by_row()
         stride = self.races.width + 1
         keys, values, _ = _marks(self, copies, copies.rows)
         firsts = _run_starts(keys)

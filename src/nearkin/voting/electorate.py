@@ -194,7 +194,7 @@ class Electorate:
             distances=distances,
             copies=np.ones(len(rows), np.int64),
             voters=np.arange(len(rows)),
-            box=self.ballots.by_row(rows),
+            box=self.ballots.take(rows).by_row(),
         )
         return poll, rows
 

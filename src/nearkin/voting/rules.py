@@ -25,6 +25,8 @@ class Choice(NamedTuple):
     scores: NDArray[np.float64]
     capped: bool = False
     """Whether the range of ks could grow no further while the choice was in its upper half."""
+    odd: bool = False
+    """Whether even ks were passed over, because two classes have equal votes."""
 
     @property
     def score(self) -> float:
@@ -42,6 +44,10 @@ class Choice(NamedTuple):
             "min": f"k = {k} scores best of {tried}.",
             "one_se": f"k = {k} is the largest of {tried} within one standard error of the best.",
         }[self.rule]
+        if self.rule == "plateau" and k == self.ks[-1]:
+            reason = f"k = {k}, the largest tried, scores above every plateau of {tried}."
+        if self.odd:
+            reason += " With two classes, an even k gives way to the odd ones beside it."
         if self.capped:
             reason += (
                 f" The range stopped at its cap of {self.ks[-1]}, as it does when the target is"
