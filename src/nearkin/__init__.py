@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nearkin.auto import AutoKNNClassifier as AutoKNNClassifier
+    from nearkin.auto import AutoKNNRegressor as AutoKNNRegressor
     from nearkin.estimators import BayesianKNeighborsClassifier as BayesianKNeighborsClassifier
     from nearkin.estimators import KNeighborsClassifier as KNeighborsClassifier
     from nearkin.estimators import KNeighborsClassifierCV as KNeighborsClassifierCV
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES: dict[str, str] = {
+    "AutoKNNClassifier": "auto",
+    "AutoKNNRegressor": "auto",
     "BayesianKNeighborsClassifier": "estimators",
     "KNeighborsClassifier": "estimators",
     "KNeighborsClassifierCV": "estimators",

@@ -1,0 +1,157 @@
+"""The fitted model: a weighted mean of a few votes, taken in a few spaces.
+
+An *answer* is a row of class shares, or a standardised number and the variance of the neighbours'.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.auto import trend
+from nearkin.auto.examples import Examples
+from nearkin.auto.ordering import chunks
+from nearkin.auto.spaces import Space
+from nearkin.auto.warp import Warp
+from nearkin.search import Index, LeftOut, Metric, Neighbourhood, threads
+from nearkin.voting import Electorate, Shares, Weighting, tally
+
+BATCH_CELLS = 1 << 23
+"""Queries are answered in batches whose coordinates and answers have at most this many cells."""
+
+
+class Option(NamedTuple):
+    """One way to answer in a space: a vote of k rows, or the trend among them."""
+
+    k: int
+    weights: str = "tapered"
+    noise: float = 0.0
+    """One of `trend.NOISES`, or 0 for the vote itself."""
+
+
+class Part(NamedTuple):
+    """A space's part in a blend: the options taken in it, and the share of each."""
+
+    space: Space
+    options: list[Option]
+    shares: list[float]
+
+
+class Panel:
+    """The training rows as voters in one space."""
+
+    def __init__(self, space: Space, examples: Examples, warp: Warp) -> None:
+        self.space, self._examples, self._warp = space, examples, warp
+        index = Index(self.place(examples.X), Metric.named(p=space.p))
+        self.voters = Electorate(index, examples.ballots())
+
+    def place(self, X: NDArray) -> NDArray[np.float32]:
+        return self.space.place(X, self._warp)
+
+    def ask(self, queries: NDArray | LeftOut, options: Sequence[Option]) -> NDArray[np.float64]:
+        """(queries, options, columns) answers, from one search. Arrays are encoded rows."""
+        if not isinstance(queries, LeftOut):
+            queries = self.place(queries)
+        ks = np.array([option.k for option in options])
+        kinds = np.array([option.weights for option in options])
+        trends = [i for i, option in enumerate(options) if option.noise]
+        poll_of = self.voters._pollster(queries)
+        n_classes = self._examples.n_classes
+        answers = np.empty((len(_each(queries)), len(options), n_classes or 2))
+
+        def answer(near: Neighbourhood) -> None:
+            poll, means = poll_of(near), np.empty((len(near.queries), *answers.shape[1:]))
+            for kind in set(kinds.tolist()):
+                ladder, at = np.unique(ks[kinds == kind], return_inverse=True)
+                means[:, kinds == kind] = tally(poll, ladder, Weighting(kind)).means[:, at]
+            if not n_classes:
+                means[..., 1] = np.maximum(means[..., 1] - means[..., 0] ** 2, 0)
+            if trends:
+                followed = self._follow(near, queries, [options[i] for i in trends])
+                means[:, trends, : followed.shape[2]] = followed
+            answers[near.queries] = means
+
+        for _ in self.voters.index.search(queries, ks.max(), answer, beyond=True):
+            pass
+        return answers
+
+    def _follow(
+        self, near: Neighbourhood, queries: NDArray | LeftOut, options: Sequence[Option]
+    ) -> NDArray[np.float64]:
+        """The trends of a batch. All of `options` have the same k."""
+        index, examples = self.voters.index, self._examples
+        if isinstance(queries, LeftOut):
+            places, groups = index.training_rows(_each(queries)[near.queries]), queries.groups
+        else:
+            places, groups = queries[near.queries], None
+        k, noises = options[0].k, [option.noise for option in options]
+        _, rows = index.first_rows(near, k, groups)
+
+        def follow(part: slice) -> NDArray[np.float64]:
+            offsets = index.training_rows(rows[part]) - places[part, None]
+            return trend.follow(offsets, self.space.p, examples.targets(rows[part]), noises)
+
+        parts = chunks(len(rows), k * (k + index.n_columns + examples.n_classes))
+        followed = np.concatenate([follow(part) for part in parts])
+        return followed / followed.sum(axis=2, keepdims=True) if examples.n_classes else followed
+
+
+class Blend:
+    """The chosen `parts`, ready to answer. The first has the largest share: its space is *main*."""
+
+    def __init__(self, parts: list[Part], examples: Examples, warp: Warp) -> None:
+        self.parts, self.examples, self.warp = parts, examples, warp
+        self.panels = [Panel(part.space, examples, warp) for part in parts]
+
+    @property
+    def has_trend(self) -> bool:
+        return any(option.noise for part in self.parts for option in part.options)
+
+    def answer(self, queries: NDArray | LeftOut, *, trends: bool = True) -> NDArray[np.float64]:
+        """(queries, columns) answers; without `trends`, just what the shares give."""
+        answers = np.zeros((len(_each(queries)), self.examples.n_classes or 2))
+        for panel, part in zip(self.panels, self.parts, strict=True):
+            options = (
+                part.options if trends else [option._replace(noise=0.0) for option in part.options]
+            )
+            width = panel.voters.index.n_columns + len(options) * answers.shape[1]
+            for batch in threads.slices(len(answers), 1 + BATCH_CELLS // width):
+                asked = panel.ask(_some(queries, batch), options)
+                for i, share in enumerate(part.shares):
+                    answers[batch] += share * asked[:, i]
+        return answers
+
+    def shares(self, X: NDArray) -> Shares:
+        """Each example's share of the whole vote, with its distance in the main space."""
+        n = len(self.examples.y)
+        pairs, shares = [], []
+        for panel, part in zip(self.panels, self.parts, strict=True):
+            votes = [
+                (option.k, Weighting(option.weights), share)
+                for option, share in zip(part.options, part.shares, strict=True)
+            ]
+            own = panel.voters.mixed_shares(panel.place(X), votes)
+            pairs.append(np.arange(len(X)).repeat(np.diff(own.starts)) * n + own.rows)
+            shares.append(own.shares * sum(part.shares))
+        distinct, of_pair = np.unique(np.concatenate(pairs), return_inverse=True)
+        owners, rows = np.divmod(distinct, n)
+        main = self.panels[0]
+        places, distances = main.place(X).astype(np.float64), np.empty(len(rows))
+        for chunk in chunks(len(rows), places.shape[1]):
+            offsets = main.voters.index.training_rows(rows[chunk]) - places[owners[chunk]]
+            distances[chunk] = np.linalg.norm(offsets, main.space.p, axis=1)
+        starts = owners.searchsorted(np.arange(len(X) + 1))
+        summed: NDArray = np.bincount(of_pair, np.concatenate(shares))
+        return Shares(starts, rows, distances, summed)
+
+
+def _each(queries: NDArray | LeftOut) -> NDArray:
+    """An item for each query. In this package a `LeftOut` always lists its rows."""
+    return np.asarray(queries.rows if isinstance(queries, LeftOut) else queries)
+
+
+def _some(queries: NDArray | LeftOut, batch: slice) -> NDArray | LeftOut:
+    if isinstance(queries, LeftOut):
+        return LeftOut(_each(queries)[batch], queries.groups)
+    return queries[batch]

@@ -1,0 +1,175 @@
+"""Choose the blend, and say honestly how well it does.
+
+Learning and picking would both flatter a left-out score, so both are kept from the row being
+scored. Its neighbours are found in spaces that were learned without its fold, and its answer comes
+from a blend that was picked without it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.auto.blend import Option, Panel, Part
+from nearkin.auto.examples import Examples
+from nearkin.auto.ordering import deal
+from nearkin.auto.relevance import VOTERS, importances
+from nearkin.auto.spaces import Space, fixed_spaces, learned_spaces
+from nearkin.auto.trend import NOISES, TREND_K
+from nearkin.auto.warp import Warp
+from nearkin.search import LeftOut, threads
+
+KS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100, 150, 220, 330)
+"""The ladder of ks. It stops at 100, or at the square root of the rows if that is more."""
+EVEN_KS = (3, 5, 7, 10, 20, 45, 100)
+"""Equal votes are tried too. They suit embeddings, whose neighbours are all about as far."""
+LEARNING_FOLDS, PICKING_FOLDS = 3, 10
+PICKS = 8
+"""A blend is the mean of this many options, picked one by one. An option may be picked again."""
+FEWEST_TO_LEARN = 8
+"""With fewer rows than this outside a fold, no space is learned."""
+MOST_TO_LEARN, MOST_PROBES = 9000, 3000
+"""A table with more rows than the first is learned from that many, and probed with other rows."""
+MOST_ANSWER_CELLS = 1 << 18
+"""The most (probes x classes), which bounds the memory of all the options' answers."""
+MOST_TO_BLEND = 100_000
+"""A larger table gets one space, picked on this many rows, since each space is a copy of it."""
+
+
+class Choice(NamedTuple):
+    parts: list[Part]
+    probes: NDArray[np.int64]
+    """The examples that were left out to make the choice."""
+    answers: NDArray[np.float64]
+    """(probes, columns) their honest answers."""
+    ks: NDArray[np.int64]
+    votes: NDArray[np.float32]
+    """(probes, ks, columns) their plain votes in the main space."""
+    importances: NDArray[np.float64]
+
+
+class _Fold(NamedTuple):
+    probes: NDArray[np.int64]
+    spaces: list[Space]
+    """Learned without those probes."""
+
+
+def choose(examples: Examples, warp: Warp, sources: NDArray, k: int | None) -> Choice:
+    """The best blend for `examples`. Feature j comes from column `sources[j]`; `k` may be fixed."""
+    pool = examples.take(slice(MOST_TO_BLEND))
+    if pool.most_neighbours() < (k or 1):  # the sample happens to be nearly all one group
+        pool = examples
+    fixed = fixed_spaces(warp, sources)
+    learned, folds = _learn(pool, warp, sources)
+    probes = np.concatenate([fold.probes for fold in folds])
+    spaces = fixed + learned
+    trials = [[(space, probes)] for space in fixed]
+    trials += [[(fold.spaces[i], fold.probes) for fold in folds] for i in range(len(learned))]
+
+    options, answers = _try(trials, pool, warp, k)
+    if len(pool.y) < len(examples.y):
+        errors = _error_products(answers, pool.take(probes)).diagonal()
+        best = int(errors.argmin()) // len(options)
+        spaces = [spaces[best]]
+        options, answers = _try([trials[best]], examples, warp, k)
+
+    shares, honest = _pick_honestly(answers, pool.take(probes))
+    shares = shares.reshape(len(spaces), len(options))
+    used = [i for i in np.argsort(-shares.sum(axis=1), kind="stable") if shares[i].any()]
+    parts = [_part(spaces[i], options, shares[i]) for i in used]
+    ks = np.array([option.k for option in options if option == Option(option.k)])
+    votes = answers[:, used[0] * len(options) :][:, : len(ks)]
+    weighted = (learned or fixed)[0]
+    judges = pool.take(slice(VOTERS))
+    judges = judges._replace(X=weighted.place(judges.X, warp))
+    importance = np.zeros(sources.max() + 1)
+    found = importances(judges, sources[weighted.features])
+    importance[: len(found)] = found
+    return Choice(parts, probes, honest, ks, votes, importance)
+
+
+def _learn(examples: Examples, warp: Warp, sources: NDArray) -> tuple[list[Space], list[_Fold]]:
+    """The learned spaces to keep, and the folds on which to try them."""
+    n = len(examples.y)
+    fold_of = deal(n, examples.groups, LEARNING_FOLDS)
+    most_probes = MOST_ANSWER_CELLS // (examples.n_classes or 1)
+    if n > min(MOST_TO_LEARN, most_probes):
+        # With rows to spare, one fold is enough, and the spaces that it tries are the ones kept.
+        probes = [np.flatnonzero(fold_of == 0)[: min(MOST_PROBES, most_probes)]]
+        lessons = [np.flatnonzero(fold_of != 0)[:MOST_TO_LEARN]]
+    else:
+        probes = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
+        lessons = [*(np.setdiff1d(np.arange(n), rows) for rows in probes), np.arange(n)]
+    if min(map(len, lessons)) < FEWEST_TO_LEARN:
+        return [], [_Fold(rows, []) for rows in probes]
+
+    def learn(rows: NDArray) -> list[Space]:
+        return learned_spaces(examples.take(rows), warp, sources)
+
+    spaces = list(threads.each(learn, lessons))
+    return spaces[-1], list(map(_Fold, probes, spaces))
+
+
+def _options(examples: Examples, k: int | None) -> list[Option]:
+    """The tapered votes by rising k, then the other options."""
+    if k is not None:
+        return [Option(k), Option(k, "uniform")]
+    most = min(examples.most_neighbours(), max(100, np.sqrt(len(examples.y))))
+    options = [Option(k) for k in KS if k <= most]
+    if examples.class_factors is None:  # a trend estimates the shares as they are, unweighted
+        options += [Option(min(TREND_K, options[-1].k), noise=noise) for noise in NOISES]
+    options += [Option(k, "uniform") for k in EVEN_KS if k <= most]
+    return options
+
+
+def _try(
+    trials: list[list[tuple[Space, NDArray]]], examples: Examples, warp: Warp, k: int | None
+) -> tuple[list[Option], NDArray[np.float32]]:
+    """The options, and the (probes, trials x options, columns) left-out answers.
+
+    A trial is one kind of space, as (space, probes) pairs that together cover the probes in order.
+    """
+    options = _options(examples, k)
+
+    def ask(pair: tuple[Space, NDArray]) -> NDArray[np.float32]:
+        space, probes = pair
+        panel = Panel(space, examples, warp)
+        return panel.ask(LeftOut(probes, examples.groups), options).astype(np.float32)
+
+    # Small searches run side by side. A large one has all the threads, and all the memory.
+    each = threads.each if len(examples.y) <= MOST_TO_LEARN else map
+    asked = each(ask, [pair for trial in trials for pair in trial])
+    return options, np.hstack([np.concatenate([next(asked) for _ in trial]) for trial in trials])
+
+
+def _pick_honestly(answers: NDArray, probes: Examples) -> tuple[NDArray, NDArray[np.float64]]:
+    """Each option's share of the blend, and each probe's answer from a blend picked without it."""
+    fold_of = deal(len(answers), probes.groups, PICKING_FOLDS)
+    if not fold_of.any():  # the probes are all one group
+        fold_of = deal(len(answers), None, PICKING_FOLDS)
+    folds = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
+    products = [_error_products(answers[rows], probes.take(rows)) for rows in folds]
+    whole = np.sum(products, axis=0)
+    honest = np.empty((len(answers), answers.shape[2]))
+    for rows, own in zip(folds, products, strict=True):
+        honest[rows] = _pick(whole - own) @ answers[rows]
+    return _pick(whole), honest
+
+
+def _error_products(answers: NDArray, probes: Examples) -> NDArray[np.float64]:
+    """(options, options) P, such that the blend with shares s has the squared error s P s."""
+    targets = probes.targets()[:, None]
+    errors = (answers[..., : targets.shape[2]] - targets) * np.sqrt(probes.weights())[:, None, None]
+    return np.tensordot(errors, errors, axes=([0, 2], [0, 2]))
+
+
+def _pick(products: NDArray) -> NDArray[np.float64]:
+    counts = np.zeros(len(products))
+    for _ in range(PICKS):
+        counts[np.argmin(2 * products @ counts + products.diagonal())] += 1
+    return counts / PICKS
+
+
+def _part(space: Space, options: list[Option], shares: NDArray) -> Part:
+    picked = [i for i in np.argsort(-shares, kind="stable") if shares[i]]
+    return Part(space, [options[i] for i in picked], shares[picked].tolist())

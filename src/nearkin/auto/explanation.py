@@ -1,0 +1,132 @@
+"""Why a prediction came out as it did: the rows that voted, and each step after the vote."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.voting import Shares
+
+SHOWN_ROWS, SHOWN_COLUMNS, SHOWN_CLASSES = 5, 3, 3
+"""What `str` lists. The attributes hold everything."""
+
+
+@dataclass(eq=False)
+class Explanation:
+    """The reasons for one prediction. Neighbours are listed by falling share.
+
+    Attributes
+    ----------
+    prediction : label or float
+    rows, distances, shares, targets : ndarray of shape (neighbours,)
+        Each neighbour's training row (from 0), distance, share of the vote and label or number.
+        The shares sum to 1 and give back the first of `steps`.
+    steps : list of (name, values)
+        "vote", then "local trend" and "calibration" where the model has them. The values are a
+        probability for each of `classes`, or a number. The last step gives the prediction.
+    differences : dict
+        Each column's part of the gap between the row and its neighbours, largest first.
+    classes : ndarray or None
+    query : dict
+        The row as the model read it, by column and in the user's units.
+    neighbours : list of dict
+        The same for each neighbour.
+    """
+
+    prediction: Any
+    rows: NDArray[np.int64]
+    distances: NDArray[np.float64]
+    shares: NDArray[np.float64]
+    targets: NDArray
+    steps: list[tuple[str, Any]]
+    differences: dict[str, float]
+    classes: NDArray | None = None
+    query: dict[str, Any] = field(default_factory=dict)
+    neighbours: list[dict[str, Any]] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        columns = [name for name, part in self.differences.items() if part][:SHOWN_COLUMNS]
+        lines = [f"Prediction: {_shown(self.prediction)}"]
+        lines += [f"  {name}: {self._step(values)}" for name, values in self.steps]
+        if columns:
+            lines.append(f"Differs from its neighbours most in: {_cells(self.query, columns)}")
+        lines.append(f"Neighbours: {len(self.rows)}")
+        for i, row in enumerate(self.rows[:SHOWN_ROWS]):
+            cells = (
+                f" ({_cells(self.neighbours[i], columns)})" if self.neighbours and columns else ""
+            )
+            lines.append(
+                f"  {self.shares[i]:6.1%} for {_shown(self.targets[i])}: row {row}, "
+                f"at {self.distances[i]:.3g}{cells}"
+            )
+        if len(rest := self.shares[SHOWN_ROWS:]):
+            lines.append(f"  {rest.sum():6.1%} from the other {len(rest)}")
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+    def _step(self, values: Any) -> str:
+        if not np.ndim(values):
+            return _shown(values)
+        names = np.arange(len(values)) if self.classes is None else self.classes
+        likeliest = np.argsort(-values, kind="stable")[:SHOWN_CLASSES]
+        return ", ".join(f"{names[c]} {values[c]:.1%}" for c in likeliest)
+
+
+def explain_vote(
+    shares: Shares,
+    targets: NDArray,
+    steps: Mapping[str, NDArray],
+    predictions: NDArray,
+    X: NDArray,
+    training_rows: NDArray,
+    sources: NDArray,
+    names: Sequence[str],
+) -> list[Explanation]:
+    """An explanation for each of the encoded queries `X`, whose votes `shares` describes.
+
+    `targets` are those of `training_rows`. Each of `steps` has a row a query. Feature j comes from
+    the column called `names[sources[j]]`, and should be on a scale comparable to the others.
+    """
+    explanations = []
+    for i, query in enumerate(X):
+        entries = np.arange(shares.starts[i], shares.starts[i + 1])
+        entries = entries[np.argsort(-shares.shares[entries], kind="stable")]
+        rows, parts = shares.rows[entries], shares.shares[entries]
+        gaps = differences(query, training_rows[rows], parts, sources)
+        explanations.append(
+            Explanation(
+                predictions[i],
+                rows,
+                shares.distances[entries],
+                parts,
+                targets[rows],
+                [(name, values[i]) for name, values in steps.items()],
+                ranked(gaps, sources, names),
+            )
+        )
+    return explanations
+
+
+def differences(
+    query: NDArray, neighbours: NDArray, shares: NDArray, sources: NDArray
+) -> NDArray[np.float64]:
+    """(columns,) each column's part of the mean gap to the neighbours. Sums to 1, or is all 0."""
+    gaps = np.bincount(sources, shares @ np.abs(neighbours - query))
+    return gaps / (gaps.sum() or 1)
+
+
+def ranked(values: NDArray, sources: NDArray, names: Sequence[str]) -> dict[str, float]:
+    """The (columns,) `values` of the columns in use, by name and largest first."""
+    used = sorted(np.unique(sources), key=lambda column: -values[column])
+    return {names[column]: float(values[column]) for column in used}
+
+
+def _cells(row: Mapping[str, Any], columns: Sequence[str]) -> str:
+    return ", ".join(f"{name} = {_shown(row[name])}" if row else name for name in columns)
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)

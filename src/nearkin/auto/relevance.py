@@ -1,0 +1,98 @@
+"""How much each feature should count in a Manhattan distance, and which columns matter.
+
+Both rest on a *soft vote*, in which every other row counts by exp(-distance). Its squared error is
+smooth in the feature weights, so a few gradient steps find weights that suit a real vote. This is
+neighbourhood components analysis (Goldberger and others, 2004) with a diagonal metric. Unlike a
+score for each feature alone, it finds features that matter only together.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.auto import manhattan
+from nearkin.auto.examples import Examples
+from nearkin.auto.manhattan import Floats
+
+STEPS, QUERIES, VOTERS = 30, 96, 768
+"""Each step draws this many queries and voters. More steps fit noise and gain nothing."""
+RATE = 0.3
+"""The size of a step in the logarithm of a weight."""
+MOMENTUM, MEMORY = 0.7, 0.9
+"""How much of the running gradient, and of its running square, outlasts a step."""
+SHARPNESS = 2.0
+"""The standard deviation of a query's distances at the start, where a few dozen rows vote."""
+FAINTEST = 40.0
+"""Votes fade no further than exp(-40): smaller numbers are denormal in products, and slow."""
+JUDGES, JUDGED_COLUMNS = 256, 64
+"""Importance is measured on this many rows, for at most this many of the heaviest columns."""
+
+
+def learn_weights(examples: Examples) -> Floats:
+    """(features,) weights for the warped `examples.X`."""
+    random = np.random.default_rng(0)
+    X = examples.X
+    scatter = manhattan.distances(X[None, :QUERIES], X[None, :VOTERS])[0].std(axis=1).mean()
+    logs = np.full(X.shape[1], np.log(SHARPNESS / (scatter or 1)), np.float32)
+    heading, squares = np.zeros(len(logs)), np.zeros(len(logs))
+    for step in range(1, STEPS + 1):
+        batch = examples.take(random.permutation(len(X))[:VOTERS])
+        gradient = _gradient(batch._replace(X=batch.X * np.exp(logs))).astype(np.float64)
+        heading += (1 - MOMENTUM) * (gradient - heading)
+        squares += (1 - MEMORY) * (gradient**2 - squares)
+        # Adam's step, but damped by the mean square: a feature with a faint gradient stays put.
+        usual = (squares + squares.mean()) / (1 - MEMORY**step)
+        logs -= RATE * heading / np.sqrt(usual + 1e-20)
+    return np.exp(logs)
+
+
+def importances(examples: Examples, sources: NDArray) -> NDArray[np.float64]:
+    """(columns,) the soft vote's added error when a query takes a column from another row.
+
+    `examples.X` is weighted already, and `sources` gives the column of each feature. The result
+    sums to 1, or is all 0.
+    """
+    voters = examples.take(slice(VOTERS))
+    X, Y, weights = voters.X, voters.targets(), voters.weights()[:JUDGES]
+    queries, donors = X[:JUDGES], np.roll(X[:JUDGES], 1, axis=0)
+
+    def error(distances: Floats) -> float:
+        return weights @ ((_soft_shares(distances, voters) @ Y - Y[:JUDGES]) ** 2).sum(axis=1)
+
+    def gaps(rows: Floats, features: NDArray | slice) -> Floats:
+        return manhattan.distances(rows[None, :, features], X[None, :, features])[0]
+
+    whole = gaps(queries, slice(None))
+    least = error(whole.copy())
+    heft = np.bincount(sources, X.std(axis=0))
+    added = np.zeros(len(heft))
+    for column in np.argsort(-heft, kind="stable")[: min(JUDGED_COLUMNS, np.count_nonzero(heft))]:
+        own = sources == column
+        added[column] = max(0, error(whole - gaps(queries, own) + gaps(donors, own)) - least)
+    return added / (added.sum() or 1)
+
+
+def _gradient(batch: Examples) -> Floats:
+    """Of the first rows' squared error, by the logarithm of each weight in `batch.X`."""
+    X, Y = batch.X, batch.targets()
+    shares = _soft_shares(manhattan.distances(X[None, :QUERIES], X[None])[0], batch)
+    predicted = shares @ Y
+    errors = (predicted - Y[:QUERIES]) * batch.weights()[:QUERIES, None].astype(np.float32)
+    # Pushing a voter away moves the prediction away from that voter's target.
+    by_distance = np.dot(-errors, Y.T)
+    by_distance += (errors * predicted).sum(axis=1, keepdims=True)
+    by_distance *= shares
+    return manhattan.weighted_gaps(X[:QUERIES], X, by_distance)
+
+
+def _soft_shares(distances: Floats, voters: Examples) -> Floats:
+    """Overwrite the distances from the first voters to all of them with shares of their votes."""
+    if voters.groups is None:
+        np.fill_diagonal(distances, 1e30)
+    else:
+        distances[voters.groups[: len(distances), None] == voters.groups] = 1e30
+    np.subtract(distances.min(axis=1, keepdims=True), distances, out=distances)
+    shares = np.exp(np.maximum(distances, -FAINTEST, out=distances), out=distances)
+    if voters.class_factors is not None:
+        shares *= (voters.weights() / voters.class_factors.max()).astype(np.float32)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares

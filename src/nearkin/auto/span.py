@@ -1,0 +1,73 @@
+"""How far a row lies beyond what the training rows span, and which column is to blame.
+
+This owes nothing to a model's distance, which may well ignore the column that holds the typo. A row
+is unfamiliar if a value lies far outside its column's range, if a category was never seen, or if
+its values are each ordinary but no training row is near their combination.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.auto.ordering import chunks, content_order
+from nearkin.search import Index, LeftOut, Metric, threads
+
+LANDMARKS = 2000
+"""The training rows that are kept to measure from: enough to outline a table, and quick to scan."""
+RANGE_MARGIN = 0.5
+"""A value is unfamiliar this many of its column's ranges beyond either end."""
+GAP_QUANTILE, GAP_MARGIN = 0.995, 1.5
+"""A row is unfamiliar this many times further from the landmarks than nearly all landmarks are."""
+UNSEEN_CATEGORY = 2.0
+"""The score of a category that training never saw."""
+FURTHEST = 1e15
+"""Positions are cut off here, so that their squares stay finite."""
+
+
+class Span(NamedTuple):
+    """The outline of a table of encoded rows. Distances are in units of each feature's range."""
+
+    lows: NDArray[np.float64]
+    ranges: NDArray[np.float64]
+    sources: NDArray[np.int64]
+    """(features,) ascending: the user's column that each feature comes from."""
+    landmarks: NDArray[np.float64]
+    reach: NDArray[np.float64]
+    """A single number: the distance from the nearest landmark that scores 1."""
+
+    @classmethod
+    def of(cls, X: NDArray, sources: NDArray) -> Self:
+        """From the encoded training rows. A column with several features is a one-hot category."""
+        lows = X.min(axis=0).astype(np.float64)
+        ranges = X.max(axis=0) - lows
+        ranges[ranges == 0] = 1
+        landmarks = (X[content_order(X)[:LANDMARKS]] - lows) / ranges
+        usual_gap = 0.0
+        if len(landmarks) > 1:
+            gaps, _ = Index(landmarks, Metric.named()).nearest(LeftOut(), 1)
+            usual_gap = np.quantile(gaps, GAP_QUANTILE)
+        # Where rows are dense or repeated, the usual gap is too small to be worth a warning.
+        reach = max(GAP_MARGIN * usual_gap, RANGE_MARGIN)
+        return cls(lows, ranges, np.asarray(sources), landmarks, np.array(reach))
+
+    def unfamiliar(self, X: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """Each row's score, above 1 if it is unfamiliar, and the column most to blame."""
+        index = Index(self.landmarks, Metric.named())
+        columns, firsts, widths = np.unique(self.sources, return_index=True, return_counts=True)
+        scores, blamed = np.empty(len(X)), np.empty(len(X), np.int64)
+
+        def judge(part: slice) -> None:
+            places = ((X[part] - self.lows) / self.ranges).clip(-FURTHEST, FURTHEST)
+            outside = np.maximum.reduceat(np.maximum(-places, places - 1), firsts, axis=1)
+            unseen = (widths > 1) & ~np.logical_or.reduceat(X[part] != 0, firsts, axis=1)
+            alone = np.where(unseen, UNSEEN_CATEGORY, outside / RANGE_MARGIN)
+            gaps, nearest = index.nearest(places, 1)
+            apart = np.add.reduceat((places - self.landmarks[nearest[:, 0]]) ** 2, firsts, axis=1)
+            worst = alone.max(axis=1)
+            scores[part] = np.maximum(worst, gaps[:, 0] / self.reach)
+            blamed[part] = columns[np.where(worst > 1, alone.argmax(axis=1), apart.argmax(axis=1))]
+
+        for _ in threads.each(judge, chunks(*X.shape)):
+            pass
+        return scores, blamed

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+from nearkin.auto import manhattan, relevance, trend
+from nearkin.auto.calibration import Calibration
+from nearkin.auto.examples import Examples
+from nearkin.auto.ordering import content_order, deal
+from nearkin.auto.warp import Warp
+
+
+def test_dense_distances_equal_scipys():
+    r = np.random.default_rng(0)
+    A, B = r.random((3, 5, 7), np.float32), r.random((3, 37, 7), np.float32)
+    expected = [cdist(a, b, "cityblock") for a, b in zip(A, B, strict=True)]
+    np.testing.assert_allclose(manhattan.distances(A, B), expected, rtol=1e-5)
+
+
+def test_the_gradient_is_that_of_the_soft_votes_error():
+    r = np.random.default_rng(0)
+    X, y, factors = r.random((40, 3), np.float32), r.integers(0, 3, 40), np.array([1, 0.5, 0.2])
+
+    def error(logs):
+        distances = cdist(X * np.exp(logs), X * np.exp(logs), "cityblock")
+        np.fill_diagonal(distances, np.inf)
+        predicted = softmax(np.log(factors[y]) - distances, axis=1) @ np.eye(3)[y]
+        return factors[y] @ ((predicted - np.eye(3)[y]) ** 2).sum(axis=1) / 2
+
+    expected = [(error(step) - error(-step)) / 2e-5 for step in 1e-5 * np.eye(3)]
+    found = relevance._gradient(Examples(X, y, 3, factors, None))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_a_trend_follows_a_slope_that_a_mean_lags(p):
+    offsets = np.random.default_rng(0).uniform(-0.3, 1, (50, 30, 2)).astype(np.float32)
+    targets = offsets.sum(axis=2, keepdims=True)
+    assert np.abs(targets.mean(axis=1)).mean() > 0.6
+    assert np.abs(trend.follow(offsets, p, targets, [0.04])).mean() < 0.06
+
+
+def test_a_trend_among_copies_is_their_mean():
+    targets = np.arange(4, dtype=np.float32).reshape(1, 4, 1)
+    followed = trend.follow(np.zeros((1, 4, 2), np.float32), 1, targets, trend.NOISES)
+    np.testing.assert_allclose(followed, 1.5)
+
+
+def test_one_outlier_does_not_flatten_a_warped_column():
+    X = np.random.default_rng(0).normal(size=(200, 1))
+    X[0] = 1e9
+    warped = Warp.of(X, np.array([0])).apply(X)[:, 0]
+    assert warped[1:].std() > 0.4
+    assert np.array_equal(warped.argsort(kind="stable")[-1:], [0])
+
+
+def test_copies_are_scattered_through_the_order():
+    X = np.repeat([[0.0], [1.0]], 500, axis=0)
+    assert 0.35 < X[content_order(X)[:100]].mean() < 0.65
+
+
+def test_a_group_is_dealt_to_one_fold():
+    assert list(deal(6, np.array([7, 2, 7, 5, 2, 0]), 3)) == [0, 1, 0, 2, 1, 0]
+
+
+def test_calibration_sharpens_timid_shares():
+    r = np.random.default_rng(0)
+    shares = r.dirichlet([1, 1], 4000)
+    true = shares**2 / (shares**2).sum(axis=1, keepdims=True)
+    codes = (r.random(4000) < true[:, 1]).astype(int)
+    calibration = Calibration.of(shares, codes, np.ones(4000), np.array([0.5, 0.5]))
+    assert np.abs(calibration.apply(shares) - true).max() < 0.03
