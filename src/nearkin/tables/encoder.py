@@ -242,8 +242,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _encode_matrix(self, table: Table, matrix: np.ndarray) -> np.ndarray:
         """The same as column by column, but along the rows, as the matrix lies in memory."""
-        narrow = matrix.dtype.kind == "f" and matrix.itemsize <= 4
-        dtype = np.float32 if narrow else np.float64
+        dtype = np.float32 if _is_narrow(matrix) else np.float64
         if not self.scale and _is_finite(matrix):
             return np.ascontiguousarray(matrix, dtype)
         encoded = np.empty(matrix.shape, dtype)
@@ -260,17 +259,26 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
 
 def _plain_plans(table: Table) -> dict[str, ColumnPlan]:
-    """Plans for the columns of an unscaled matrix that need no closer look, made in one sweep."""
-    if (matrix := table.matrix) is None or not _is_finite(matrix):
+    """Plans for the columns of unscaled embeddings, which need no closer look, in one sweep."""
+    matrix = table.matrix
+    if matrix is None or not (table.is_embedding or _is_narrow(matrix)):
+        return {}
+    low, high = matrix.min(axis=0).astype(float), matrix.max(axis=0).astype(float)
+    if not np.isfinite([low, high]).all():
         return {}
     # Only a column whose range is a whole number can be a constant or a row number.
-    plain = table.is_embedding | ((matrix.max(axis=0).astype(float) - matrix.min(axis=0)) % 1 > 0)
-    means = matrix.mean(axis=0, dtype=float).tolist()
+    plain = table.is_embedding | (high % 1 != low % 1)
     return {
-        name: ColumnPlan(name, "number", "number", width=1, fill=mean)
-        for name, mean, is_plain in zip(table.columns, means, plain, strict=True)
+        name: ColumnPlan(name, "number", "number", width=1, fill=middle)
+        for name, middle, is_plain in zip(
+            table.columns, (low / 2 + high / 2).tolist(), plain, strict=True
+        )
         if is_plain
     }
+
+
+def _is_narrow(matrix: np.ndarray) -> bool:
+    return matrix.dtype.kind == "f" and matrix.itemsize <= 4
 
 
 def _is_finite(matrix: np.ndarray) -> bool:

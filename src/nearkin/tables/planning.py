@@ -61,7 +61,7 @@ def plan_column(table: Table, name: str, wishes: Wishes) -> Planned:
 
 def holds_quantities(table: Table, name: str, read: Numbers | Dates, way_out: str) -> bool:
     """Whether a column is one of numbers (or dates). If it is, but for slips, name the first."""
-    n_read = np.count_nonzero(~np.isnan(read.values))
+    n_read = int(np.count_nonzero(~np.isnan(read.values)))
     if not (read.odd.size and n_read):
         return not read.odd.size
     if not _are_slips(table.column(name), read, n_read):

@@ -94,7 +94,7 @@ def _find_separator(lines: list[str]) -> str:
         return even[0]
     if set(common) <= {"\t"}:
         words = bare[-1].split() if bare else []
-        aligned = Counter(len(line.split()) for line in bare)[len(words)] > 0.8 * len(bare)
+        aligned = Counter(len(line.split()) for line in bare)[len(words)] > 0.8 * len(bare[1:])
         if len(words) > 1 and aligned and sum(map(is_value, words)) >= max(2, len(words) / 2):
             return " "
     if len(common) <= 1:  # if none, it is one column, or a few rows below a long title
@@ -102,7 +102,7 @@ def _find_separator(lines: list[str]) -> str:
 
     import clevercsv
 
-    sample = "".join(body)[:_SAMPLE_CHARACTERS]
+    sample = "".join(body)[:_SAMPLE_CHARACTERS].replace("\0", "")
     found = clevercsv.Detector().detect(sample, delimiters=even or list(common))
     # Where it cannot tell, the comma is the likelier to be a part of the cells.
     return found.delimiter if found and found.delimiter else (even or list(common))[-1]
