@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from nearkin.estimators import KNeighborsRegressor as KNeighborsRegressor
     from nearkin.estimators import KNeighborsRegressorCV as KNeighborsRegressorCV
     from nearkin.estimators import NearestNeighbors as NearestNeighbors
+    from nearkin.model.saving import load as load
+    from nearkin.model.saving import save as save
+    from nearkin.model.table_model import TableModel as TableModel
+    from nearkin.reporting.summary import evaluate as evaluate
+    from nearkin.reporting.summary import summarise as summarise
     from nearkin.tables import TableEncoder as TableEncoder
     from nearkin.tables import read_table as read_table
 
@@ -32,7 +37,12 @@ _HOMES: dict[str, str] = {
     "KNeighborsRegressorCV": "estimators",
     "NearestNeighbors": "estimators",
     "TableEncoder": "tables",
+    "TableModel": "model.table_model",
+    "evaluate": "reporting.summary",
+    "load": "model.saving",
     "read_table": "tables",
+    "save": "model.saving",
+    "summarise": "reporting.summary",
 }
 
 __all__ = sorted(_HOMES)

@@ -1,0 +1,91 @@
+"""The command line: a file a command, each of which parses, calls the library and prints.
+
+A command imports the library inside its function, so that `--help` and a mistyped option answer
+at once. Whatever goes wrong with the user's input ends here, as one line and an exit status.
+"""
+
+import errno
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from nearkin import __version__
+from nearkin.cli.console import notice
+
+COMMANDS = {
+    "demo": "See it work on a made-up table.",
+    "fit": "Choose k and the distance for a table, and score the model honestly.",
+    "predict": "Predict each row of a table, as CSV.",
+    "evaluate": "Score a saved model on rows whose answers are known.",
+    "explain": "Show the training rows that decided a prediction.",
+    "neighbours": "List the rows most like each row, as CSV. Needs no target.",
+}
+
+FAILED = 1
+MISUSED = 2
+INTERRUPTED = 128 + signal.SIGINT
+PIPE_CLOSED = 128 + 13  # SIGPIPE, which Windows does not name
+
+
+def _app() -> App:
+    app = App(
+        name="nearkin",
+        help="k-nearest neighbours that chooses k, scores itself honestly and shows its reasons.",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_none",
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+    )
+    for place, (name, line) in enumerate(COMMANDS.items()):
+        app.command(f"nearkin.cli.{name}:{name}", help=line, sort_key=place)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: notice(message)
+            _app()(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _abandon_output()
+        return PIPE_CLOSED
+    except CycloptsError as error:
+        return _fail(f"{' '.join(str(error).split())} See --help.", MISUSED)
+    except ValueError as error:
+        return _fail(error)
+    except OSError as error:
+        if error.filename is None and error.errno:
+            _abandon_output()
+        return _fail(_about(error))
+    except MemoryError:
+        return _fail("Out of memory. Use fewer rows or columns, or a larger machine.")
+    return 0
+
+
+def _fail(message: object, status: int = FAILED) -> int:
+    notice(message, "error", "bold red")
+    return status
+
+
+def _about(error: OSError) -> str:
+    way_out = {
+        errno.ENOSPC: " Free some space, or write elsewhere with -o.",
+        errno.ENOENT: " Check the name and the folder.",
+    }.get(error.errno or 0, "")
+    return f"{error.filename or 'The output'}: {error.strerror or error}.{way_out}"
+
+
+def _abandon_output() -> None:
+    """Drop what is buffered for a stream that takes no more: Python would retry it on exit."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -1,0 +1,94 @@
+"""Options that several commands share."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+COLUMNS = Group("Columns", sort_key=2)
+OUTPUT = Group("Output", sort_key=4)
+READING = Group("Reading files", sort_key=5)
+
+Column = Annotated[str | None, Parameter(metavar="COL")]
+Columns = Annotated[tuple[str, ...], Parameter(metavar="COL", show_default=False)]
+Cells = Annotated[tuple[str, ...], Parameter(name="--set", metavar="COL=VALUE", show_default=False)]
+Output = Annotated[Path | None, Parameter(alias="-o", metavar="FILE", group=OUTPUT)]
+Json = Annotated[bool, Parameter(group=OUTPUT, show_default=False)]
+Flag = Annotated[bool, Parameter(show_default=False)]
+
+
+@Parameter(name="*", group=READING)
+@dataclass(frozen=True)
+class Reading:
+    labels: Annotated[Path | None, Parameter(metavar="FILE")] = None
+    """Labels for the rows of an .npy file, one a row. They become the column "label"."""
+    encoding: str | None = None
+    """The text's encoding, such as cp1251, if it is not Unicode or Western."""
+    separator: str | None = None
+    """The character between cells."""
+    decimal: str | None = None
+    """The decimal mark: a point or a comma."""
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    """Whether the first row names the columns."""
+    sheet: str | None = None
+    """The sheet of an Excel file."""
+    day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
+    """How to read a date such as 01/02/2024."""
+
+    def keywords(self, **changed: Any) -> dict[str, Any]:
+        """The keywords of `read_table`."""
+        return asdict(self) | changed
+
+
+GUESS_ALL = Reading()
+
+
+@Parameter(name="*", group=COLUMNS)
+@dataclass(frozen=True)
+class Encoding:
+    ignore: Columns = ()
+    """Leave a column out. Like the others here, it can be repeated."""
+    use: Columns = ()
+    """Use a column that looked like an id, a row number or free text."""
+    category: Columns = ()
+    """Treat a column's numbers as names."""
+    missing: Annotated[Columns, Parameter(metavar="COL=VALUE")] = ()
+    """Treat a value as a missing cell, as in --missing insulin=0."""
+    scale: Annotated[bool | None, Parameter(negative="--no-scale")] = None
+    """Whether to standardise numbers. All but embeddings are, by default."""
+
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of `TableModel` and `TableEncoder`."""
+        missing: dict[str, list[str]] = {}
+        for column, value in pairs("--missing", self.missing):
+            missing.setdefault(column, []).append(value)
+        return asdict(self) | {"missing": missing}
+
+
+AS_FOUND = Encoding()
+
+
+def pairs(flag: str, given: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each COL=VALUE, split. The value may hold an equals sign."""
+    for pair in given:
+        if "=" not in pair:
+            raise ValueError(f"{flag} takes COL=VALUE, but {pair!r} has no equals sign.")
+    return [(column, value) for column, _, value in (pair.partition("=") for pair in given)]
+
+
+def thresholds(given: tuple[str, ...]) -> dict[str, float]:
+    """Each CLASS=P, split. The class may hold an equals sign, as <=50K does."""
+    try:
+        return {label: float(p) for label, p in (pair.rsplit("=", 1) for pair in given)}
+    except ValueError:
+        raise ValueError(
+            f"--threshold takes CLASS=P, as in yes=0.2, not {' '.join(given)!r}."
+        ) from None
+
+
+def check_one_source(data: Path | None, cells: tuple[str, ...]) -> None:
+    if (data is None) == (not cells):
+        raise ValueError(
+            "Give either a file of rows, or one row as --set COL=VALUE for each column."
+        )

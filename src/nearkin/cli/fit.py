@@ -1,0 +1,121 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from nearkin.cli import console
+from nearkin.cli.arguments import (
+    AS_FOUND,
+    GUESS_ALL,
+    Column,
+    Encoding,
+    Flag,
+    Json,
+    Output,
+    Reading,
+)
+
+MODEL = Parameter(group=Group("Model", sort_key=1))
+SCORE = Parameter(group=Group("Score", sort_key=3))
+FILE = Parameter(metavar="FILE")
+
+
+def fit(
+    data: Path,
+    /,
+    *,
+    target: Annotated[Column, MODEL] = None,
+    task: Annotated[Literal["class", "number"] | None, MODEL] = None,
+    model: Annotated[Literal["auto", "plain", "bayes"] | None, MODEL] = None,
+    k: Annotated[int | None, MODEL, Parameter(alias="-k")] = None,
+    metric: Annotated[str | None, MODEL] = None,
+    p: Annotated[float | None, MODEL] = None,
+    weights: Annotated[
+        Literal["uniform", "distance", "tapered", "exponential"] | None, MODEL
+    ] = None,
+    temperature: Annotated[float | None, MODEL] = None,
+    balanced: Annotated[Flag, MODEL] = False,
+    encoding: Encoding = AS_FOUND,
+    scoring: Annotated[str | None, SCORE] = None,
+    groups: Annotated[Column, SCORE] = None,
+    time: Annotated[Column, SCORE] = None,
+    test: Annotated[Path | None, SCORE, FILE] = None,
+    test_labels: Annotated[Path | None, SCORE, FILE] = None,
+    output: Output = None,
+    json: Json = False,
+    reading: Reading = GUESS_ALL,
+) -> None:
+    """Choose k and the distance for a table, and score the model honestly.
+
+    Parameters
+    ----------
+    data
+        The table: delimited text, Excel, Parquet, ARFF or .npy; or - for standard input.
+    target
+        The column to predict: its name, its position from 1, or "last". Required.
+    task
+        Whether the target is a class or a number. By default its values decide.
+    model
+        By default auto, which learns a distance; but plain for embeddings, and with --metric,
+        --weights or --no-scale.
+    k
+        The number of neighbours, in place of choosing it.
+    metric
+        euclidean (the default), manhattan, cosine (the default for embeddings), chebyshev or
+        minkowski.
+    p
+        The power of the Minkowski distance.
+    weights
+        How a neighbour's vote falls with its distance. By default uniform.
+    temperature
+        The scale of exponential weights.
+    balanced
+        Vote as if the classes were equally common.
+    scoring
+        A scikit-learn scorer to report, such as f1_macro. It also picks a plain model's k.
+    groups
+        Leave out together the rows that share a value of this column.
+    time
+        Predict later rows from earlier ones, by this column.
+    test
+        Add the scores and the curve of another file. It never picks k.
+    test_labels
+        The labels of a --test file of embeddings.
+    output
+        Save the model, as an .npz file. It holds the training rows.
+    json
+        Print the facts as one JSON object.
+    """
+    if target is None and reading.labels is None:
+        raise ValueError("Name the column to predict with --target COL.")
+    from nearkin import TableModel, read_table, save, summarise
+    from nearkin.model.writing import check_outputs
+    from nearkin.reporting.terminal import fit_report
+
+    check_outputs([output], [data, test, test_labels, reading.labels])
+    fitted = TableModel(
+        "label" if target is None else target,
+        model=model,
+        task=task,
+        k=k,
+        metric=metric,
+        p=p,
+        weights=weights,
+        temperature=temperature,
+        scoring=scoring,
+        balanced=balanced,
+        groups=groups,
+        time=time,
+        **encoding.keywords(),
+    )
+    with console.working("Fitting"):
+        fitted.fit(read_table(data, **reading.keywords()))
+        console.notices(fitted.notices_)
+        tested = test and fitted.test(fitted.read(test, **reading.keywords(labels=test_labels)))
+        console.notices(tested.notices if tested else [])
+        summary = summarise(fitted, tested)
+    if output:
+        save(fitted, output)
+    console.result(summary, fit_report, json=json)
+    if output:
+        console.notice(f"{output}, which holds the training rows.", "saved", "green")

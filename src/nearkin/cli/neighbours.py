@@ -1,0 +1,74 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from nearkin.cli import arguments, console
+from nearkin.cli.arguments import (
+    AS_FOUND,
+    GUESS_ALL,
+    OUTPUT,
+    Cells,
+    Columns,
+    Encoding,
+    Flag,
+    Output,
+    Reading,
+)
+
+
+def neighbours(
+    data: Path,
+    queries: Path | None = None,
+    /,
+    *,
+    cells: Cells = (),
+    k: Annotated[int | None, Parameter(alias="-k")] = None,
+    metric: str | None = None,
+    encoding: Encoding = AS_FOUND,
+    keep: Annotated[Columns, Parameter(group=OUTPUT)] = (),
+    brief: Annotated[Flag, Parameter(group=OUTPUT)] = False,
+    output: Output = None,
+    reading: Reading = GUESS_ALL,
+) -> None:
+    """List the rows most like each query, or like each other, as CSV.
+
+    Parameters
+    ----------
+    data
+        The table to search, or - for standard input.
+    queries
+        The rows to find neighbours for. By default each row of the table, which never lists itself.
+    cells
+        Ask about one typed row in place of a file of queries.
+    k
+        How many neighbours to list. By default 5.
+    metric
+        euclidean (the default), manhattan, cosine (the default for embeddings) or chebyshev.
+    keep
+        Carry along a column of the query, such as an id.
+    brief
+        Leave out the neighbour's cells, but for the kept columns.
+    output
+        Write to this file in place of standard output.
+    """
+    if cells:
+        arguments.check_one_source(queries, cells)
+    from nearkin.model.asking import typed_row
+    from nearkin.model.similar import SimilarRows
+    from nearkin.model.writing import check_outputs
+    from nearkin.reporting.sheets import NeighbourSheet
+    from nearkin.tables import read_batches, read_table
+
+    check_outputs([output], [data, queries, reading.labels])
+    with console.working("Searching", writes_rows=not output), console.writing_to(output) as stream:
+        table = read_table(data, **reading.keywords())
+        similar = SimilarRows(table, metric=metric, **encoding.keywords())
+        console.notices([*table.notices, *similar.encoder.notices_])
+        if cells:
+            asked = iter([typed_row(arguments.pairs("--set", cells), table.names, similar.encoder)])
+        elif queries:
+            asked = read_batches(queries, like=similar.names, **reading.keywords(labels=None))
+        sheet = NeighbourSheet(stream, table, keep, brief=brief)
+        for found in similar.to(asked, k) if cells or queries else similar.to_each_other(k):
+            sheet.add(found)

@@ -1,0 +1,35 @@
+"""The one row that a user asks about: typed in, or picked from a file."""
+
+from collections.abc import Iterable
+
+from nearkin.tables import Table, TableEncoder, as_table, find_column
+from nearkin.tables.names import listed
+
+
+def typed_row(cells: Iterable[tuple[str, str]], names: list[str], encoder: TableEncoder) -> Table:
+    """A table of one row from (column, text) pairs, which must cover the encoder's columns."""
+    row: dict[str, list[str]] = {}
+    for column, text in cells:
+        name = find_column(names, column)
+        if name in row:
+            raise ValueError(f"--set gives {name!r} twice.")
+        row[name] = [text]
+    if lacking := [name for name in encoder.used_ if name not in row]:
+        raise ValueError(
+            f"The row also needs {listed(lacking, 12)}. Give each as --set COL=VALUE, or as "
+            "--set COL= if it is not known."
+        )
+    return as_table(row)
+
+
+def row_of(batches: Iterable[Table], number: int | None) -> Table:
+    """Row `number`, counted from 1. A table of one row needs no number."""
+    seen = 0
+    for batch in batches:
+        if number is None and len(batch) > 1:
+            raise ValueError("Say which row to explain with --row N. The first is 1.")
+        place = (1 if number is None else number) - 1 - seen
+        if 0 <= place < len(batch):
+            return batch.take([place])
+        seen += len(batch)
+    raise ValueError(f"There is no row {number}: {batch.source}'s rows are numbered 1 to {seen:,}.")

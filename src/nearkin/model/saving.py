@@ -1,0 +1,126 @@
+"""A `TableModel` as arrays and JSON, and back. docs/model-file.md gives the format.
+
+The file holds what the model means: its rows, its choices and its evidence. The index is built
+again from the rows, so the file opens on any processor.
+"""
+
+import os
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+
+from nearkin import __version__
+from nearkin.model.archive import Arrays, Facts, damaged, read_archive, write_archive
+from nearkin.model.evidence import Evidence, Trial
+from nearkin.model.options import Options
+from nearkin.model.table_model import Origin, TableModel
+from nearkin.model.voters import VOTERS, Account
+from nearkin.tables import Table
+
+_TRIAL_ARRAYS = ("rows", "values", "groups", "at_k1", "spread")
+
+
+def save(model: TableModel, path: str | os.PathLike[str]) -> None:
+    """Write a fitted `TableModel` to one .npz file, which holds its training rows.
+
+    The write is atomic: if it fails, a file that was there stays whole.
+    """
+    if not isinstance(model, TableModel):
+        raise ValueError(
+            f"save takes a TableModel, not a {type(model).__name__}. Estimators can be pickled."
+        )
+    evidence = model.evidence_
+    facts: Facts = {
+        "written_by": f"nearkin {__version__}",
+        "options": {field.name: getattr(model.options_, field.name) for field in fields(Options)},
+        "origin": asdict(model.origin_),
+        "classes": None if model.classes_ is None else model.classes_.tolist(),
+        "account": asdict(evidence.account),
+        "trials": [{"kind": trial.kind, "column": trial.column} for trial in evidence.trials],
+    }
+    facts["rows"], typed = model.rows_.to_state()
+    facts["voter"], learned = model.voter_.to_state()
+    arrays = {"y": model.y_} | _under("rows", typed) | _under("voter", learned)
+    for place, trial in enumerate(evidence.trials):
+        arrays |= _under(f"trial{place}", {name: getattr(trial, name) for name in _TRIAL_ARRAYS})
+    write_archive(path, facts, arrays)
+
+
+def load(path: str | os.PathLike[str]) -> TableModel:
+    """Read a model that `save` or `nearkin fit -o` wrote. No code in the file is ever run."""
+    facts, arrays = read_archive(path)
+    try:
+        model = _restored(facts, arrays)
+        _check(model)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise damaged(path, error) from error
+    return model
+
+
+def _restored(facts: Facts, arrays: Arrays) -> TableModel:
+    model = TableModel(**facts["options"])
+    model.options_, model.origin_ = Options(**facts["options"]), Origin(**facts["origin"])
+    model.classes_ = None if facts["classes"] is None else np.array(facts["classes"])
+    model.y_ = arrays["y"]
+    model.rows_ = Table.from_state(facts["rows"], _within("rows", arrays))
+    model.voter_ = VOTERS[facts["options"]["model"]].from_state(
+        facts["voter"], _within("voter", arrays), model.y_, len(facts["classes"] or ())
+    )
+    trials = []
+    for place, details in enumerate(facts["trials"]):
+        own: dict[str, Any] = _within(f"trial{place}", arrays)
+        trials.append(Trial(**details, **own, truth=model.y_[own["rows"]]))
+    model.evidence_ = Evidence(trials, Account(**facts["account"]))
+    model.notices_ = []
+    return model
+
+
+def _check(model: TableModel) -> None:
+    """Each part has checked itself. Here they must fit one another."""
+    y, n_classes = model.y_, model.voter_.n_classes
+    options, account = model.options_, model.evidence_.account
+    names = set(model.origin_.names)
+    agreed = {
+        "targets": y.shape == (len(model.rows_),) == (model.estimator_.n_samples_fit_,)
+        and _holds(y, n_classes),
+        "classes": options.task == ("class" if n_classes else "number")
+        and np.array_equal(getattr(model.estimator_, "classes_", []), range(n_classes)),
+        "columns": {options.target, *model.encoder_.used_} <= names
+        and options.target in model.rows_.names,
+        "scores": len(account.ks) == len(account.scores) > 0
+        and np.isfinite(np.array([account.ks, account.scores])).all(),
+        "trials": len(model.evidence_.trials) > 0
+        and all(_is_sound(trial, n_classes) for trial in model.evidence_.trials),
+    }
+    for part, sound in agreed.items():
+        if not sound:
+            raise ValueError(f"its {part} do not match the rest")
+
+
+def _is_sound(trial: Trial, n_classes: int) -> bool:
+    (n,) = trial.rows.shape
+    extras = [extra for extra in (trial.groups, trial.at_k1, trial.spread) if extra is not None]
+    return (
+        n > 0
+        and trial.values.shape == ((n, n_classes) if n_classes else (n,))
+        and _holds(trial.values, 0)
+        and all(extra.shape == (n,) for extra in extras)
+        and (trial.at_k1 is None or _holds(trial.at_k1, n_classes))
+    )
+
+
+def _holds(values: np.ndarray, n_classes: int) -> bool:
+    """Whether these are numbers of classes or, with no classes, finite floats."""
+    if n_classes:
+        return values.dtype.kind == "i" and 0 <= values.min() <= values.max() < n_classes
+    return values.dtype.kind == "f" and bool(np.isfinite(values).all())
+
+
+def _under(folder: str, arrays: dict[str, Any]) -> Arrays:
+    return {f"{folder}/{name}": np.asarray(a) for name, a in arrays.items() if a is not None}
+
+
+def _within(folder: str, arrays: Arrays) -> Arrays:
+    start = f"{folder}/"
+    return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}

@@ -1,0 +1,58 @@
+"""The rows of a table that are most like others. No target is needed."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.search import Index, LeftOut, Metric, threads
+from nearkin.tables import Table, TableEncoder
+
+USUAL_K = 5
+
+# The most neighbours found at once, which bounds the memory of the lines made from them.
+BATCH_NEIGHBOURS = 1 << 17
+
+
+class Found(NamedTuple):
+    queries: Table
+    distances: NDArray[np.float64]
+    """(queries, k), nearest first."""
+    rows: NDArray[np.int64]
+
+
+class SimilarRows:
+    """An index of a table's rows. Embeddings default to cosine, unscaled."""
+
+    def __init__(
+        self, table: Table, *, metric: str | None = None, scale: bool | None = None, **columns: Any
+    ) -> None:
+        embedding = table.is_embedding
+        features = table.drop("label") if embedding and "label" in table.names else table
+        self.table, self.names = table, features.names
+        self.encoder = TableEncoder(scale=not embedding if scale is None else scale, **columns)
+        distance = Metric.named(metric or ("cosine" if embedding else "euclidean"))
+        self._index = Index(self.encoder.fit_transform(features), distance)
+
+    def to(self, batches: Iterable[Table], k: int | None = None) -> Iterator[Found]:
+        """The k rows nearest to each query, in the queries' order."""
+        k = _checked(k, len(self.table))
+        for batch in batches:
+            X = self.encoder.transform(batch)
+            for part in threads.slices(len(X), 1 + BATCH_NEIGHBOURS // k):
+                yield Found(batch.take(part), *self._index.nearest(X[part], k))
+
+    def to_each_other(self, k: int | None = None) -> Iterator[Found]:
+        """The k other rows nearest to each row of the table."""
+        k = _checked(k, len(self.table) - 1)
+        for part in threads.slices(len(self.table), 1 + BATCH_NEIGHBOURS // k):
+            rows = LeftOut(np.arange(part.start, part.stop))
+            yield Found(self.table.take(part), *self._index.nearest(rows, k))
+
+
+def _checked(k: int | None, most: int) -> int:
+    k = min(USUAL_K, most) if k is None else k
+    if not 1 <= k <= most:
+        raise ValueError(f"--k must be from 1 to {most:,}, the rows there are to list, not {k}.")
+    return k

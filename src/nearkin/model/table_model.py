@@ -1,0 +1,283 @@
+"""A table in, a model out that predicts, explains and can be saved."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
+
+from nearkin import auto
+from nearkin.model.answers import Answers, check_share, decide, reaches
+from nearkin.model.asking import typed_row
+from nearkin.model.evidence import Evidence, Test, Trial, gather_evidence, verdicts
+from nearkin.model.explanations import RowExplanation, in_the_users_terms
+from nearkin.model.options import Options
+from nearkin.model.targets import class_place, learn_targets, new_targets
+from nearkin.model.training import Training
+from nearkin.model.voters import VOTERS, Held, Voter
+from nearkin.tables import Table, TableEncoder, as_table, read_batches, read_table, read_target
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The table that a model was fitted on. Every field is plain JSON."""
+
+    source: str | None
+    names: list[str]
+    """All of its columns, by which a later file without a header is matched."""
+    embedding: bool
+    n_without_target: int
+    task_reason: str
+
+
+class TableModel(Options):
+    """A nearest-neighbour model of one column of a table. It is what `nearkin fit` makes.
+
+    Wherever a method takes rows, they may be a file's path, a `Table`, any data frame, or a dict
+    of columns. Columns are matched by name, and named here by name or by position from 1.
+
+    Parameters
+    ----------
+    target : str or int
+        The column to predict.
+    model : {"auto", "plain", "bayes"}, optional
+        By default "auto", which chooses its own distance; but "plain" for embeddings, and when
+        `metric`, `p`, `weights`, `temperature` or `scale=False` says what the distance is.
+    task : {"class", "number"}, optional
+        By default read from the target's values.
+    k : int, optional
+        By default chosen from left-out predictions.
+    metric, p, weights, temperature : optional
+        As for `KNeighborsClassifier`. By default Euclidean, or cosine for embeddings.
+    scoring : str, optional
+        The scikit-learn scorer to report, which also picks a plain model's k.
+    balanced : bool, default=False
+        Vote as if the classes were equally common.
+    groups, time : str or int, optional
+        A column whose rows are left out together, and one by which to validate forward. Neither is
+        a feature unless `use` names it.
+    ignore, use, category, missing, scale : optional
+        As for `TableEncoder`. Embeddings are not scaled unless `scale` is true.
+
+    Attributes
+    ----------
+    options_ : Options
+        The parameters, with columns by name and the defaults filled in.
+    classes_ : ndarray or None
+        The labels as they were typed, or None if the target is a number.
+    rows_ : Table
+        The training rows as typed: the columns in use and the target.
+    y_ : ndarray
+        Each training row's place in `classes_`, or its number.
+    encoder_, estimator_
+        The fitted `TableEncoder` and estimator. The estimator predicts places in `classes_`.
+    evidence_ : Evidence
+        Predictions for rows that were held out. `nearkin.summarise` turns them into scores.
+    notices_ : list of str
+        What `fit` left out or assumed.
+    """
+
+    options_: Options
+    origin_: Origin
+    classes_: NDArray | None
+    rows_: Table
+    y_: NDArray
+    voter_: Voter
+
+    def fit(self, table: Any) -> Self:
+        """Learn from the rows of a table that have a target."""
+        table = _read(table, target=None)
+        options = self.named(table)
+        name = str(options.target)
+        target = read_target(table, name, options.task, missing=options.blanks_of(name))
+        classes, y = learn_targets(target)
+        n_classes = 0 if classes is None else len(classes)
+        options = options.settled(n_classes, embedding=table.is_embedding)
+        known = table if target.known.all() else table.take(target.known)
+        features, encoder = known.drop(name), options.encoder()
+        training = Training(
+            options, features, encoder, encoder.fit_transform(features), y, n_classes
+        )
+        training.check_k(options.k or 1)
+
+        self.voter_ = VOTERS[str(options.model)].fit(training)
+        self.options_, self.classes_, self.y_ = options, classes, y
+        source = _file_name(table)
+        kept = [name] if table.is_embedding else [*encoder.used_, name]
+        self.rows_ = replace(known.select(kept), source=source)
+        self.origin_ = Origin(
+            source, table.names, table.is_embedding, len(table) - len(y), target.reason
+        )
+        self.notices_ = [*table.notices, *target.notices, *encoder.notices_]
+        self._training = training
+        vars(self).pop("evidence_", None)
+        return self
+
+    @cached_property
+    def evidence_(self) -> Evidence:
+        # It takes several searches that predicting does not need, so it waits to be asked for.
+        evidence = gather_evidence(self._fitted(), self._training)
+        del self._training
+        return evidence
+
+    @property
+    def encoder_(self) -> TableEncoder:
+        return self._fitted().encoder
+
+    @property
+    def estimator_(self) -> Any:
+        return self._fitted().estimator
+
+    def predict(self, rows: Any) -> NDArray:
+        """The label, as it was typed, or the number of each row."""
+        predicted = verdicts(self._values(rows))
+        return predicted if self.classes_ is None else self.classes_[predicted]
+
+    def predict_proba(self, rows: Any) -> NDArray[np.float64]:
+        """The probability of each of `classes_` for each row."""
+        self._need_classes("predict_proba")
+        return self._values(rows)
+
+    def answer(
+        self,
+        rows: Any,
+        *,
+        coverage: float | None = None,
+        thresholds: Mapping[Any, float] | None = None,
+        unsure_below: float | None = None,
+    ) -> Answers:
+        """Predictions with their probabilities and marks: what `nearkin predict` writes.
+
+        Parameters
+        ----------
+        coverage : float, optional
+            Add sets of classes, or intervals, that hold the truth for this share of rows.
+        thresholds : mapping of label to float, optional
+            Predict a class exactly when its probability reaches this. Probabilities are unchanged.
+        unsure_below : float, optional
+            Mark the rows whose predicted class has a lower probability.
+        """
+        bars = self._checked(coverage, thresholds or {}, unsure_below)
+        voter = self._fitted()
+        inputs = voter.inputs(self.read(rows))
+        values, unfamiliar = voter.values(inputs), voter.unfamiliar(inputs)
+        answers = Answers(values, None, unfamiliar)
+        if self.classes_ is not None:
+            chosen = decide(values, bars)
+            answers = Answers(self.classes_[chosen], values, unfamiliar)
+            if unsure_below is not None:
+                answers.unsure = ~reaches(values[np.arange(len(values)), chosen], unsure_below)
+        if coverage is not None:
+            honest = self.evidence_.trials[0]
+            if self.classes_ is None:
+                held = Held(honest.rows, honest.values, honest.spread)
+                answers.intervals = voter.intervals(inputs, values, held, coverage)
+            else:
+                answers.sets = auto.Sets.of(honest.values, honest.truth).predict(values, coverage)
+        return answers
+
+    def explain(self, rows: Any) -> list[RowExplanation]:
+        """For each row, the training rows that decided it, and the steps from their vote on."""
+        table = self.read(rows)
+        inputs = self.voter_.inputs(table)
+        cells = table.select(name for name in self.rows_.names if name != self.options_.target)
+        found = zip(self.voter_.explain(inputs), self.voter_.unfamiliar(inputs), strict=True)
+        return [
+            in_the_users_terms(explanation, cells.row(place), blamed, self.rows_, self.classes_)
+            for place, (explanation, blamed) in enumerate(found)
+        ]
+
+    def suspects(self) -> auto.Suspects:
+        """The rows of `rows_` whose neighbours confidently disagree with them, worst first."""
+        classes = self._need_classes("suspects")
+        trial = next(trial for trial in self.evidence_.trials if trial.kind != "forward")
+        # A balanced vote would suspect every common row that lies near a rare one.
+        odds = trial.values * (np.bincount(self.y_) if self.options_.balanced else 1)
+        found = auto.suspects(odds / odds.sum(axis=1, keepdims=True), trial.truth)
+        return found._replace(rows=trial.rows[found.rows], suggested=classes[found.suggested])
+
+    def test(self, rows: Any) -> Test:
+        """Set the model rows whose target is known. `nearkin.evaluate` scores the outcome."""
+        table, name = self.read(rows), str(self.options_.target)
+        blanks = self.options_.blanks_of(name)
+        target = read_target(table, name, self.options_.task, missing=blanks, classes=self.classes_)
+        truth = new_targets(target, self.classes_)
+        inputs = self.voter_.inputs(table.take(target.known))
+        trial = Trial("test", None, np.flatnonzero(target.known), truth, self.voter_.values(inputs))
+        notices = [*table.notices, *target.notices]
+        if np.array_equal(truth, self.y_) and self._starts_as_training_did(
+            table.take(target.known)
+        ):
+            notices.append(
+                "These seem to be the training rows. Each is then its own nearest neighbour, so "
+                "this score flatters: the one that fit printed is the honest one."
+            )
+        return Test(trial, _file_name(table), notices, self.voter_, inputs)
+
+    def read(self, rows: Any, **dialect: Any) -> Table:
+        """Rows as a `Table` with the fitted columns' names. Keywords go to `read_table`."""
+        self._fitted()
+        return _read(rows, like=self.origin_.names, target=self.options_.target, **dialect)
+
+    def read_batches(self, source: Any, **dialect: Any) -> Iterator[Table]:
+        """A file of any size as tables of bounded size, read as by `read`."""
+        return read_batches(source, like=self.origin_.names, target=self.options_.target, **dialect)
+
+    def typed_row(self, cells: Iterable[tuple[str, str]]) -> Table:
+        """One row from (column, text) pairs, which must cover the columns in use."""
+        return typed_row(cells, self.origin_.names, self.encoder_)
+
+    def _fitted(self) -> Voter:
+        if not hasattr(self, "voter_"):
+            raise NotFittedError("This TableModel is not fitted yet. Call fit(table) first.")
+        return self.voter_
+
+    def _values(self, rows: Any) -> NDArray[np.float64]:
+        table = self.read(rows)
+        return self.voter_.values(self.voter_.inputs(table))
+
+    def _starts_as_training_did(self, table: Table) -> bool:
+        return not self.origin_.embedding and table.select(self.rows_.names).row(
+            0
+        ) == self.rows_.row(0)
+
+    def _checked(
+        self, coverage: float | None, thresholds: Mapping[Any, float], unsure_below: float | None
+    ) -> dict[int, float]:
+        """Check what `answer` was asked for, and give the thresholds by class number."""
+        if coverage is not None and not 0 < coverage < 1:
+            raise ValueError(f"--coverage takes a share between 0 and 1, not {coverage:g}.")
+        check_share("--unsure-below", unsure_below)
+        if unsure_below is not None:
+            self._need_classes("--unsure-below")
+        for bar in thresholds.values():
+            check_share("--threshold", bar)
+        return {
+            class_place(label, self._need_classes("--threshold")): bar
+            for label, bar in thresholds.items()
+        }
+
+    def _need_classes(self, asked: str) -> NDArray:
+        self._fitted()
+        if self.classes_ is None:
+            raise ValueError(
+                f"{asked} needs classes, but this model predicts {self.options_.target!r} as a "
+                "number. --coverage says how sure a number is."
+            )
+        return self.classes_
+
+
+def _file_name(table: Table) -> str | None:
+    """The source without its folders, which a saved model or a report has no business telling."""
+    return table.source and Path(table.source).name
+
+
+def _read(rows: Any, *, target: Any, like: list[str] | None = None, **dialect: Any) -> Table:
+    if isinstance(rows, str | os.PathLike):
+        return read_table(rows, like=like, target=target, **dialect)
+    return as_table(rows) if like is None else as_table(rows).matched(like, target)

@@ -1,0 +1,41 @@
+"""Labels as the user typed them, and as the numbers that an estimator votes on."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.tables import Target
+from nearkin.tables.names import listed
+
+UNKNOWN = -1
+"""The number of a label that no training row has."""
+
+
+def learn_targets(target: Target) -> tuple[NDArray | None, NDArray]:
+    """The classes in their natural order and each row's place in them, or None and the numbers."""
+    if target.task == "number":
+        return None, target.values
+    classes, codes = np.unique(target.values, return_inverse=True)
+    try:
+        order = classes.astype(np.float64).argsort(kind="stable")  # so that 10 comes after 9
+    except ValueError:
+        return classes, codes
+    return classes[order], order.argsort()[codes]
+
+
+def new_targets(target: Target, classes: NDArray | None) -> NDArray:
+    """The truth of a test's rows in a model's numbering."""
+    if classes is None:
+        return target.values
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    labels, codes = np.unique(target.values, return_inverse=True)
+    return np.array([places.get(label, UNKNOWN) for label in labels.tolist()])[codes]
+
+
+def class_place(label: Any, classes: NDArray) -> int:
+    """The number of the class that a user names."""
+    names = [str(name) for name in classes.tolist()]
+    if str(label) not in names:
+        raise ValueError(f"{label!r} is not a class of this model, which has {listed(names, 12)}.")
+    return names.index(str(label))

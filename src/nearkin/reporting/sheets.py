@@ -1,0 +1,150 @@
+"""Predictions and neighbours as CSV, written a batch at a time, and safe in a spreadsheet."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from nearkin.model.answers import Answers
+from nearkin.model.similar import Found
+from nearkin.model.table_model import TableModel
+from nearkin.tables import Table
+from nearkin.tables.names import counted
+
+# A spreadsheet runs a cell that starts like this, unless it is a mere sign or number.
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_HARMLESS = r"^ *([+\-]|[+\-][0-9.,]+([eE][+\-]?[0-9]+)?%?) *$"
+
+# People read a terminal. Files get every digit, so that probabilities still sum to 1.
+_DIGITS_ON_A_TERMINAL = 5
+
+Column = tuple[str, Any]
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Text that a spreadsheet will show and not run: a would-be formula gets an apostrophe."""
+    risky = cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)
+    return ("'" + cells).zip_with(risky, cells) if risky.any() else cells
+
+
+class Sheet:
+    """A CSV file in UTF-8, whose header is written with its first rows."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self._started = stream, False
+        self.n_rows = 0
+
+    def write(self, columns: Sequence[Column]) -> None:
+        names = as_text(pl.Series(_distinct([name for name, _ in columns])))
+        frame = pl.DataFrame(
+            [self._cells(name, cells) for name, (_, cells) in zip(names, columns, strict=True)]
+        )
+        # Through Python's own stream, so that a closed pipe or a full disk keeps its errno.
+        self._stream.write(frame.write_csv(include_header=not self._started).encode())
+        self._stream.flush()
+        self._started = True
+        self.n_rows += len(frame)
+
+    def _cells(self, name: str, values: np.ndarray) -> pl.Series:
+        if values.dtype.kind in "OU":
+            return as_text(pl.Series(name, values.tolist(), pl.String).replace("", None))
+        if values.dtype.kind == "f" and self._stream.isatty():
+            return pl.Series(name, values).round_sig_figs(_DIGITS_ON_A_TERMINAL)
+        return pl.Series(name, values)
+
+
+class PredictionSheet(Sheet):
+    """One line a row: the kept columns, the prediction, its probabilities and its marks."""
+
+    def __init__(
+        self, stream: BinaryIO, model: TableModel, keep: Sequence[str] = (), *, brief: bool = False
+    ) -> None:
+        super().__init__(stream)
+        self._model, self._keep, self._brief = model, keep, brief
+        self._blamed: Counter[str] = Counter()
+        self._unsure = 0
+
+    def add(self, rows: Table, answers: Answers) -> None:
+        kept = [(name, rows.texts(name)) for name in map(rows.find, self._keep)]
+        if self._brief:
+            self.write([*kept, (str(self._model.options_.target), answers.predictions)])
+        else:
+            self.write([*kept, *self._answered(answers)])
+        self._blamed.update(filter(None, answers.unfamiliar))
+        self._unsure += 0 if answers.unsure is None else int(answers.unsure.sum())
+
+    def notices(self) -> list[str]:
+        """What to tell the user once every row is written."""
+        found, of_all = [], f"of {counted(self.n_rows, 'row')}"
+        if self._model.options_.balanced and not self._brief:
+            found.append("The probabilities are those of equally common classes (--balanced).")
+        if self._blamed:
+            found.append(
+                f"Unfamiliar: {self._blamed.total():,} {of_all}, far beyond the training rows, "
+                f"most often in {self._blamed.most_common(1)[0][0]!r}. Check the units there."
+            )
+        if self._unsure:
+            found.append(f"Unsure: {self._unsure:,} {of_all}, marked for a person to decide.")
+        return found
+
+    def _answered(self, answers: Answers) -> list[Column]:
+        columns: list[Column] = [("prediction", answers.predictions)]
+        labels = np.asarray(self._model.classes_).astype(str)
+        if answers.probabilities is not None:
+            columns += zip((f"p_{label}" for label in labels), answers.probabilities.T, strict=True)
+        if self._model.options_.balanced:
+            columns.append(("assumes", np.full(len(answers.predictions), "equally common classes")))
+        if answers.sets is not None:
+            columns.append(("set", np.array(["|".join(labels[held]) for held in answers.sets])))
+        if answers.intervals is not None:
+            columns += zip(("lower", "upper"), answers.intervals.T, strict=True)
+        if answers.unsure is not None:
+            columns.append(("unsure", answers.unsure))
+        return [*columns, ("unfamiliar", answers.unfamiliar)]
+
+
+class NeighbourSheet(Sheet):
+    """One line a neighbour: the query's number, the rank and distance, and the row itself."""
+
+    def __init__(
+        self, stream: BinaryIO, table: Table, keep: Sequence[str] = (), *, brief: bool = False
+    ) -> None:
+        super().__init__(stream)
+        self._table, self._keep, self._asked = table, keep, 0
+        if brief:
+            self._shown = [table.find(name) for name in keep]
+        else:
+            self._shown = [
+                name for name in table.names if not table.is_embedding or name == "label"
+            ]
+
+    def add(self, found: Found) -> None:
+        n, k = found.rows.shape
+        rows, queries = found.rows.ravel(), found.queries
+        neighbours = self._table.select(self._shown).take(rows) if self._shown else self._table
+        self.write(
+            [
+                ("query", np.arange(1, n + 1).repeat(k) + self._asked),
+                *(
+                    (f"query_{c}", queries.texts(c).repeat(k))
+                    for c in map(queries.find, self._keep)
+                ),
+                ("rank", np.tile(np.arange(1, k + 1), n)),
+                ("neighbour", rows + 1),
+                ("distance", found.distances.ravel()),
+                *((name, neighbours.texts(name)) for name in self._shown),
+            ]
+        )
+        self._asked += n
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """The names, with an underscore added to any that an earlier column has taken."""
+    taken: dict[str, None] = {}
+    for name in names:
+        while name in taken:
+            name += "_"
+        taken[name] = None
+    return list(taken)

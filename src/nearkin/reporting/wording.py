@@ -1,0 +1,89 @@
+"""The sentences of a summary: which question a score answers, and what it might hide."""
+
+from nearkin.model.evidence import Trial
+from nearkin.model.table_model import TableModel
+from nearkin.reporting.facts import Summary
+from nearkin.reporting.text import figure, percent
+from nearkin.tables.names import counted
+
+# A class is rare when the commonest has this many times its rows.
+RARE = 4
+
+# Choosing k on the rows that also score it flatters by about a point under 500 rows, and by
+# several at 30. The automatic model's score allows for its choices, until rows are very few.
+FEW_ROWS = 500
+VERY_FEW_ROWS = 100
+
+
+def question_and_method(trial: Trial, model: TableModel, source: str | None) -> tuple[str, str]:
+    """The rows that a trial's score speaks for, and how it was measured."""
+    kind, column, n = trial.kind, trial.column, len(trial.rows)
+    if kind == "test":
+        return f"on {source or 'the test rows'}", f"{counted(n, 'row')} with a known target"
+    if kind == "forward" and column is None:
+        return (
+            "on later rows, if the file is in order of time or place",
+            "neighbours lie close together in it, so its last quarter was predicted from the rest",
+        )
+    if kind == "forward":
+        return f"on rows of a later {column}", f"the latest {n:,} rows, predicted from earlier ones"
+    each = "each row" if n == len(model.y_) else f"each of {n:,} sampled rows"
+    if kind == "groups":
+        return f"on rows of a new {column}", f"{each} left out with its whole group"
+    if kind == "copies":
+        return "on new rows", f"{each} left out together with its copies"
+    honest = model.evidence_.trials[0]
+    question = {
+        "rows": "on new rows",
+        "copies": "on rows that may copy known ones",
+        "groups": f"on more rows of a known {honest.column}",
+        "forward": "on gaps among the known rows, with the future in view",
+    }
+    return question[honest.kind], f"{each} left out in turn"
+
+
+def cautions(summary: Summary, *, k_given: bool) -> list[str]:
+    """What a reader of the score alone would miss."""
+    found = [_no_better(summary), _rare_class(summary)]
+    if summary["balanced"]:
+        found.append(
+            "Probabilities are those of equally common classes, not of this table's mix. For the "
+            "true ones, fit without --balanced and move the decision with predict --threshold."
+        )
+    if summary["n_rows"] < VERY_FEW_ROWS and not k_given:
+        found.append(
+            f"With only {summary['n_rows']} rows, choosing k on them flatters the score by a few "
+            "points. Check it on new rows with --test."
+        )
+    elif summary["n_rows"] < FEW_ROWS and summary["model"] == "plain" and not k_given:
+        rows = summary["n_rows"]
+        found.append(f"With {rows} rows, choosing k on them flatters the score by about a point.")
+    return [caution for caution in found if caution]
+
+
+def _no_better(summary: Summary) -> str | None:
+    result, usual = summary["results"][0], summary["usual"]
+    (low, high), baseline = result["range"], result["baseline"][result["measure"]]
+    if isinstance(usual, str):
+        beaten, rival = low > baseline, f"{usual!r} ({percent(baseline)})"
+    else:
+        beaten, rival = high < baseline, f"the mean (RMSE {figure(baseline)})"
+    return None if beaten else f"The model is not clearly better than always answering {rival}."
+
+
+def _rare_class(summary: Summary) -> str | None:
+    result, classes = summary["results"][0], summary["classes"]
+    if classes is None or summary["balanced"]:
+        return None
+    rows, recall = result["scores"]["rows"], result["scores"]["recall"]
+    rare = [c for c, count in enumerate(rows) if 0 < RARE * count <= max(rows)]
+    if not rare:
+        return None
+    worst = min(rare, key=lambda c: (recall[c], -rows[c]))
+    if recall[worst] >= result["scores"]["accuracy"]:
+        return None
+    return (
+        f"Accuracy hides a rare class: {classes[worst]!r} is {percent(rows[worst] / sum(rows))} of "
+        f"the rows, and its recall is {percent(recall[worst])}. To find more of it, use "
+        "--balanced, or predict --threshold."
+    )
