@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -72,28 +73,37 @@ def read_numbers(
         return Numbers(column.cells.astype(float), np.empty(0, np.intp))
 
     known = column.style.decimal or decimal
-    first = _read(column, known or ".", unit)
+    mark, other = (",", ".") if known == "," else (".", ",")
+    first, odd_texts = _read(column, mark, unit)
+    if first.odd.size:
+        if not any(
+            ("," in text or "." in text) and parse_number(text, other) for text in odd_texts
+        ):
+            return first
+        return min(first, _read(column, other, unit)[0], key=lambda read: read.odd.size)
+
     doubtful = "" if known else column.style.doubtful_marks
-    if not (first.odd.size or doubtful):
-        return first
-    second = _read(column, "." if known == "," else ",", unit)
-    if first.odd.size == second.odd.size == 0:
-        for row in np.flatnonzero(np.nan_to_num(first.values) != np.nan_to_num(second.values))[:1]:
-            if set(doubtful) & set(column.text(row)):
+    # The first rows nearly always rule the other mark out, which saves reading the column twice.
+    if doubtful and not _read(column.take(slice(100)), other, first.unit)[0].odd.size:
+        second, _ = _read(column, other, unit)
+        differs = np.nan_to_num(first.values) != np.nan_to_num(second.values)
+        for row in np.flatnonzero(differs)[:1]:
+            if not second.odd.size and set(doubtful) & set(column.text(row)):
                 raise table.cell_error(
                     name,
                     row,
                     f"could be {first.values[row]:g} or {second.values[row]:g}. "
                     "Give the decimal mark with --decimal . or --decimal ,",
                 )
-    return second if second.odd.size < first.odd.size else first
+    return first
 
 
-def _read(column: Column, decimal: str, unit: str | None) -> Numbers:
+def _read(column: Column, decimal: str, unit: str | None) -> tuple[Numbers, list[str]]:
+    """The column under one decimal mark, and the texts of its odd cells."""
     values = column.plain_numbers(decimal)
     rest = np.flatnonzero(np.isnan(values))
     if not rest.size:
-        return Numbers(values, rest, decimal, unit or "")
+        return Numbers(values, rest, decimal, unit or ""), []
     levels = (column if rest.size == len(column) else column.take(rest)).levels
     parsed = [parse_number(text, decimal) for text in levels.texts]
     if unit is None:
@@ -102,7 +112,11 @@ def _read(column: Column, decimal: str, unit: str | None) -> Numbers:
             if number:
                 units[number[1]] += count
         unit = max(sorted(units), key=units.__getitem__)
-    found = [number[0] if number and number[1] in ("", unit) else np.nan for number in parsed]
+    found = [number[0] if number and number[1] in ("", unit) else None for number in parsed]
+    odd = [
+        value is None and not is_missing(text)
+        for value, text in zip(found, levels.texts, strict=True)
+    ]
     values[rest] = levels.per_row(found, float)
-    missing = levels.per_row(list(map(is_missing, levels.texts)), bool)
-    return Numbers(values, rest[np.isnan(values[rest]) & ~missing], decimal, unit)
+    numbers = Numbers(values, rest[levels.per_row(odd, bool)], decimal, unit)
+    return numbers, list(compress(levels.texts, odd))

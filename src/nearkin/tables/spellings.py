@@ -50,9 +50,8 @@ def _key(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", text).split())
     if whole := re.fullmatch(r"(-?\d+)[.,]00?", text):
         return whole[1]
-    return (
-        text if len(text) <= _SHORT_CODE and text.lower() != "no" else text.casefold().rstrip(".")
-    )
+    is_code = len(text) <= _SHORT_CODE and text.lower() != "no"
+    return text if is_code else text.casefold().rstrip(".")
 
 
 def _loose_key(text: str) -> str | float:
