@@ -201,6 +201,8 @@ def test_the_number_of_threads_changes_no_bit():
         ({"rule": "max"}, {}, "rule must be"),
         ({"weights": []}, {}, "weights is an empty list"),
         ({"scoring": "luck"}, {}, "luck"),
+        ({"scoring": "neg_log_loss"}, {}, "needs class probabilities"),
+        ({"cv": 4}, {"sample_weight": np.arange(120) >= 30}, "weight of zero"),
         ({"refit": "f1"}, {}, "refit must name"),
         ({"ks": [1], "cv": LeaveOneOut(), "scoring": "r2"}, {}, "NaN at k = 1"),
         ({}, {"X_val": X}, "both X_val and y_val"),

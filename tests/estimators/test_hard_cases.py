@@ -177,6 +177,7 @@ class TestBadInput:
             ["S", np.nan, "L"],
             ["S", None, "L"],
             [1, np.nan, 2],
+            np.ma.masked_equal([1, 0, 2], 0),
             pd.array(["S", None, "L"], "string"),
         ],
     )
@@ -220,6 +221,7 @@ class TestBadInput:
             ({"weights": lambda d: d[0]}, "shape"),
             ({"weights": np.zeros_like}, "zero weights"),
             ({"temperature": 0}, "temperature"),
+            ({"metric": ["l1", "l2"]}, "one value each"),
             ({"ties": "last"}, "ties"),
             ({"class_weight": {0: -1}}, "class_weight of class 0"),
             ({"class_weight": {1: np.nan}}, "class_weight of class 1"),

@@ -76,7 +76,7 @@ class TestBayesian:
     @pytest.mark.parametrize("groups", [None, np.arange(90) % 7])
     def test_the_posterior_and_its_average_follow_the_formula(self, groups):
         ks, betas, w = [1, 4, 9], np.array([0.5, 3, 9]), 1 + np.arange(90) % 2
-        lists = {"p": [1, 2], "weights": ["uniform", "tapered"]}
+        lists = {"p": np.array([1, 2]), "weights": ["uniform", "tapered"]}
         model = BayesianKNeighborsClassifier(ks, betas, **lists).fit(X, y, groups, w)
 
         def softened(distances, weights):

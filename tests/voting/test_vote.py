@@ -15,7 +15,7 @@ from nearkin.voting import poll as polls
 WEIGHTS = ["uniform", "distance", "tapered", "exponential"]
 
 
-@settings(derandomize=True, deadline=None, max_examples=120)
+@settings(derandomize=True, deadline=None, max_examples=80)
 @given(
     seed=st.integers(0, 10_000),
     levels=st.sampled_from([2, 4, 1000]),

@@ -74,6 +74,8 @@ def label_array(values: Any, name: str = "y") -> NDArray:
     """An array of any type with nothing missing."""
     if values is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        values = values.tolist()  # in which the masked cells are None
     labels = np.asarray(values.toarray() if issparse(values) else values)
     # NumPy would spell the NaN in a list of words "nan".
     as_given = labels.dtype.kind in "US" and not isinstance(values, np.ndarray)

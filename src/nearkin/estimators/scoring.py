@@ -112,6 +112,10 @@ class Examiner:
     ) -> tuple[dict[str, RowScore], dict[str, Callable]]:
         """The scorers that are means over rows, and the others."""
         weights = np.ones(len(exam.truth)) if exam.weights is None else exam.weights
+        if not weights.any():
+            raise ValueError(
+                "Every held-out row of a split has a weight of zero: none can be scored."
+            )
         quick, pooled = {}, {}
         for name, scorer in self.scorers.items():
             if score := row_score(scorer, exam.truth, weights, voters.ballots.races):
@@ -190,6 +194,8 @@ class _StandIn:
         return self._estimator._predictions(self._estimator._decisions(self._tally(X))[:, 0])
 
     def predict_proba(self, X: Any) -> Any:
+        if self.classes_ is None:
+            raise ValueError("This scorer needs class probabilities, which a regressor lacks.")
         self.gave_probabilities = True
         if not self._counted.means.size:
             self._counted = vote(

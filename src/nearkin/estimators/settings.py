@@ -20,6 +20,11 @@ class Setting(NamedTuple):
     temperature: Any = None
 
     def distance(self) -> Metric:
+        if any(map(_is_list, self[:3])):
+            raise ValueError(
+                "metric, p and metric_params take one value each here. The CV and Bayesian "
+                "estimators choose among lists."
+            )
         return Metric.named(self.metric, self.p, self.metric_params)
 
     def weighting(self, ties: str) -> Weighting:
@@ -47,7 +52,7 @@ class Grid:
 
     def __init__(self, estimator: Any) -> None:
         given = {name: getattr(estimator, name) for name in Setting._fields[:4]}
-        self.listed = {n: list(v) for n, v in given.items() if isinstance(v, list | tuple)}
+        self.listed = {n: list(v) for n, v in given.items() if _is_list(v)}
         for name, values in self.listed.items():
             if not values:
                 raise ValueError(f"{name} is an empty list: give at least one value.")
@@ -65,6 +70,10 @@ class Grid:
     def params(self, setting: Setting) -> dict[str, Any]:
         """What tells `setting` from the others."""
         return {name: getattr(setting, name) for name in sorted(self.listed)}
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
 
 
 def searching(weightings: list[Weighting]) -> Weighting:

@@ -22,7 +22,7 @@ def class_factors(
     """
     factors = np.ones(len(classes))
     prior = None if class_prior is None else _read_prior(class_prior, classes)
-    if isinstance(class_weight, Mapping):
+    if hasattr(class_weight, "items"):
         factors = _by_class(class_weight, classes, "class_weight", default=1.0)
     elif isinstance(class_weight, str) and class_weight == "balanced":
         if prior is not None:
@@ -42,11 +42,9 @@ def class_factors(
 
 
 def _read_prior(class_prior: Any, classes: NDArray) -> NDArray[np.float64]:
-    if hasattr(class_prior, "items"):
-        class_prior = dict(class_prior.items())
-    elif np.shape(class_prior) == classes.shape:
+    if not hasattr(class_prior, "items") and np.shape(class_prior) == classes.shape:
         class_prior = dict(zip(classes.tolist(), class_prior, strict=True))
-    else:
+    if not hasattr(class_prior, "items"):
         raise ValueError(
             f"class_prior must be a mapping, or one number for each of the {len(classes)} classes "
             f"in sorted order, not {class_prior!r}."

@@ -105,7 +105,9 @@ class Remainders:
         rows = np.flatnonzero(np.diff(copies.starts)[copies.point_of] > 1)
         if groups is None:
             groups = np.arange(len(copies.rows))
-        keys, values, rows = _marks(ballots, copies, rows[np.argsort(groups[rows], kind="stable")])
+        rows = rows[np.argsort(groups[rows], kind="stable")]
+        keys, values, order = _marks(ballots, copies, rows)
+        rows = rows[order // ballots.values.shape[1]]
         # One record for each (cell, group). Both are numbered densely, so a pair fits an int64.
         self._cells, cells = np.unique(keys, return_inverse=True)
         self._groups, members = np.unique(groups[rows], return_inverse=True)
@@ -143,11 +145,11 @@ def _weighted(values: NDArray[np.float64], weights: NDArray | None) -> NDArray[n
 
 
 def _marks(ballots: Ballots, copies: Copies, rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """The cell key, value and row of each mark on these rows' ballots, stably sorted by cell."""
-    points = copies.point_of[rows]
-    keys = (points[:, None] * (ballots.races.width + 1) + ballots.columns[rows]).ravel()
-    order = np.argsort(keys, kind="stable")
-    return keys[order], ballots.values[rows].ravel()[order], rows[order // ballots.values.shape[1]]
+    """The cell key and value of each mark on these rows' ballots, and their order by key."""
+    keys = ballots.columns.take(rows, axis=0)
+    keys += copies.point_of[rows, None] * (ballots.races.width + 1)
+    order = np.argsort(keys, axis=None, kind="stable")
+    return keys.take(order), ballots.values.take(rows, axis=0).take(order), order
 
 
 def _run_starts(keys: NDArray) -> NDArray[np.int64]:
