@@ -12,9 +12,9 @@ from nearkin.auto.warp import Warp
 
 def test_dense_distances_equal_scipys():
     r = np.random.default_rng(0)
-    A, B = r.random((3, 5, 7), np.float32), r.random((3, 37, 7), np.float32)
-    expected = [cdist(a, b, "cityblock") for a, b in zip(A, B, strict=True)]
-    np.testing.assert_allclose(manhattan.distances(A, B), expected, rtol=1e-5)
+    A, B = r.random((5, 7), np.float32), r.random((137, 7), np.float32)
+    found = manhattan.Manhattan(A, B).distances()
+    np.testing.assert_allclose(found, cdist(A, B, "cityblock"), rtol=1e-5)
 
 
 def test_the_gradient_is_that_of_the_soft_votes_error():
@@ -40,10 +40,24 @@ def test_a_trend_follows_a_slope_that_a_mean_lags(p):
     assert np.abs(trend.follow(offsets, p, targets, [0.04])).mean() < 0.06
 
 
+@pytest.mark.parametrize("p", [1, 2])
+def test_a_trend_is_the_solution_of_its_kriging_system(p):
+    r = np.random.default_rng(0)
+    offsets, targets = r.normal(size=(40, 12, 5)), r.normal(size=(40, 12, 2))
+    found = trend.follow(offsets.astype(np.float32), p, targets.astype(np.float32), [0.1, 1])
+    for x, y, estimates in zip(offsets, targets, found, strict=True):
+        lengths = np.linalg.norm(x, p, axis=1)
+        walk = (lengths[:, None] + lengths - cdist(x, x, "minkowski", p=p)) / 2 / lengths.max()
+        covariance = walk + trend.SLOPE * x @ x.T / (x * x).sum(axis=1).mean()
+        for noise, estimate in zip([0.1, 1], estimates, strict=True):
+            weights = np.linalg.solve(covariance + noise * np.eye(12), np.ones(12))
+            np.testing.assert_allclose(estimate, weights @ y / weights.sum(), atol=1e-4)
+
+
 def test_a_trend_among_copies_is_their_mean():
     targets = np.arange(4, dtype=np.float32).reshape(1, 4, 1)
     followed = trend.follow(np.zeros((1, 4, 2), np.float32), 1, targets, trend.NOISES)
-    np.testing.assert_allclose(followed, 1.5)
+    np.testing.assert_allclose(followed, 1.5, rtol=1e-6)
 
 
 def test_one_outlier_does_not_flatten_a_warped_column():

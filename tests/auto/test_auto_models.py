@@ -63,9 +63,7 @@ def test_embeddings_do_as_well_as_with_cosine():
     cosine = KNeighborsClassifierCV(metric="cosine").fit(X[:800], y[:800])
     model = AutoKNNClassifier().fit(X[:800], y[:800])
     assert "cosine" in model.choice_[0]
-    assert (
-        model.score(X[800:], y[800:]) > cosine.score(X[800:], y[800:]) - 0.01
-    )  # one standard error
+    assert model.score(X[800:], y[800:]) >= cosine.score(X[800:], y[800:])
 
 
 def test_own_scores_match_new_rows(classifier, regressor, new):

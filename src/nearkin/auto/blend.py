@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nearkin.auto import trend
 from nearkin.auto.examples import Examples
-from nearkin.auto.ordering import chunks
+from nearkin.auto.ordering import CHUNK_CELLS, chunks
 from nearkin.auto.spaces import Space
 from nearkin.auto.warp import Warp
 from nearkin.search import Index, LeftOut, Metric, Neighbourhood, threads
@@ -92,7 +92,8 @@ class Panel:
             offsets = index.training_rows(rows[part]) - places[part, None]
             return trend.follow(offsets, self.space.p, examples.targets(rows[part]), noises)
 
-        parts = chunks(len(rows), k * (k + index.n_columns + examples.n_classes))
+        width = k * (index.n_columns + examples.n_classes)
+        parts = threads.slices(len(rows), trend.LANES * (1 + CHUNK_CELLS // (width * trend.LANES)))
         followed = np.concatenate([follow(part) for part in parts])
         return followed / followed.sum(axis=2, keepdims=True) if examples.n_classes else followed
 

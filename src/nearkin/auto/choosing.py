@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from nearkin.auto.blend import Option, Panel, Part
 from nearkin.auto.examples import Examples
 from nearkin.auto.ordering import deal
+from nearkin.auto.picking import pick
 from nearkin.auto.relevance import VOTERS, importances
 from nearkin.auto.spaces import Space, fixed_spaces, learned_spaces
 from nearkin.auto.trend import NOISES, TREND_K
@@ -23,9 +24,7 @@ KS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100, 150, 220, 330)
 """The ladder of ks. It stops at 100, or at the square root of the rows if that is more."""
 EVEN_KS = (3, 5, 7, 10, 20, 45, 100)
 """Equal votes are tried too. They suit embeddings, whose neighbours are all about as far."""
-LEARNING_FOLDS, PICKING_FOLDS = 3, 10
-PICKS = 8
-"""A blend is the mean of this many options, picked one by one. An option may be picked again."""
+FOLDS = 3
 FEWEST_TO_LEARN = 8
 """With fewer rows than this outside a fold, no space is learned."""
 MOST_TO_LEARN, MOST_PROBES = 9000, 3000
@@ -68,12 +67,11 @@ def choose(examples: Examples, warp: Warp, sources: NDArray, k: int | None) -> C
 
     options, answers = _try(trials, pool, warp, k)
     if len(pool.y) < len(examples.y):
-        errors = _error_products(answers, pool.take(probes)).diagonal()
-        best = int(errors.argmin()) // len(options)
+        best = int(pick(answers, pool.take(probes))[0].reshape(len(spaces), -1).sum(1).argmax())
         spaces = [spaces[best]]
         options, answers = _try([trials[best]], examples, warp, k)
 
-    shares, honest = _pick_honestly(answers, pool.take(probes))
+    shares, honest = pick(answers, pool.take(probes))
     shares = shares.reshape(len(spaces), len(options))
     used = [i for i in np.argsort(-shares.sum(axis=1), kind="stable") if shares[i].any()]
     parts = [_part(spaces[i], options, shares[i]) for i in used]
@@ -91,7 +89,7 @@ def choose(examples: Examples, warp: Warp, sources: NDArray, k: int | None) -> C
 def _learn(examples: Examples, warp: Warp, sources: NDArray) -> tuple[list[Space], list[_Fold]]:
     """The learned spaces to keep, and the folds on which to try them."""
     n = len(examples.y)
-    fold_of = deal(n, examples.groups, LEARNING_FOLDS)
+    fold_of = deal(n, examples.groups, FOLDS)
     most_probes = MOST_ANSWER_CELLS // (examples.n_classes or 1)
     if n > min(MOST_TO_LEARN, most_probes):
         # With rows to spare, one fold is enough, and the spaces that it tries are the ones kept.
@@ -140,34 +138,6 @@ def _try(
     each = threads.each if len(examples.y) <= MOST_TO_LEARN else map
     asked = each(ask, [pair for trial in trials for pair in trial])
     return options, np.hstack([np.concatenate([next(asked) for _ in trial]) for trial in trials])
-
-
-def _pick_honestly(answers: NDArray, probes: Examples) -> tuple[NDArray, NDArray[np.float64]]:
-    """Each option's share of the blend, and each probe's answer from a blend picked without it."""
-    fold_of = deal(len(answers), probes.groups, PICKING_FOLDS)
-    if not fold_of.any():  # the probes are all one group
-        fold_of = deal(len(answers), None, PICKING_FOLDS)
-    folds = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
-    products = [_error_products(answers[rows], probes.take(rows)) for rows in folds]
-    whole = np.sum(products, axis=0)
-    honest = np.empty((len(answers), answers.shape[2]))
-    for rows, own in zip(folds, products, strict=True):
-        honest[rows] = _pick(whole - own) @ answers[rows]
-    return _pick(whole), honest
-
-
-def _error_products(answers: NDArray, probes: Examples) -> NDArray[np.float64]:
-    """(options, options) P, such that the blend with shares s has the squared error s P s."""
-    targets = probes.targets()[:, None]
-    errors = (answers[..., : targets.shape[2]] - targets) * np.sqrt(probes.weights())[:, None, None]
-    return np.tensordot(errors, errors, axes=([0, 2], [0, 2]))
-
-
-def _pick(products: NDArray) -> NDArray[np.float64]:
-    counts = np.zeros(len(products))
-    for _ in range(PICKS):
-        counts[np.argmin(2 * products @ counts + products.diagonal())] += 1
-    return counts / PICKS
 
 
 def _part(space: Space, options: list[Option], shares: NDArray) -> Part:

@@ -9,9 +9,8 @@ score for each feature alone, it finds features that matter only together.
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto import manhattan
 from nearkin.auto.examples import Examples
-from nearkin.auto.manhattan import Floats
+from nearkin.auto.manhattan import Floats, Manhattan
 
 STEPS, QUERIES, VOTERS = 30, 96, 768
 """Each step draws this many queries and voters. More steps fit noise and gain nothing."""
@@ -31,7 +30,7 @@ def learn_weights(examples: Examples) -> Floats:
     """(features,) weights for the warped `examples.X`."""
     random = np.random.default_rng(0)
     X = examples.X
-    scatter = manhattan.distances(X[None, :QUERIES], X[None, :VOTERS])[0].std(axis=1).mean()
+    scatter = Manhattan(X[:QUERIES], X[:VOTERS]).distances().std(axis=1).mean()
     logs = np.full(X.shape[1], np.log(SHARPNESS / (scatter or 1)), np.float32)
     heading, squares = np.zeros(len(logs)), np.zeros(len(logs))
     for step in range(1, STEPS + 1):
@@ -59,7 +58,7 @@ def importances(examples: Examples, sources: NDArray) -> NDArray[np.float64]:
         return weights @ ((_soft_shares(distances, voters) @ Y - Y[:JUDGES]) ** 2).sum(axis=1)
 
     def gaps(rows: Floats, features: NDArray | slice) -> Floats:
-        return manhattan.distances(rows[None, :, features], X[None, :, features])[0]
+        return Manhattan(rows[:, features], X[:, features]).distances()
 
     whole = gaps(queries, slice(None))
     least = error(whole.copy())
@@ -74,14 +73,15 @@ def importances(examples: Examples, sources: NDArray) -> NDArray[np.float64]:
 def _gradient(batch: Examples) -> Floats:
     """Of the first rows' squared error, by the logarithm of each weight in `batch.X`."""
     X, Y = batch.X, batch.targets()
-    shares = _soft_shares(manhattan.distances(X[None, :QUERIES], X[None])[0], batch)
+    pairs = Manhattan(X[:QUERIES], X)
+    shares = _soft_shares(pairs.distances(), batch)
     predicted = shares @ Y
     errors = (predicted - Y[:QUERIES]) * batch.weights()[:QUERIES, None].astype(np.float32)
     # Pushing a voter away moves the prediction away from that voter's target.
     by_distance = np.dot(-errors, Y.T)
     by_distance += (errors * predicted).sum(axis=1, keepdims=True)
     by_distance *= shares
-    return manhattan.weighted_gaps(X[:QUERIES], X, by_distance)
+    return pairs.weighted_gaps(by_distance)
 
 
 def _soft_shares(distances: Floats, voters: Examples) -> Floats:

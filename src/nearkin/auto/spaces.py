@@ -62,7 +62,7 @@ class Space(NamedTuple):
 
     def of(self, warped: NDArray[np.float32]) -> NDArray[np.float32]:
         """The coordinates of warped rows."""
-        weighted = warped[:, self.features] * self.weights
+        weighted = warped.take(self.features, axis=1) * self.weights
         if not self.matrix.size:
             return weighted
         return np.hstack([weighted, project(self.terms.of(warped), self.matrix)], dtype=np.float32)

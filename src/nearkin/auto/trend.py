@@ -12,8 +12,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto import manhattan
-from nearkin.auto.manhattan import Floats
+from nearkin.auto.manhattan import Floats, in_lanes
+from nearkin.search.jit import inline, kernel
+from nearkin.search.vector import Lanes, load, magnitude, maximum, splat, sqrt, store
 
 TREND_K = 30
 """The neighbours that a trend is fitted to. Its cost is cubic in them."""
@@ -21,6 +22,10 @@ NOISES = (0.04, 0.4)
 """The noise variances on offer, where the walk gains a variance of 1 out to the last neighbour."""
 SLOPE = 1.0
 """The variance that the slope adds at a typical neighbour."""
+LANES = 32
+"""Queries are solved side by side, one in each lane, so the batch leaves no trace in the bits."""
+TINY = np.float32(1e-30)
+"""Stands in for the size of a neighbourhood of copies, which is 0."""
 
 
 def follow(
@@ -31,26 +36,112 @@ def follow(
     `offsets` (queries, k, coordinates) lead from each query to its neighbours, whose `targets` are
     (queries, k, columns). Distances are Minkowski's, with `p` 1 or 2.
     """
-    covariance = _covariance(offsets, p).astype(np.float64)
-    k = offsets.shape[1]
-    noisy = covariance[:, None] + np.multiply.outer(noises, np.eye(k))
-    weights = np.linalg.solve(noisy, np.ones(k))
-    weights /= weights.sum(axis=2, keepdims=True)
-    # One sum a cell, in the neighbours' order, so that the batch leaves no trace in the bits.
-    estimates = np.einsum("qnk,qkc->qnc", weights, targets.astype(np.float64))
-    return estimates.clip(targets.min(axis=1, keepdims=True), targets.max(axis=1, keepdims=True))
+    n, k, _ = offsets.shape
+    strips = in_lanes(offsets, LANES)
+    solved = np.empty((len(strips), len(noises), k, LANES), np.float32)
+    scratch = np.empty((3, k, k, LANES), np.float32)
+    _weigh(strips, p == 1, np.float32(SLOPE), np.array(noises, np.float32), *scratch, solved)
+    weights = np.ascontiguousarray(solved.transpose(0, 3, 1, 2), np.float64).reshape(
+        -1, len(noises), k
+    )
+    weights = weights[:n] / weights[:n].sum(axis=2, keepdims=True)
+    by_neighbour = np.ascontiguousarray(targets.swapaxes(0, 1))
+    estimates = np.zeros((n, len(noises), targets.shape[2]))
+    for i, target in enumerate(by_neighbour):
+        estimates += weights[:, :, i, None] * target[:, None]
+    return estimates.clip(by_neighbour.min(axis=0)[:, None], by_neighbour.max(axis=0)[:, None])
 
 
-def _covariance(offsets: Floats, p: int) -> Floats:
-    """(queries, k, k) for the gaps between the neighbours' targets and the query's."""
-    lengths = np.linalg.norm(offsets, p, axis=2)
-    reach = lengths.max(axis=1, keepdims=True).clip(min=1e-18)
-    offsets, lengths = offsets / reach[..., None], lengths / reach
-    products = offsets @ offsets.swapaxes(1, 2)
-    squares = products.diagonal(axis1=1, axis2=2)
-    if p == 1:
-        apart = manhattan.distances(offsets, offsets)
-    else:
-        apart = np.sqrt(np.maximum(squares[:, :, None] + squares[:, None] - 2 * products, 0))
-    walk = (lengths[:, :, None] + lengths[:, None] - apart) / 2
-    return walk + products * (SLOPE / squares.mean(axis=1).clip(min=1e-18))[:, None, None]
+@kernel
+def _weigh(
+    strips: Floats,
+    manhattan: bool,
+    slope: np.float32,
+    noises: Floats,
+    walk: Floats,
+    products: Floats,
+    factor: Floats,
+    weights: Floats,
+) -> None:
+    """Solve C w = 1 for each strip and noise. The scratch matrices use their lower triangles."""
+    k = strips.shape[1]
+    for strip in range(len(strips)):
+        _compare(strips[strip], manhattan, walk, products)
+        reach = squares = splat(TINY, LANES)
+        for a in range(k):
+            reach = maximum(reach, _at(walk, a, a))
+            squares += _at(products, a, a)
+        walk_scale = _put_inverse(factor, 0, reach)
+        slope_scale = _put_inverse(factor, 0, squares) * (slope * np.float32(k))
+        for i in range(len(noises)):
+            for a in range(k):
+                for b in range(a + 1):
+                    value = _at(walk, a, b) * walk_scale + _at(products, a, b) * slope_scale
+                    _put(factor, a, b, value + noises[i] if a == b else value)
+            _solve(factor, weights[strip], i)
+
+
+@inline
+def _compare(offsets: Floats, manhattan: bool, walk: Floats, products: Floats) -> None:
+    """The offsets' inner products, and the length of the walk that each pair has in common."""
+    k, d, _ = offsets.shape
+    zero = splat(np.float32(0), LANES)
+    for a in range(k):
+        # The diagonal comes first. It is measured from the query, and the other pairs need it.
+        for b in range(a, -1, -1):
+            product = apart = zero
+            for j in range(d):
+                first, second = _at(offsets, a, j), _at(offsets, b, j)
+                gap = first if a == b else first - second
+                apart += magnitude(gap) if manhattan else gap * gap
+                product += first * second
+            if not manhattan:
+                apart = sqrt(apart)
+            if a != b:
+                apart = (_at(walk, a, a) + _at(walk, b, b) - apart) * np.float32(0.5)
+            _put(walk, a, b, apart)
+            _put(products, a, b, product)
+
+
+@inline
+def _solve(matrix: Floats, weights: Floats, row: int) -> None:
+    """Set a row of `weights` to inverse(matrix) 1.
+
+    The matrix becomes its Cholesky factor, with the diagonal inverted.
+    """
+    k = len(matrix)
+    for a in range(k):
+        left = splat(np.float32(1), LANES)
+        for b in range(a + 1):
+            value = _at(matrix, a, b)
+            for c in range(b):
+                value -= _at(matrix, a, c) * _at(matrix, b, c)
+            if b < a:
+                value *= _at(matrix, b, b)
+                left -= value * _at(weights, row, b)
+            _put(matrix, a, b, value)
+        _put(weights, row, a, left * _put_inverse(matrix, a, sqrt(_at(matrix, a, a))))
+    for a in range(k - 1, -1, -1):
+        left = _at(weights, row, a)
+        for b in range(a + 1, k):
+            left -= _at(matrix, b, a) * _at(weights, row, b)
+        _put(weights, row, a, left * _at(matrix, a, a))
+
+
+@inline
+def _put_inverse(matrix: Floats, at: int, value: Lanes) -> Lanes:
+    """Put 1 / `value` on the diagonal, and return it."""
+    _put(matrix, at, at, value)
+    for lane in range(LANES):
+        matrix[at, at, lane] = np.float32(1) / matrix[at, at, lane]
+    return _at(matrix, at, at)
+
+
+@inline
+def _at(matrix: Floats, row: int, column: int) -> Lanes:
+    return load(matrix, (row * matrix.shape[1] + column) * LANES, LANES)
+
+
+@inline
+def _put(matrix: Floats, row: int, column: int, value: Lanes) -> None:
+    store(matrix, (row * matrix.shape[1] + column) * LANES, value)
