@@ -38,8 +38,7 @@ def distinct_rows(X: np.ndarray, largest: float) -> tuple[np.ndarray, Copies]:
 
     def take_in(part: slice) -> None:
         # Pieces that fit the cache make one trip to memory of the three passes.
-        for piece in threads.slices(part.stop - part.start, 1 + 2**16 // n_columns):
-            rows = slice(part.start + piece.start, part.start + piece.stop)
+        for rows in threads.pieces(part, 1 + 2**16 // n_columns):
             np.add(X[rows], dtype.type(0), out=values[rows], casting="unsafe")  # -0.0 becomes 0.0.
             check_values(values[rows], largest, rows.start)
             _hash(words[rows], factors, hashes[rows])
@@ -54,7 +53,6 @@ def distinct_rows(X: np.ndarray, largest: float) -> tuple[np.ndarray, Copies]:
     copies = Copies(point_of, np.zeros(n_points + 1, np.int64), np.empty(n, np.int64))
     np.cumsum(np.bincount(point_of)[:-1], out=copies.starts[2:])
     _list_rows(point_of, copies.starts[1:], copies.rows)
-    del words
     values.resize((n_points, n_columns), refcheck=False)
     return values, copies
 

@@ -48,6 +48,9 @@ class Rows(NamedTuple):
     values: np.ndarray  # (rows, columns), float32 or float64
     scales: np.ndarray  # (rows,) under cosine: 1 / length, or 0 for a row of zeros. Else empty.
 
+    def take(self, rows: np.ndarray | slice) -> "Rows":
+        return Rows(self.values[rows], self.scales[rows] if len(self.scales) else self.scales)
+
 
 NO_SCALES = np.empty(0)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nearkin.search.distance import LANES, Norm, Rows, distances_of
-from nearkin.search.jit import inline, routine
+from nearkin.search.jit import inline, kernel, routine
 from nearkin.search.selection import keep_within, kth_smallest, smallest_above, sort_into
 from nearkin.search.vector import load, store
 
@@ -45,10 +45,32 @@ class Found(NamedTuple):
         return cls(starts, np.empty(size, np.int64), np.empty(size), crowded)
 
 
+class Candidates(NamedTuple):
+    """The lists of a whole batch of queries, for engines that move them forward together."""
+
+    keys: np.ndarray  # (queries, room + SPARE)
+    points: np.ndarray
+    counts: np.ndarray  # (queries,)
+    limits: np.ndarray  # (queries,) negative once a query is crowded, so that nothing more passes
+    scratch: np.ndarray
+
+    @classmethod
+    def empty(cls, n_queries: int, request: Request) -> "Candidates":
+        shape = n_queries, request.room + SPARE
+        state = np.zeros(n_queries, np.int64), np.full(n_queries, request.limit)
+        return cls(np.empty(shape), np.empty(shape, np.int64), *state, np.empty(shape[1]))
+
+    def hand_in(self, request: Request, norm: Norm) -> Found:
+        found = Found.empty(len(self.counts), request.room)
+        _hand_in_all(self, request, norm, found)
+        return found
+
+
 class Engine(Protocol):
     """A way to find the points near a query."""
 
     name: str
+    least_batch: int  # Fewer queries at a time than this would waste much of the work.
 
     def cost(self, k: int) -> float:
         """About how many nanoseconds a query takes."""
@@ -100,3 +122,30 @@ def hand_in(
         store(keys, at, distances_of(load(keys, at, LANES), norm))
     sort_into(keys, points, n, found.distances[start:], found.points[start:])
     found.starts[query + 1] = start + n
+
+
+@inline
+def offer(lists: Candidates, query: int, key: float, point: int, request: Request) -> None:
+    """Keep a point if it is within the query's limit."""
+    n = lists.counts[query]
+    lists.keys[query, n], lists.points[query, n] = key, point
+    lists.counts[query] = n = n + (key <= lists.limits[query])
+    if n == request.room:
+        tighten_one(lists, query, request)
+
+
+@routine
+def tighten_one(lists: Candidates, query: int, request: Request) -> None:
+    """Tighten one query of a batch, and give it up if it is crowded."""
+    n, limit = lists.counts[query], lists.limits[query]
+    n, limit = tighten(lists.keys[query], lists.points[query], n, limit, request, lists.scratch)
+    lists.counts[query], lists.limits[query] = (0, -1.0) if is_crowded(n, request) else (n, limit)
+
+
+@kernel
+def _hand_in_all(lists: Candidates, request: Request, norm: Norm, found: Found) -> None:
+    for query in range(len(lists.counts)):
+        if lists.counts[query] > request.k + LANES:
+            tighten_one(lists, query, request)
+        found.crowded[query] = lists.limits[query] < 0
+        hand_in(lists.keys[query], lists.points[query], lists.counts[query], norm, found, query)

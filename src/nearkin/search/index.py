@@ -176,7 +176,7 @@ class Index:
             return results
 
         most = 1 + min(BATCH_ENTRIES // request.room, BATCH_VALUES // self.n_columns)
-        size = min(threads.task_size(n, engine.cost(expected)), most)
+        size = min(threads.task_size(n, engine.cost(expected), engine.least_batch), most)
         order = self._visiting_order(queries)
         batches = [order[part] for part in threads.slices(n, size)]
         return _reported(threads.each(answer, batches), size, n)

@@ -34,7 +34,7 @@ def kth_smallest(keys: np.ndarray, n: int, k: int, scratch: np.ndarray) -> float
     keys between the two pivots around the k-th: about two ninths of them.
     """
     while True:
-        pivots = where(_lanes_before(n), load(keys, 0, LANES), np.inf)
+        pivots = where(lanes_before(n), load(keys, 0, LANES), np.inf)
         if n > LONGEST_RANK_SORT:  # Long lists may be sorted, so take the pivots from all over.
             for lane in range(LANES):
                 pivots = where(1 << lane, splat(keys[(2 * lane + 1) * n // 16], LANES), pivots)
@@ -46,7 +46,7 @@ def kth_smallest(keys: np.ndarray, n: int, k: int, scratch: np.ndarray) -> float
         high = smallest(where(enough, pivots, np.inf))
         between = 0
         for start in range(0, n, LANES):
-            some, real = load(keys, start, LANES), _lanes_before(n - start)
+            some, real = load(keys, start, LANES), lanes_before(n - start)
             k -= count_lanes((some <= low) & real)
             between = append(scratch, between, some, (some > low) & (some < high) & real)
         if between < k:
@@ -60,7 +60,7 @@ def smallest_above(keys: np.ndarray, n: int, floor: float) -> float:
     least = splat(np.inf, LANES)
     for start in range(0, n, LANES):
         some = load(keys, start, LANES)
-        least = minimum(least, where((some > floor) & _lanes_before(n - start), some, np.inf))
+        least = minimum(least, where((some > floor) & lanes_before(n - start), some, np.inf))
     return smallest(least)
 
 
@@ -70,7 +70,7 @@ def keep_within(keys: np.ndarray, items: np.ndarray, n: int, limit: float) -> in
     kept = 0
     for start in range(0, n, LANES):
         some = load(keys, start, LANES)
-        wanted = (some <= limit) & _lanes_before(n - start)
+        wanted = (some <= limit) & lanes_before(n - start)
         append(items, kept, load(items, start, LANES), wanted)
         kept = append(keys, kept, some, wanted)
     return kept
@@ -114,5 +114,6 @@ def _shell_sort(keys: np.ndarray, items: np.ndarray, n: int) -> None:
 
 
 @inline
-def _lanes_before(n: int) -> int:
+def lanes_before(n: int) -> int:
+    """The mask of a vector's lanes that hold items, when n items are left."""
     return (1 << min(n, LANES)) - 1

@@ -6,6 +6,7 @@ is left to go stale after `fork`. Tasks are short, so Ctrl-C takes effect at onc
 
 import contextvars
 import functools
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -64,14 +65,25 @@ def over_rows(function: Callable[[slice], Result], n: int, cost: float) -> list[
     return list(each(function, slices(n, task_size(n, cost))))
 
 
-def task_size(n: int, cost: float) -> int:
-    """How many of `n` rows, at `cost` nanoseconds each, make one task."""
-    return max(1, int(min(max(n / TASKS + 1, SHORTEST_TASK / cost), LONGEST_TASK / cost)))
+def task_size(n: int, cost: float, least: int = 1) -> int:
+    """How many of `n` rows, at `cost` nanoseconds each, make one task.
+
+    Tasks have `least` rows or more, unless that would leave a second core idle.
+    """
+    size = max(n / TASKS, SHORTEST_TASK / cost, min(least, n / 2))
+    n_tasks = math.ceil(n / max(1.0, min(size, LONGEST_TASK / cost)))
+    n_tasks += n_tasks % 2 if n_tasks > 1 else 0
+    return math.ceil(n / n_tasks) if n else 1
 
 
 def slices(n: int, size: int) -> list[slice]:
     """Cover `n` rows with slices of `size`."""
-    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+    return pieces(slice(0, n), size)
+
+
+def pieces(part: slice, size: int) -> list[slice]:
+    """Cover a slice with smaller ones."""
+    return [slice(at, min(at + size, part.stop)) for at in range(part.start, part.stop, size)]
 
 
 def _each(

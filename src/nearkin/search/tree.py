@@ -35,6 +35,7 @@ class Tree:
     """A k-d tree with wide nodes. It does not serve the cosine."""
 
     name = "tree"
+    least_batch = 1
 
     def __init__(self, points: Rows, norm: Norm) -> None:
         columns, order, self._splits = order_points(points.values, norm)

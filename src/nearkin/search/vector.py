@@ -65,6 +65,13 @@ class Emitter:
         one = self.builder.insert_element(ir.VectorType(value.type, 1)(None), value, I32(0))
         return self.pick(one, [0] * vector.lanes)
 
+    def fold(self, symbol: str, vector: Any, lanes: int) -> Any:
+        """Halve a vector down to `lanes`, keeping the smaller ("<") or larger (">") of each pair."""
+        while (n := vector.type.count) > lanes:
+            halves = self.pick(vector, range(n // 2)), self.pick(vector, range(n // 2, n))
+            vector = _extreme(self.builder, symbol, *halves)
+        return vector
+
     def flags(self, mask: Any, lanes: int) -> Any:
         bits = self.builder.trunc(mask, ir.IntType(lanes))
         return self.builder.bitcast(bits, ir.VectorType(I1, lanes))
@@ -309,23 +316,16 @@ for _comparison in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "
 # Across lanes
 
 
-def _halve(e: Emitter, symbol: str, vector: Any) -> Any:
-    while (lanes := vector.type.count) > 1:
-        halves = e.pick(vector, range(lanes // 2)), e.pick(vector, range(lanes // 2, lanes))
-        vector = _extreme(e.builder, symbol, *halves)
-    return e.builder.extract_element(vector, I32(0))
-
-
 @operation(_lane)
 def smallest(e: Emitter, vector: Any) -> Any:
     """The smallest lane. None may be NaN."""
-    return _halve(e, "<", vector)
+    return e.builder.extract_element(e.fold("<", vector, 1), I32(0))
 
 
 @operation(_lane)
 def largest(e: Emitter, vector: Any) -> Any:
     """The largest lane. None may be NaN."""
-    return _halve(e, ">", vector)
+    return e.builder.extract_element(e.fold(">", vector, 1), I32(0))
 
 
 @operation(_lane)

@@ -1,0 +1,149 @@
+"""Lay coded points out in panels, gathered into cells around sampled pivots.
+
+Cells serve twice. A query scans its own cell first, so its limit is tight from the start whatever
+order the rows came in. And where the data has any structure, the triangle inequality lets it skip
+most other cells whole. Scores are exact, so all this geometry is exact among the codes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.search import threads
+from nearkin.search.distance import Rows
+from nearkin.search.grid import Codes, Grid, sample_rows
+from nearkin.search.jit import kernel
+from nearkin.search.tiles import TILE, Coding, overlaps
+from nearkin.search.vector import load, prefetch, splat, store
+
+SMALLEST_CELL = 256  # Points in an average cell. Each cell pads its last panel.
+BLOCK_BYTES = 2**15  # A block stays in the nearest cache while a batch of queries reads it.
+PADDING = np.iinfo(np.int32).min  # The start of a lane with no row in it: it passes no bar.
+
+
+class Panels(NamedTuple):
+    """Coded rows, TILE to a panel.
+
+    A tile that begins from `starts` gives each row's *merit*, overlap - size // 2. The merit of the
+    rows nearest to a query is greatest: score = size(query) - 2 merit + size % 2.
+    """
+
+    packs: np.ndarray  # (panels, packs, TILE) int32
+    starts: np.ndarray  # (panels * TILE,) int32
+    rows: np.ndarray  # (panels * TILE,) the row in each lane, or -1
+
+
+class Blocks(NamedTuple):
+    """Runs of panels. Each lies in one cell, whose points come in order of distance to its pivot."""
+
+    starts: np.ndarray  # (blocks + 1,) first panels
+    cells: np.ndarray  # (blocks,)
+    radii: np.ndarray  # (blocks,) the distance of the block's last point to its pivot, in steps
+
+
+class Pivots:
+    """The centres of the cells."""
+
+    def __init__(self, points: Rows, grid: Grid) -> None:
+        n = len(points.values)
+        # Finding each point's cell costs as much as one query a pivot, hence the square root.
+        chosen = sample_rows(n, max(1, min(n // SMALLEST_CELL, math.isqrt(n) // 2)))
+        codes = grid.encode(points.take(chosen))
+        lanes = np.arange(len(chosen) + -len(chosen) % TILE)
+        self._grid, self._odd = grid, np.resize(codes.sizes % 2, len(lanes))
+        self._panels = _lay_out(codes, np.where(lanes < len(chosen), lanes, -1), grid)
+        self.count = len(chosen)
+        self.gaps = self.distances(self.scores(codes, grid.probes(codes)))
+
+    def scores(self, codes: Codes, probes: np.ndarray) -> np.ndarray:
+        """The (rows, pivots) scores of coded rows. Columns past `count` hold the largest int32."""
+        scores = np.empty((len(probes), len(self._odd)), np.int32)
+        _score(self._panels, self._odd, probes, codes.sizes, self._grid.coding, scores)
+        scores[:, self.count :] = np.iinfo(np.int32).max
+        return scores
+
+    def distances(self, scores: np.ndarray) -> np.ndarray:
+        """The distances, in steps, that scores stand for."""
+        return np.sqrt(scores) if self._grid.coding.euclidean else scores.astype(np.float64)
+
+
+def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, float]:
+    """Code the points and lay them out by cell. Also return their largest error."""
+    n, n_columns = points.values.shape
+    codes, ranks = grid.blank(n), np.empty(n, np.int64)
+
+    def assign(part: slice) -> None:
+        for piece in threads.pieces(part, 1 + 2**17 // (n_columns + pivots.count)):
+            some = grid.encode(points.take(piece), out=codes.take(piece))
+            scores = pivots.scores(some, grid.probes(some))
+            cells = scores.argmin(axis=1)
+            ranks[piece] = cells << 32 | scores[np.arange(len(cells)), cells]
+
+    threads.over_rows(assign, n, cost=20 + n_columns * (0.3 + pivots.count / 400))
+    order = np.argsort(ranks)
+    cells, scores = np.divmod(ranks[order], 1 << 32)
+    sizes = np.bincount(cells)
+    padding = -sizes % TILE
+    places = np.arange(n) + (np.cumsum(padding) - padding)[cells]
+    rows = np.full(n + padding.sum(), -1)
+    rows[places] = order
+    panels = _lay_out(codes, rows, grid)
+
+    firsts = np.flatnonzero(places % TILE == 0)  # The first point of each panel.
+    place_in_cell = np.arange(len(firsts)) - np.searchsorted(cells[firsts], cells[firsts])
+    starts = np.flatnonzero(place_in_cell % max(1, BLOCK_BYTES // panels.packs[0].nbytes) == 0)
+    radii = pivots.distances(np.maximum.reduceat(scores, firsts[starts]))
+    blocks = Blocks(np.append(starts, len(firsts)), cells[firsts[starts]], radii)
+    return panels, blocks, float(codes.errors.max())
+
+
+def _lay_out(codes: Codes, rows: np.ndarray, grid: Grid) -> Panels:
+    n_packs = codes.packs.shape[1]
+    packs = _aligned((len(rows) // TILE, n_packs, TILE))
+
+    def transpose(part: slice) -> None:
+        _transpose(codes.packs, rows[part.start * TILE : part.stop * TILE], packs[part])
+
+    threads.over_rows(transpose, len(packs), cost=TILE * (5 + n_packs))
+    # A shifted probe lowers each overlap by shift * sum, so the start gives that back.
+    starts = grid.shift * codes.sums - codes.sizes // 2
+    return Panels(packs, np.where(rows < 0, PADDING, starts[rows]), rows)
+
+
+def _aligned(shape: tuple[int, ...]) -> np.ndarray:
+    """An int32 array that begins on a cache line: a load across two lines costs double."""
+    size = math.prod(shape)
+    memory = np.empty(size + 16, np.int32)
+    skip = -memory.ctypes.data % 64 // 4
+    return memory[skip : skip + size].reshape(shape)
+
+
+@kernel
+def _transpose(source: np.ndarray, rows: np.ndarray, panels: np.ndarray) -> None:
+    n_packs = source.shape[1]
+    for place, row in enumerate(rows):
+        prefetch(source, max(0, rows[min(place + 8, len(rows) - 1)]) * n_packs)
+        panel, lane = np.uint64(place // TILE), np.uint64(place % TILE)
+        for pack in range(n_packs):
+            panels[panel, pack, lane] = source[row, pack] if row >= 0 else 0
+
+
+@kernel
+def _score(
+    panels: Panels,
+    odd: np.ndarray,
+    probes: np.ndarray,
+    sizes: np.ndarray,
+    coding: Coding,
+    scores: np.ndarray,
+) -> None:
+    last = len(probes) - 1
+    for first in range(0, len(probes), 4):
+        rows = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        for panel in range(len(panels.packs)):
+            start = load(panels.starts, panel * TILE, TILE)
+            merits = overlaps(panels.packs, panel, start, probes, rows, coding)
+            for i in range(4):
+                score = splat(sizes[rows[i]], TILE) - merits[i] - merits[i]
+                store(scores, rows[i] * len(odd) + panel * TILE, score + load(odd, panel * TILE, TILE))
