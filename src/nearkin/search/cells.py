@@ -13,9 +13,19 @@ import numpy as np
 from nearkin.search import threads
 from nearkin.search.distance import Rows
 from nearkin.search.grid import Codes, Grid, sample_rows
-from nearkin.search.jit import kernel
+from nearkin.search.jit import inline, kernel
 from nearkin.search.tiles import TILE, Coding, overlaps
-from nearkin.search.vector import load, prefetch, splat, store
+from nearkin.search.vector import (
+    first_lane,
+    get,
+    load,
+    minimum,
+    prefetch,
+    put,
+    smallest,
+    splat,
+    store,
+)
 
 SMALLEST_CELL = 256  # Points in an average cell. Each cell pads its last panel.
 BLOCK_BYTES = 2**15  # A block stays in the nearest cache while a batch of queries reads it.
@@ -50,18 +60,17 @@ class Pivots:
         # Finding each point's cell costs as much as one query a pivot, hence the square root.
         chosen = sample_rows(n, max(1, min(n // SMALLEST_CELL, math.isqrt(n) // 2)))
         codes = grid.encode(points.take(chosen))
-        lanes = np.arange(len(chosen) + -len(chosen) % TILE)
-        self._grid, self._odd = grid, np.resize(codes.sizes % 2, len(lanes))
-        self._panels = _lay_out(codes, np.where(lanes < len(chosen), lanes, -1), grid)
-        self.count = len(chosen)
-        self.gaps = self.distances(self.scores(codes, grid.probes(codes)))
+        lanes = np.resize(np.arange(len(chosen)), len(chosen) + -len(chosen) % TILE)
+        self._grid, self._odd = grid, codes.sizes[lanes] % 2
+        self._panels, self.count = _lay_out(codes, lanes, grid), len(chosen)
+        self.gaps = self.distances(self.compare(codes, grid.probes(codes))[0])
 
-    def scores(self, codes: Codes, probes: np.ndarray) -> np.ndarray:
-        """The (rows, pivots) scores of coded rows. Columns past `count` hold the largest int32."""
+    def compare(self, codes: Codes, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores of coded rows against the pivots, in padded rows; and each one's nearest."""
         scores = np.empty((len(probes), len(self._odd)), np.int32)
-        _score(self._panels, self._odd, probes, codes.sizes, self._grid.coding, scores)
-        scores[:, self.count :] = np.iinfo(np.int32).max
-        return scores
+        homes = np.empty(len(probes), np.int64)
+        _compare(self._panels, self._odd, probes, codes.sizes, self._grid.coding, scores, homes)
+        return scores, homes
 
     def distances(self, scores: np.ndarray) -> np.ndarray:
         """The distances, in steps, that scores stand for."""
@@ -76,13 +85,13 @@ def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, fl
     def assign(part: slice) -> None:
         for piece in threads.pieces(part, 1 + 2**17 // (n_columns + pivots.count)):
             some = grid.encode(points.take(piece), out=codes.take(piece))
-            scores = pivots.scores(some, grid.probes(some))
-            cells = scores.argmin(axis=1)
+            scores, cells = pivots.compare(some, grid.probes(some))
             ranks[piece] = cells << 32 | scores[np.arange(len(cells)), cells]
 
     threads.over_rows(assign, n, cost=20 + n_columns * (0.3 + pivots.count / 400))
     order = np.argsort(ranks)
-    cells, scores = np.divmod(ranks[order], 1 << 32)
+    ranks = ranks[order]
+    cells, scores = ranks >> 32, ranks.astype(np.int32)
     sizes = np.bincount(cells)
     padding = -sizes % TILE
     places = np.arange(n) + (np.cumsum(padding) - padding)[cells]
@@ -90,7 +99,7 @@ def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, fl
     rows[places] = order
     panels = _lay_out(codes, rows, grid)
 
-    firsts = np.flatnonzero(places % TILE == 0)  # The first point of each panel.
+    firsts = np.searchsorted(places, np.arange(0, len(rows), TILE))  # The first point of each panel.
     place_in_cell = np.arange(len(firsts)) - np.searchsorted(cells[firsts], cells[firsts])
     starts = np.flatnonzero(place_in_cell % max(1, BLOCK_BYTES // panels.packs[0].nbytes) == 0)
     radii = pivots.distances(np.maximum.reduceat(scores, firsts[starts]))
@@ -124,19 +133,20 @@ def _transpose(source: np.ndarray, rows: np.ndarray, panels: np.ndarray) -> None
     n_packs = source.shape[1]
     for place, row in enumerate(rows):
         prefetch(source, max(0, rows[min(place + 8, len(rows) - 1)]) * n_packs)
-        panel, lane = np.uint64(place // TILE), np.uint64(place % TILE)
+        first = place // TILE * TILE * n_packs + place % TILE
         for pack in range(n_packs):
-            panels[panel, pack, lane] = source[row, pack] if row >= 0 else 0
+            put(panels, first + pack * TILE, get(source, row * n_packs + pack) if row >= 0 else 0)
 
 
 @kernel
-def _score(
+def _compare(
     panels: Panels,
     odd: np.ndarray,
     probes: np.ndarray,
     sizes: np.ndarray,
     coding: Coding,
     scores: np.ndarray,
+    homes: np.ndarray,
 ) -> None:
     last = len(probes) - 1
     for first in range(0, len(probes), 4):
@@ -146,4 +156,20 @@ def _score(
             merits = overlaps(panels.packs, panel, start, probes, rows, coding)
             for i in range(4):
                 score = splat(sizes[rows[i]], TILE) - merits[i] - merits[i]
-                store(scores, rows[i] * len(odd) + panel * TILE, score + load(odd, panel * TILE, TILE))
+                store(
+                    scores, rows[i] * len(odd) + panel * TILE, score + load(odd, panel * TILE, TILE)
+                )
+        for row in rows:
+            homes[row] = _place_of_least(scores[row])
+
+
+@inline
+def _place_of_least(scores: np.ndarray) -> int:
+    lows = load(scores, 0, TILE)
+    for at in range(TILE, len(scores), TILE):
+        lows = minimum(lows, load(scores, at, TILE))
+    least, place = smallest(lows), 0
+    for at in range(len(scores) - TILE, -1, -TILE):
+        equal = load(scores, at, TILE) == least
+        place = at + first_lane(equal) if equal else place
+    return place

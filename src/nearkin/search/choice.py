@@ -12,8 +12,10 @@ def choose_engine(points: Rows, norm: Norm, algorithm: str) -> Engine:
     """Build the engine that `algorithm` names, or the one likely to be quickest."""
     if algorithm in ("bytes", "words") and norm.p in (1, 2):
         from nearkin.search.screen import Screen
+
         return Screen(points, norm, algorithm == "bytes")
-    if algorithm in ("bytes", "words"): algorithm="brute"
+    if algorithm in ("bytes", "words"):
+        algorithm = "brute"
     if algorithm not in ALGORITHMS:
         raise ValueError(f"Unknown algorithm {algorithm!r}. Choose from {', '.join(ALGORITHMS)}.")
     if norm.cosine or algorithm == "brute":

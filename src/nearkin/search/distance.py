@@ -17,6 +17,7 @@ from nearkin.search.jit import inline, kernel, routine
 from nearkin.search.vector import (
     Lanes,
     convert,
+    get,
     largest,
     load,
     load_first,
@@ -53,6 +54,7 @@ class Rows(NamedTuple):
 
 
 NO_SCALES = np.empty(0)
+_Row = tuple[np.ndarray, int, float]  # An array, a row's number in it, and the row's scale.
 
 
 def measurable(values: np.ndarray, norm: Norm) -> Rows:
@@ -96,20 +98,10 @@ def row_key(points: Rows, point: int, queries: Rows, query: int, norm: Norm) -> 
         point_scale, query_scale = points.scales[point], queries.scales[query]
         if (point_scale == 0) != (query_scale == 0):
             return 2.0
-    n = points.values.shape[1]
-    whole = n - n % LANES
-    sums = splat(0.0, LANES)
-    for j in range(0, whole, LANES):
-        x = convert(load(points.values, point * n + j, LANES), np.float64)
-        gaps = x * point_scale - load(queries.values, query * n + j, LANES) * query_scale
-        sums = _fold(sums, _powered(gaps, norm.p) * load(norm.weights, j, LANES), norm.p)
-    rest = n - whole
-    if rest:
-        x = convert(load_first(points.values, point * n + whole, rest, LANES), np.float64)
-        y = load_first(queries.values, query * n + whole, rest, LANES)
-        terms = _powered(x * point_scale - y * query_scale, norm.p)
-        sums = _fold(sums, terms * load_first(norm.weights, whole, rest, LANES), norm.p)
-    return largest(sums) if norm.p == np.inf else total(sums)
+    x, y = (points.values, point, point_scale), (queries.values, query, query_scale)
+    if norm.p == 2:  # Spelt out, here and below, so that the usual loops have no branch on p.
+        return _row_key(x, y, norm.weights, 2.0)
+    return _row_key(x, y, norm.weights, 1.0) if norm.p == 1 else _row_key(x, y, norm.weights, norm.p)
 
 
 @inline
@@ -122,16 +114,44 @@ def panel_keys(
     Rounding is monotone, so a box's key is at most that of any row inside it. A lane that is NaN
     in every column gives NaN.
     """
-    n = len(query)
-    keys = splat(0.0, PANEL)
-    for lane in range(min(n, LANES)):
-        sums = splat(0.0, PANEL)
-        for j in range(lane, n, LANES):
-            at = (panel * n + j) * PANEL
-            y = splat(query[j], PANEL)
-            gaps = minimum(maximum(y, load(lows, at, PANEL)), load(highs, at, PANEL)) - y
-            sums = _fold(sums, _powered(gaps, norm.p) * norm.weights[j], norm.p)
-        keys = _fold(keys, sums, norm.p)
+    if norm.p == 2:
+        return _panel_keys(lows, highs, panel, query, norm.weights, 2.0)
+    if norm.p == 1:
+        return _panel_keys(lows, highs, panel, query, norm.weights, 1.0)
+    return _panel_keys(lows, highs, panel, query, norm.weights, norm.p)
+
+
+@inline
+def _row_key(first: _Row, second: _Row, weights: np.ndarray, p: float) -> float:
+    (xs, i, x_scale), (ys, query, y_scale), n = first, second, len(weights)
+    sums, j = splat(0.0, LANES), 0
+    while j + LANES <= n:
+        x = convert(load(xs, i * n + j, LANES), np.float64)
+        gaps = x * x_scale - load(ys, query * n + j, LANES) * y_scale
+        sums = _fold(sums, _powered(gaps, p) * load(weights, j, LANES), p)
+        j += LANES
+    if j < n:
+        x = convert(load_first(xs, i * n + j, n - j, LANES), np.float64)
+        gaps = x * x_scale - load_first(ys, query * n + j, n - j, LANES) * y_scale
+        sums = _fold(sums, _powered(gaps, p) * load_first(weights, j, n - j, LANES), p)
+    return largest(sums) if p == np.inf else total(sums)
+
+
+@inline
+def _panel_keys(
+    lows: np.ndarray, highs: np.ndarray, panel: int, query: np.ndarray, weights: np.ndarray, p: float
+) -> Lanes:
+    n = len(weights)
+    keys = sums = splat(0.0, PANEL)
+    j = lane = 0
+    for _ in range(n):  # The columns of one partial sum, then those of the next.
+        at, y = (panel * n + j) * PANEL, splat(get(query, j), PANEL)
+        gaps = minimum(maximum(y, load(lows, at, PANEL)), load(highs, at, PANEL)) - y
+        sums = _fold(sums, _powered(gaps, p) * get(weights, j), p)
+        j += LANES
+        if j >= n:
+            keys, sums = _fold(keys, sums, p), splat(0.0, PANEL)
+            j = lane = lane + 1
     return keys
 
 

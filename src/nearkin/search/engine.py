@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.search.distance import LANES, Norm, Rows, distances_of
 from nearkin.search.jit import inline, kernel, routine
 from nearkin.search.selection import keep_within, kth_smallest, smallest_above, sort_into
-from nearkin.search.vector import load, store
+from nearkin.search.vector import get, load, put, store
 
 NO_LIMIT = float(np.finfo(np.float64).max)  # Finite, so that inf can mean "nothing here".
 SPARE = 80  # Room at the end of a list for one more panel of candidates, and a vector past that.
@@ -39,8 +39,9 @@ class Found(NamedTuple):
     crowded: np.ndarray  # (queries,) whether it ran out of room
 
     @classmethod
-    def empty(cls, n_queries: int, room: int) -> "Found":
-        size = (n_queries + 1) * room + SPARE
+    def empty(cls, n_queries: int, request: Request) -> "Found":
+        # Lists hardly ever fill their room, and fresh memory is slow.
+        size = (n_queries * 3 // 4 + 2) * request.room + SPARE
         starts, crowded = np.zeros(n_queries + 1, np.int64), np.zeros(n_queries, np.bool_)
         return cls(starts, np.empty(size, np.int64), np.empty(size), crowded)
 
@@ -61,7 +62,7 @@ class Candidates(NamedTuple):
         return cls(np.empty(shape), np.empty(shape, np.int64), *state, np.empty(shape[1]))
 
     def hand_in(self, request: Request, norm: Norm) -> Found:
-        found = Found.empty(len(self.counts), request.room)
+        found = Found.empty(len(self.counts), request)
         _hand_in_all(self, request, norm, found)
         return found
 
@@ -116,8 +117,8 @@ def hand_in(
 ) -> None:
     """Add the answer of the next query to `found`."""
     start = found.starts[query]
-    if found.crowded[query]:
-        n = 0
+    if found.crowded[query] or start + 2 * n + SPARE > len(found.points):
+        found.crowded[query], n = True, 0
     for at in range(0, n, LANES):
         store(keys, at, distances_of(load(keys, at, LANES), norm))
     sort_into(keys, points, n, found.distances[start:], found.points[start:])
@@ -127,9 +128,11 @@ def hand_in(
 @inline
 def offer(lists: Candidates, query: int, key: float, point: int, request: Request) -> None:
     """Keep a point if it is within the query's limit."""
-    n = lists.counts[query]
-    lists.keys[query, n], lists.points[query, n] = key, point
-    lists.counts[query] = n = n + (key <= lists.limits[query])
+    n = get(lists.counts, query)
+    put(lists.keys, query * lists.keys.shape[1] + n, key)
+    put(lists.points, query * lists.keys.shape[1] + n, point)
+    n += key <= get(lists.limits, query)
+    put(lists.counts, query, n)
     if n == request.room:
         tighten_one(lists, query, request)
 

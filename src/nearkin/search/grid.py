@@ -67,7 +67,9 @@ class Grid(NamedTuple):
         spare = int(len(chosen) == BOX_SAMPLE)
         low, high = sample[:, spare].astype(float), sample[:, -1 - spare].astype(float)
         stretches = norm.weights ** (1 / norm.p)
-        top = min(255 if in_bytes else 32767, math.floor((LARGEST_SCORE / n_columns) ** (1 / norm.p)))
+        top = min(
+            255 if in_bytes else 32767, math.floor((LARGEST_SCORE / n_columns) ** (1 / norm.p))
+        )
         step = max(float(((high - low) * stretches).max()) / top, SMALLEST_STEP * stretches.max())
         lows, factors = np.zeros((2, n_columns + -n_columns % LANES))
         factors[:n_columns] = live = stretches / step
@@ -89,12 +91,14 @@ class Grid(NamedTuple):
     def encode(self, rows: Rows, out: Codes | None = None) -> Codes:
         """Code the rows."""
         out = self.blank(len(rows.values)) if out is None else out
-        _encode(rows, self, out)
+        _encode(rows, self, out, out.packs.view(np.uint8), out.packs.view(np.int16))
         return out
 
     def probes(self, codes: Codes) -> np.ndarray:
         """Coded rows as the queries of a tile."""
-        return (codes.packs.view(np.uint8) - self.shift).view(np.int32) if self.shift else codes.packs
+        return (
+            (codes.packs.view(np.uint8) - self.shift).view(np.int32) if self.shift else codes.packs
+        )
 
 
 def sample_rows(n: int, size: int) -> np.ndarray:
@@ -105,9 +109,8 @@ def sample_rows(n: int, size: int) -> np.ndarray:
 
 
 @kernel
-def _encode(rows: Rows, grid: Grid, codes: Codes) -> None:
+def _encode(rows: Rows, grid: Grid, codes: Codes, as_bytes: np.ndarray, as_words: np.ndarray) -> None:
     n, width = rows.values.shape[1], len(grid.lows)
-    as_bytes, as_words = codes.packs.view(np.uint8), codes.packs.view(np.int16)
     euclidean = grid.coding.euclidean
     for row in range(len(rows.values)):
         scale = rows.scales[row] if len(rows.scales) else 1.0

@@ -30,6 +30,9 @@ MORE_ROOM = 8  # The factor by which a crowded query's room grows, and its batch
 FEWEST_TO_SORT = 256  # Fewer queries than this share too little to gain from being ordered.
 
 
+_UNCOUNTED = np.empty(0, np.int64)
+
+
 class _Queries(NamedTuple):
     """The queries of one search: query i is `values[places[i]]`, or `values[i]` with no places."""
 
@@ -101,7 +104,7 @@ class Index:
                 near, self.copies, prepared.groups.of_row, near.queries, distances, rows
             )
 
-        for _ in self._run(prepared, int(k), np.inf, False, write):
+        for _ in self._batches(prepared, int(k), np.inf, False, write):
             pass
         return distances, rows
 
@@ -123,7 +126,7 @@ class Index:
             rows = slice(None) if queries.rows is None else queries.rows
             places = self.copies.point_of[rows]
             return _Queries(self._points.values, places, groups.of_row[rows], groups)
-        values = np.asarray(queries)
+        values = np.ascontiguousarray(queries)
         if values.ndim != 2 or values.shape[1] != self.n_columns:
             raise ValueError(f"Queries need {self.n_columns} columns, not shape {values.shape}.")
         if len(values):
@@ -155,6 +158,23 @@ class Index:
         beyond: bool,
         then: Callable[[Neighbourhood], Result],
     ) -> Iterator[Result]:
+        def finish(near: Neighbourhood) -> Result:
+            near = near._replace(copies=np.ones(len(near.points), np.int64))
+            if self.copies.n_points < self.n_rows:
+                count_copies(near, self.copies.starts, queries.groups.of_member)
+            return then(cut(near, k, radius))
+
+        return self._batches(queries, k, radius, beyond, finish)
+
+    def _batches(
+        self,
+        queries: _Queries,
+        k: int,
+        radius: float,
+        beyond: bool,
+        then: Callable[[Neighbourhood], Result],
+    ) -> Iterator[Result]:
+        """Yield `then` of what the engine finds, with the copies not yet counted and no cut."""
         n, engine = len(queries.left_out), self.engine
         # Twice the tie gap, so that no rounding between keys and distances can lose a tie.
         stretch = (1 + 2 * TIE) ** (1 if self._norm.p == np.inf else self._norm.p)
@@ -168,7 +188,7 @@ class Index:
 
         def answer(batch: np.ndarray, request: Request = request) -> list[Result]:
             near, crowded = self._find(queries, batch, groups, request)
-            results = [then(cut(near, k, radius))] if len(near.queries) else []
+            results = [then(near)] if len(near.queries) else []
             if len(crowded):
                 roomier = request._replace(room=request.room * MORE_ROOM)
                 for part in threads.slices(len(crowded), 1 + BATCH_ENTRIES // roomier.room):
@@ -193,7 +213,7 @@ class Index:
     ) -> tuple[Neighbourhood, np.ndarray]:
         """The uncut neighbourhood of a batch, less the queries that need more room; and those."""
         places = batch if queries.places is None else queries.places[batch]
-        values = np.ascontiguousarray(queries.values[places], np.float64)
+        values = np.ascontiguousarray(queries.values.take(places, axis=0), np.float64)
         left_out = queries.left_out[batch]
         starts, points, distances, full = self.engine.find(
             measurable(values, self._norm), left_out, groups, request
@@ -202,11 +222,8 @@ class Index:
         if len(crowded):
             batch, left_out, starts = batch[~full], left_out[~full], starts[np.append(~full, True)]
         n = starts[-1]
-        entries = points[:n], distances[:n], np.ones(n, np.int64)
-        near = Neighbourhood(batch, starts, *entries, np.full(len(batch), np.inf), left_out)
-        if self.copies.n_points < self.n_rows:
-            count_copies(near, self.copies.starts, queries.groups.of_member)
-        return near, crowded
+        entries = points[:n], distances[:n], _UNCOUNTED
+        return Neighbourhood(batch, starts, *entries, np.full(len(batch), np.inf), left_out), crowded
 
 
 def _reported(answers: Iterator[list[Result]], size: int, total: int) -> Iterator[Result]:

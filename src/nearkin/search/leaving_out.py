@@ -13,6 +13,7 @@ import numpy as np
 from nearkin.search.copies import Copies
 from nearkin.search.jit import inline, kernel
 from nearkin.search.neighbourhood import NO_GROUP, Neighbourhood
+from nearkin.search.vector import get, prefetch, put
 
 MIXED = -2  # The group of a point whose rows are in several: no query leaves it out.
 
@@ -61,12 +62,13 @@ def count_copies(near: Neighbourhood, starts: np.ndarray, of_member: np.ndarray)
     for query in range(len(near.queries)):
         group = near.left_out[query]
         for entry in range(near.starts[query], near.starts[query + 1]):
-            start, stop = starts[near.points[entry]], starts[near.points[entry] + 1]
+            point = get(near.points, entry)
+            start, stop = get(starts, point), get(starts, point + 1)
             count = stop - start
             if count > 1 and group != NO_GROUP:
                 members = of_member[start:stop]
                 count -= _count_below(members, group + 1) - _count_below(members, group)
-            near.copies[entry] = count
+            put(near.copies, entry, count)
 
 
 @kernel
@@ -83,30 +85,37 @@ def list_first_rows(
     `of_row` is each training row's group, or empty if each row is its own.
     """
     k, all_distinct = rows.shape[1], len(copies.starts) > len(copies.rows)
-    for query, place in enumerate(places):
-        group, start, n = near.left_out[query], near.starts[query], 0
+    for query in range(len(places)):
+        upcoming = get(places, min(query + 4, len(places) - 1)) * k  # The places are scattered.
+        for at in range(upcoming, upcoming + min(k, 64), 8):
+            prefetch(distances, at)
+            prefetch(rows, at)
+        group, start, first = near.left_out[query], near.starts[query], places[query] * k
         if all_distinct:
-            for n in range(k):
-                distances[place, n] = near.distances[start + n]
-                rows[place, n] = near.points[start + n]
+            for i in range(k):
+                put(distances, first + i, get(near.distances, start + i))
+                put(rows, first + i, get(near.points, start + i))
             continue
+        end, tie_start, previous = first, first, -1.0
         for entry in range(start, near.starts[query + 1]):
-            point, distance = near.points[entry], near.distances[entry]
-            for row in copies.rows[copies.starts[point] : copies.starts[point + 1]]:
-                if group != NO_GROUP and group == (of_row[row] if len(of_row) else row):
+            point, distance = get(near.points, entry), get(near.distances, entry)
+            tie_start, previous = tie_start if distance == previous else end, distance
+            if tie_start == first + k:
+                break
+            for member in range(get(copies.starts, point), get(copies.starts, point + 1)):
+                row = get(copies.rows, member)
+                if group != NO_GROUP and group == (get(of_row, row) if len(of_row) else row):
                     continue
-                # The rows of points at one distance interleave, so insert each from the end.
-                at = n
-                while at and distances[place, at - 1] == distance and rows[place, at - 1] > row:
-                    if at < k:
-                        rows[place, at] = rows[place, at - 1]
-                    at -= 1
-                if at == k:
+                if end < first + k:
+                    put(distances, end, distance)
+                    end += 1
+                elif get(rows, end - 1) < row:
                     break
-                rows[place, at] = row
-                if n < k:
-                    distances[place, n] = distance
-                    n += 1
+                at = end - 1  # The rows of points at one distance interleave.
+                while at > tie_start and get(rows, at - 1) > row:
+                    put(rows, at, get(rows, at - 1))
+                    at -= 1
+                put(rows, at, row)
 
 
 @inline

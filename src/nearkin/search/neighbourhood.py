@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.search.jit import kernel
+from nearkin.search.vector import get, put
 
 TIE = 1e-9  # Distances within this relative gap of the k-th are tied with it.
 NO_GROUP = -1
@@ -50,14 +51,16 @@ def _cut(
     for query in range(len(beyond)):
         stop, needed, reach = starts[query + 1], k, radius
         for entry in range(start, stop):
-            distance = distances[entry]
+            distance, count = get(distances, entry), get(copies, entry)
             if distance > reach:
                 beyond[query] = min(beyond[query], distance)
                 break
-            if 0 < needed <= copies[entry]:
+            if 0 < needed <= count:
                 reach = min(reach, distance * (1 + TIE))
-            needed -= copies[entry]
-            points[kept], distances[kept], copies[kept] = points[entry], distance, copies[entry]
+            needed -= count
+            put(points, kept, get(points, entry))
+            put(distances, kept, distance)
+            put(copies, kept, count)
             kept += 1
         start, starts[query + 1] = stop, kept
     return kept

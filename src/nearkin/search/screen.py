@@ -20,7 +20,7 @@ from nearkin.search.jit import inline, kernel, routine
 from nearkin.search.neighbourhood import NO_GROUP
 from nearkin.search.selection import kth_smallest, lanes_before
 from nearkin.search.tiles import TILE, Coding, overlaps, peaks
-from nearkin.search.vector import Lanes, append, convert, load, prefetch, ramp, store
+from nearkin.search.vector import Lanes, append, convert, get, load, prefetch, put, ramp, store
 
 # Covers the rounding of float64 keys, codes and errors, all far below one part in a million.
 SAFETY = 1e-6
@@ -30,6 +30,7 @@ REVIEW_EVERY = 2
 SHORTLIST_ROOM = 8
 UNREACHABLE = np.iinfo(np.int32).max
 CACHE_LINE = 64
+CACHED_BYTES = 2**20  # Points that take less than this are not worth prefetching.
 
 
 class Layout(NamedTuple):
@@ -86,8 +87,7 @@ class Screen:
         def nearest_pivot(part: slice) -> np.ndarray:
             rows = measurable(np.ascontiguousarray(queries[part], np.float64), self._layout.norm)
             codes = self._grid.encode(rows)
-            scores = self._pivots.scores(codes, self._grid.probes(codes))
-            return scores.argmin(axis=1).astype(np.uint16)
+            return self._pivots.compare(codes, self._grid.probes(codes))[1].astype(np.uint16)
 
         n, n_columns = queries.shape
         parts = threads.slices(n, 1 + 2**18 // (n_columns + self._pivots.count))
@@ -109,20 +109,18 @@ class Screen:
         n, length = len(left_out), SHORTLIST_ROOM * request.room + SPARE
         codes = self._grid.encode(queries)
         probes = self._grid.probes(codes)
-        scores = self._pivots.scores(codes, probes)
         hunt = Hunt(
             queries,
             probes,
             codes.sizes,
             codes.errors,
-            scores,
-            homes=scores.argmin(axis=1),
+            *self._pivots.compare(codes, probes),
             reaches=np.empty(n),
             bars=np.empty(n, np.int32),
             merits=np.empty((n, length), np.int32),
             places=np.empty((n, length), np.int32),
             counts=np.zeros(n, np.int64),
-            due=np.full(n, request.room),
+            due=np.full(n, REVIEW_EVERY * request.room),
             scratch=np.empty((2, length)),
             chosen=np.empty(length, np.int32),
             tally=np.zeros(2, np.int64),
@@ -161,10 +159,11 @@ def _scan(
                         query = visitors[first + i]
                         _shortlist(hunt, query, merits[i], panel, left_out[query], groups)
                         if hunt.counts[query] >= hunt.due[query]:
-                            _review(layout, hunt, query, request, lists, False)
+                            _review(layout, hunt, query, request, lists, np.bool_(False))
                     panel += 1
         for query in range(len(left_out)):
-            _review(layout, hunt, query, request, lists, not at_home)
+            if not at_home or hunt.counts[query] > request.k or lists.counts[query] == 0:
+                _review(layout, hunt, query, request, lists, not at_home)
 
 
 @inline
@@ -173,21 +172,21 @@ def _list_visitors(
 ) -> int:
     """List the queries that have to scan a block in this pass, and return how many they are."""
     cell, radius = layout.blocks.cells[block], layout.blocks.radii[block]
-    n = 0
+    n, width = 0, hunt.scores.shape[1]
     for query in range(len(hunt.homes)):
         home, reach = hunt.homes[query], hunt.reaches[query]
         wanted = (home == cell) == at_home
         if not at_home:
             # The block lies within a ball about its pivot, and on that pivot's side of the border
             # with the query's home. The query's reach has to touch both.
-            score = hunt.scores[query, np.uint64(cell)]
-            excess = score - hunt.scores[query, np.uint64(home)]
+            score = get(hunt.scores, query * width + cell)
+            excess = score - get(hunt.scores, query * width + home)
             if layout.coding.euclidean:
-                gap = layout.gaps[np.uint64(cell), np.uint64(home)]
+                gap = get(layout.gaps, cell * width + home)
                 wanted &= (score <= (radius + reach) ** 2) & (excess <= 2 * reach * gap)
             else:
                 wanted &= (score <= radius + reach) & (excess <= 2 * reach)
-        visitors[np.uint64(n)] = query
+        put(visitors, n, query)
         n += wanted
     return n
 
@@ -208,11 +207,16 @@ def _next_hit(
 ) -> tuple[int, tuple[Lanes, Lanes, Lanes, Lanes]]:
     """The first panel where a point reaches the bar of one of four queries, and its merits."""
     panels, bars = layout.panels, hunt.bars
-    a, b, c, d = bars[queries[0]], bars[queries[1]], bars[queries[2]], bars[queries[3]]
+    a, b, c, d = get(bars, queries[0]), get(bars, queries[1]), get(bars, queries[2]), get(bars, queries[3])
     while True:
         start = load(panels.starts, panel * TILE, TILE)
         merits = overlaps(panels.packs, panel, start, hunt.probes, queries, layout.coding)
-        if (peaks(merits[0]) >= a) | (peaks(merits[1]) >= b) | (peaks(merits[2]) >= c) | (peaks(merits[3]) >= d):
+        if (
+            (peaks(merits[0]) >= a)
+            | (peaks(merits[1]) >= b)
+            | (peaks(merits[2]) >= c)
+            | (peaks(merits[3]) >= d)
+        ):
             return panel, merits
         panel += 1
         if panel == stop:
@@ -223,14 +227,14 @@ def _next_hit(
 def _shortlist(
     hunt: Hunt, query: int, merits: Lanes, panel: int, group: int, groups: np.ndarray
 ) -> None:
-    passed = merits >= hunt.bars[query]
+    passed = merits >= get(hunt.bars, query)
     if passed:
         if group != NO_GROUP:
             passed &= load(groups, panel * TILE, TILE) != group
         row = query * hunt.merits.shape[1]
-        end = row + hunt.counts[query]
+        end = row + get(hunt.counts, query)
         append(hunt.places, end, convert(ramp(TILE), np.int32) + panel * TILE, passed)
-        hunt.counts[query] = append(hunt.merits, end, merits, passed) - row
+        put(hunt.counts, query, append(hunt.merits, end, merits, passed) - row)
 
 
 @routine
@@ -248,8 +252,14 @@ def _review(
         n_chosen = kept = 0
         for at in range(0, n, LANES):
             some, their_places = load(merits, at, LANES), load(places, at, LANES)
-            n_chosen = append(hunt.chosen, n_chosen, their_places, (some >= cutoff) & lanes_before(n - at))
+            n_chosen = append(
+                hunt.chosen, n_chosen, their_places, (some >= cutoff) & lanes_before(n - at)
+            )
         _measure(layout, hunt, query, n_chosen, request, lists)
+        if finish and n_chosen == n:
+            return
+        tighten_one(lists, query, request)
+        _raise_bar(layout, hunt, query, lists.limits[query])
         for at in range(0, n, LANES):
             some = load(merits, at, LANES)
             waiting = (some < cutoff) & (some >= hunt.bars[query]) & lanes_before(n - at)
@@ -265,21 +275,21 @@ def _review(
 def _measure(
     layout: Layout, hunt: Hunt, query: int, n: int, request: Request, lists: Candidates
 ) -> None:
-    """Offer the first n of `hunt.chosen` at their exact keys, and raise the bar."""
+    """Offer the first n of `hunt.chosen` at their exact keys."""
     values, chosen = layout.points.values, hunt.chosen
     for i in range(n):
-        chosen[i] = layout.panels.rows[np.uint64(chosen[i])]
+        chosen[i] = get(layout.panels.rows, np.int64(chosen[i]))
         prefetch(values, chosen[i] * values.shape[1])
+    line = CACHE_LINE // values.itemsize
     for i in range(n):
-        ahead = chosen[min(i + 2, n - 1)] * values.shape[1]
-        for j in range(0, values.shape[1], CACHE_LINE // values.itemsize):
-            prefetch(values, ahead + j)
+        if values.nbytes > CACHED_BYTES:
+            ahead = get(chosen, min(i + 2, n - 1)) * values.shape[1]
+            for at in range(ahead + line, ahead + values.shape[1], line):
+                prefetch(values, at)
         point = np.int64(chosen[i])
         key = row_key(layout.points, point, hunt.queries, query, layout.norm)
         offer(lists, query, key, point, request)
     hunt.tally[1] += n
-    tighten_one(lists, query, request)
-    _raise_bar(layout, hunt, query, lists.limits[query])
 
 
 @inline

@@ -3,7 +3,7 @@
 A heap mispredicts about once for each of its levels at every insertion. Searches here append
 candidates to a plain list instead, and now and then cut it back at its k-th smallest key.
 
-Each list is read a whole vector at a time, so it needs LANES items of spare room after its end.
+Each list is read a whole vector at a time, so it needs two vectors of spare room after its end.
 """
 
 import numpy as np
@@ -12,10 +12,13 @@ from nearkin.search.distance import LANES
 from nearkin.search.jit import inline, routine
 from nearkin.search.vector import (
     append,
+    bits_of,
     count_lanes,
+    get,
     largest,
     load,
     minimum,
+    put,
     smallest,
     splat,
     store,
@@ -24,6 +27,8 @@ from nearkin.search.vector import (
 
 # Sorting by rank makes n^2 comparisons, but eight at a time. Past this a Shell sort is quicker.
 LONGEST_RANK_SORT = 640
+RANKED_AT_ONCE = 2 * LANES
+ITEM_BITS = 31  # Items are numbers of points, and an index holds fewer than 2^31.
 
 
 @routine
@@ -37,10 +42,10 @@ def kth_smallest(keys: np.ndarray, n: int, k: int, scratch: np.ndarray) -> float
         pivots = where(lanes_before(n), load(keys, 0, LANES), np.inf)
         if n > LONGEST_RANK_SORT:  # Long lists may be sorted, so take the pivots from all over.
             for lane in range(LANES):
-                pivots = where(1 << lane, splat(keys[(2 * lane + 1) * n // 16], LANES), pivots)
+                pivots = where(1 << lane, splat(get(keys, (2 * lane + 1) * n >> 4), LANES), pivots)
         ranks = splat(0, LANES)
-        for key in keys[:n]:
-            ranks = where(pivots >= key, ranks + 1, ranks)
+        for i in range(n):
+            ranks = where(pivots >= get(keys, i), ranks + 1, ranks)
         enough = ranks >= k
         low = largest(where(~enough, pivots, -np.inf))
         high = smallest(where(enough, pivots, np.inf))
@@ -81,36 +86,48 @@ def sort_into(
     keys: np.ndarray, items: np.ndarray, n: int, sorted_keys: np.ndarray, sorted_items: np.ndarray
 ) -> None:
     """Copy n keys and their distinct items in order of (key, item). Uses twice n of the output."""
-    if n > LONGEST_RANK_SORT:
-        _shell_sort(keys, items, n)
-        for i in range(n):
-            sorted_keys[i], sorted_items[i] = keys[i], items[i]
-        return
-    for start in range(0, n, LANES):
-        some_keys, some_items = load(keys, start, LANES), load(items, start, LANES)
-        ranks = splat(0, LANES)
-        for i in range(n):
-            after = (some_keys > keys[i]) | ((some_keys == keys[i]) & (some_items > items[i]))
-            ranks = where(after, ranks + 1, ranks)
-        store(sorted_items, n + start, ranks)
+    gap = 1
+    if n <= LONGEST_RANK_SORT:
+        _rank_roughly(keys, items, n, sorted_items, sorted_items[n:])
+    else:
+        gap = n // 2
     for i in range(n):
-        rank = sorted_items[n + i]
-        sorted_keys[rank], sorted_items[rank] = keys[i], items[i]
+        place = get(sorted_items, n + i) if gap == 1 else i
+        put(sorted_keys, place, get(keys, i))
+        put(sorted_items, place, get(items, i))
+    while gap:
+        _insertion_sort(sorted_keys, sorted_items, n, gap)
+        gap = 1 if gap == 2 else gap * 5 // 11
 
 
-@routine
-def _shell_sort(keys: np.ndarray, items: np.ndarray, n: int) -> None:
-    gap = n
-    while gap > 1:
-        gap = max(1, gap * 5 // 11)
-        for i in range(gap, n):
-            key, item, at = keys[i], items[i], i
-            while at >= gap and (
-                keys[at - gap] > key or (keys[at - gap] == key and items[at - gap] > item)
-            ):
-                keys[at], items[at] = keys[at - gap], items[at - gap]
-                at -= gap
-            keys[at], items[at] = key, item
+@inline
+def _rank_roughly(
+    keys: np.ndarray, items: np.ndarray, n: int, tags: np.ndarray, ranks: np.ndarray
+) -> None:
+    """Rank by one integer: a key's high bits, then its item. Only near ties come out wrong."""
+    for start in range(0, n, LANES):
+        high = bits_of(load(keys, start, LANES)) & -(2**ITEM_BITS)
+        store(tags, start, high | load(items, start, LANES))
+    for start in range((n - 1) & -RANKED_AT_ONCE, -1, -RANKED_AT_ONCE):
+        some, counts = load(tags, start, RANKED_AT_ONCE), splat(0, RANKED_AT_ONCE)
+        for i in range(n):
+            counts = where(some > get(tags, i), counts + 1, counts)
+        store(ranks, start, counts)
+
+
+@inline
+def _insertion_sort(keys: np.ndarray, items: np.ndarray, n: int, gap: int) -> None:
+    for i in range(gap, n):
+        key, item, at = get(keys, i), get(items, i), i
+        while at >= gap and get(keys, at - gap) >= key:
+            if get(keys, at - gap) == key and get(items, at - gap) < item:
+                break
+            put(keys, at, get(keys, at - gap))
+            put(items, at, get(items, at - gap))
+            at -= gap
+        if at != i:
+            put(keys, at, key)
+            put(items, at, item)
 
 
 @inline

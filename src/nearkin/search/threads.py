@@ -6,6 +6,7 @@ is left to go stale after `fork`. Tasks are short, so Ctrl-C takes effect at onc
 
 import contextvars
 import functools
+import itertools
 import math
 import os
 from collections import deque
@@ -20,7 +21,7 @@ Result = TypeVar("Result")
 
 # Nanoseconds of work in a task: enough to hide the cost of handing it to a thread, and little
 # enough that Ctrl-C, which waits for running tasks, seems instant.
-SHORTEST_TASK = 400_000
+SHORTEST_TASK = 1_000_000
 LONGEST_TASK = 100_000_000
 # Work is cut into this many tasks where it can be. The number does not follow the thread count,
 # so sums over tasks come out the same on every machine.
@@ -90,18 +91,25 @@ def _each(
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> Iterator[Result]:
     def alone(item: Item) -> Result:
-        _n_jobs.set(1)  # Work that a task starts stays on the task's thread.
-        return function(item)
+        with limit(1):  # Work that a task starts stays on the task's thread.
+            return function(item)
 
-    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="nearkin")
-    running: deque[Future[Result]] = deque()
+    # The caller is one of the threads: rather than sleep on a result, it takes a task back.
+    pool = ThreadPoolExecutor(n_threads - 1, thread_name_prefix="nearkin")
+    waiting = iter(items)
+    tasks: deque[tuple[Item, Future[Result]]] = deque()
     try:
-        for item in items:
-            running.append(pool.submit(contextvars.copy_context().run, alone, item))
-            if len(running) > 4 * n_threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        while True:
+            for item in itertools.islice(waiting, 8 * n_threads - len(tasks)):
+                tasks.append((item, pool.submit(contextvars.copy_context().run, alone, item)))
+            if not tasks:
+                return
+            idle = (i for i, (_, future) in enumerate(tasks) if future.cancel())
+            if tasks[0][1].done() or (i := next(idle, None)) is None:
+                yield tasks.popleft()[1].result()
+            else:
+                tasks[i] = item, taken = tasks[i][0], Future[Result]()
+                taken.set_result(alone(item))
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -16,7 +16,7 @@ from nearkin.search.engine import SPARE, Found, Request, hand_in, is_crowded, ti
 from nearkin.search.jit import inline, kernel
 from nearkin.search.neighbourhood import NO_GROUP
 from nearkin.search.tree_building import Splits, order_points
-from nearkin.search.vector import append, first_lane, largest, load, smallest, store, where
+from nearkin.search.vector import append, first_lane, get, largest, load, smallest, store, where
 
 PATIENCE = 8  # The fewest new candidates that are worth a tightening of the limit.
 
@@ -73,7 +73,7 @@ class Tree:
     def find(
         self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
     ) -> Found:
-        found, length = Found.empty(len(left_out), request.room), request.room + SPARE
+        found, length = Found.empty(len(left_out), request), request.room + SPARE
         scratch = np.empty((2, length)), np.empty(length, np.int64)
         bounds = np.empty((len(self._panels.levels), PANEL))
         job = self._norm, queries.values, left_out, groups, request
@@ -102,16 +102,19 @@ def _search(
         level, node = root, 0  # Leaves are at level -1.
         while level <= root:
             if level >= 0:
-                boxes = panel_keys(tree.lows, tree.highs, tree.levels[level] + node, query, norm)
-                store(bounds, level * PANEL, where(boxes <= limit, boxes, np.inf))
+                lows, highs, panel = tree.lows, tree.highs, get(tree.levels, level) + node
             else:
-                leaf = panel_keys(tree.leaves, tree.leaves, node, query, norm)
-                near = leaf <= limit
+                lows, highs, panel = tree.leaves, tree.leaves, node
+            reached = panel_keys(lows, highs, panel, query, norm)
+            near = reached <= limit
+            if level >= 0:
+                store(bounds, level * PANEL, where(near, reached, np.inf))
+            else:
                 if near:
                     if group != NO_GROUP:
                         near &= load(groups, node * PANEL, PANEL) != group
                     append(points, n, load(tree.points, node * PANEL, PANEL), near)
-                    n = append(keys, n, leaf, near)
+                    n = append(keys, n, reached, near)
                     if n >= due:
                         n, limit = tighten(keys, points, n, limit, request, scratch)
                         due = min(n + max(n // 2, PATIENCE), request.room)
@@ -164,5 +167,6 @@ def _descend(splits: Splits, queries: np.ndarray, homes: np.ndarray) -> None:
     while step:
         for i in range(len(homes)):
             leaf = (homes[i] + step) * leaves_a_home
-            homes[i] += step * (queries[i, splits.columns[leaf]] > splits.values[leaf])
+            value = get(queries, i * queries.shape[1] + get(splits.columns, leaf))
+            homes[i] += step * (value > get(splits.values, leaf))
         step //= 2

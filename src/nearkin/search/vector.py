@@ -171,6 +171,20 @@ def store(e: Emitter, array: Any, offset: Any, vector: Any) -> Any:
     return e.context.get_dummy_value()
 
 
+@operation(lambda array, _: array.dtype)
+def get(e: Emitter, array: Any, offset: Any) -> Any:
+    """One item. Unlike indexing it spends nothing on negative offsets, which tells in hot loops."""
+    return e.builder.load(e.address(array, offset, I64(1)))
+
+
+@operation(_nothing)
+def put(e: Emitter, array: Any, offset: Any, value: Any) -> Any:
+    """Write one item, as `get` reads one."""
+    value = e.context.cast(e.builder, value, e.types[2], e.types[0].dtype)
+    e.builder.store(value, e.address(array, offset, I64(1)))
+    return e.context.get_dummy_value()
+
+
 @operation(_integer)
 def append(e: Emitter, array: Any, offset: Any, vector: Any, mask: Any) -> Any:
     """Write the lanes in `mask` side by side from `offset` on, and return the offset after them."""
@@ -237,6 +251,12 @@ def convert(e: Emitter, vector: Any, _dtype: Any) -> Any:
     return cast(vector, e.context.get_value_type(e.returns))
 
 
+@operation(lambda vector: Vector(types.int64, vector.lanes))
+def bits_of(e: Emitter, vector: Any) -> Any:
+    """float64 lanes read as integers, which keeps their order if they are not negative."""
+    return e.builder.bitcast(vector, e.context.get_value_type(e.returns))
+
+
 @operation(lambda mask, chosen, other: chosen)
 def where(e: Emitter, mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` in the lanes of `mask`, and `other` in the rest."""
@@ -297,7 +317,7 @@ def _define_arithmetic(name: str) -> None:
         return getattr(e.builder, prefix + name)(left, right)
 
     _define_operator(getattr(operator, name), emit, _same)
-    _define_operator(getattr(operator, "i" + name), emit, _same)
+    _define_operator(getattr(operator, "i" + name.rstrip("_")), emit, _same)
 
 
 def _define_comparison(name: str, symbol: str) -> None:
@@ -307,7 +327,7 @@ def _define_comparison(name: str, symbol: str) -> None:
     _define_operator(getattr(operator, name), emit, _integer)
 
 
-for _arithmetic in ("add", "sub", "mul"):
+for _arithmetic in ("add", "sub", "mul", "and_", "or_"):
     _define_arithmetic(_arithmetic)
 for _comparison in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
     _define_comparison(*_comparison)
