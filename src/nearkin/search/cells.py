@@ -99,7 +99,9 @@ def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, fl
     rows[places] = order
     panels = _lay_out(codes, rows, grid)
 
-    firsts = np.searchsorted(places, np.arange(0, len(rows), TILE))  # The first point of each panel.
+    firsts = np.searchsorted(
+        places, np.arange(0, len(rows), TILE)
+    )  # The first point of each panel.
     place_in_cell = np.arange(len(firsts)) - np.searchsorted(cells[firsts], cells[firsts])
     starts = np.flatnonzero(place_in_cell % max(1, BLOCK_BYTES // panels.packs[0].nbytes) == 0)
     radii = pivots.distances(np.maximum.reduceat(scores, firsts[starts]))

@@ -45,7 +45,7 @@ def distinct_rows(X: np.ndarray, largest: float) -> tuple[np.ndarray, Copies]:
 
     threads.over_rows(take_in, n, cost=2 + n_columns / 2)
     point_of = np.empty(n, np.int64)
-    table = np.full(1 << (2 * n).bit_length(), -1, np.int32 if n < 2**31 else np.int64)
+    table = np.full(1 << (2 * n).bit_length(), -1, np.int32)
     n_points = _number_points(words, hashes, table, point_of)
     if n_points == n:
         starts = np.arange(n + 1)

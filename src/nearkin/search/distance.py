@@ -32,7 +32,8 @@ from nearkin.search.vector import (
 
 LANES = 8  # Part of the definition of a distance: changing it changes last bits.
 PANEL = 32  # Rows in a panel: four AVX-512 registers a column, enough to hide latency.
-WHOLE_POWERS = 16  # Up to here, multiplying out a whole p is far quicker than `pow`.
+# Up to here, a p in whole eighths is multiplied out of square roots, many times quicker than `pow`.
+LARGEST_EASY_POWER = 16
 
 
 class Norm(NamedTuple):
@@ -70,6 +71,13 @@ def measurable(values: np.ndarray, norm: Norm) -> Rows:
     return Rows(values, scales)
 
 
+def cell_cost(norm: Norm) -> float:
+    """About how many nanoseconds one column of one key takes."""
+    if norm.p in (1, 2, np.inf):
+        return 0.125
+    return 1.0 if (8 * norm.p).is_integer() else 16.0
+
+
 def key_of(distance: float, norm: Norm) -> float:
     """The key of a distance, to rounding."""
     if norm.cosine:
@@ -101,7 +109,9 @@ def row_key(points: Rows, point: int, queries: Rows, query: int, norm: Norm) -> 
     x, y = (points.values, point, point_scale), (queries.values, query, query_scale)
     if norm.p == 2:  # Spelt out, here and below, so that the usual loops have no branch on p.
         return _row_key(x, y, norm.weights, 2.0)
-    return _row_key(x, y, norm.weights, 1.0) if norm.p == 1 else _row_key(x, y, norm.weights, norm.p)
+    return (
+        _row_key(x, y, norm.weights, 1.0) if norm.p == 1 else _row_key(x, y, norm.weights, norm.p)
+    )
 
 
 @inline
@@ -139,7 +149,12 @@ def _row_key(first: _Row, second: _Row, weights: np.ndarray, p: float) -> float:
 
 @inline
 def _panel_keys(
-    lows: np.ndarray, highs: np.ndarray, panel: int, query: np.ndarray, weights: np.ndarray, p: float
+    lows: np.ndarray,
+    highs: np.ndarray,
+    panel: int,
+    query: np.ndarray,
+    weights: np.ndarray,
+    p: float,
 ) -> Lanes:
     n = len(weights)
     keys = sums = splat(0.0, PANEL)
@@ -171,11 +186,16 @@ def _powered(gaps: Lanes, p: float) -> Lanes:
 
 @routine
 def _power(sizes: Lanes, p: float) -> Lanes:
-    if p > WHOLE_POWERS or p != int(p):
+    if p > LARGEST_EASY_POWER or 8 * p != int(8 * p):
         return power(sizes, p)
-    product = sizes
-    for _ in range(int(p) - 1):
+    product = sizes * 0.0 + 1.0  # Ones, but NaN where the size is.
+    for _ in range(int(p)):
         product *= sizes
+    fraction = p - int(p)
+    while fraction:
+        sizes, fraction = sqrt(sizes), 2 * fraction
+        if fraction >= 1:
+            product, fraction = product * sizes, fraction - 1
     return product
 
 

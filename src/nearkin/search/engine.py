@@ -80,7 +80,7 @@ class Engine(Protocol):
         """A uint16 for each query such that close numbers are best searched together, or None."""
 
     def arrange(self, of_point: np.ndarray) -> np.ndarray:
-        """One value for each point, in the order in which `find` takes `groups`."""
+        """The group of each point, laid out as `find` takes `groups`."""
 
     def find(
         self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request

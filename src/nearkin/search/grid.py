@@ -109,7 +109,9 @@ def sample_rows(n: int, size: int) -> np.ndarray:
 
 
 @kernel
-def _encode(rows: Rows, grid: Grid, codes: Codes, as_bytes: np.ndarray, as_words: np.ndarray) -> None:
+def _encode(
+    rows: Rows, grid: Grid, codes: Codes, as_bytes: np.ndarray, as_words: np.ndarray
+) -> None:
     n, width = rows.values.shape[1], len(grid.lows)
     euclidean = grid.coding.euclidean
     for row in range(len(rows.values)):

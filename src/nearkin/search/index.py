@@ -23,7 +23,8 @@ from nearkin.search.neighbourhood import NO_GROUP, TIE, Neighbourhood, cut
 
 Result = TypeVar("Result")
 
-BATCH_ENTRIES = 2**18  # The room of all the queries of a batch: a few megabytes a thread.
+MOST_ROWS = 2**30  # Kernels number the points, and their padding, in 31 bits.
+BATCH_ENTRIES = 2**17  # The room of all the queries of a batch: a few megabytes a thread.
 BATCH_VALUES = 2**19  # The most cells of queries in a batch.
 RADIUS_ROOM = 256  # The room that a radius query starts with.
 MORE_ROOM = 8  # The factor by which a crowded query's room grows, and its batch shrinks.
@@ -49,6 +50,8 @@ class Index:
         X = np.asarray(X)
         if X.ndim != 2 or 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
+        if len(X) > MOST_ROWS:
+            raise ValueError(f"One index holds at most {MOST_ROWS:,} rows, not {len(X):,}.")
         self.metric, self.algorithm = metric, algorithm
         self.n_rows, self.n_columns = X.shape
         self._norm = metric.norm(self.n_columns)
@@ -192,6 +195,7 @@ class Index:
             if len(crowded):
                 roomier = request._replace(room=request.room * MORE_ROOM)
                 for part in threads.slices(len(crowded), 1 + BATCH_ENTRIES // roomier.room):
+                    threads.check_interrupted()
                     results += answer(crowded[part], roomier)
             return results
 
@@ -223,7 +227,9 @@ class Index:
             batch, left_out, starts = batch[~full], left_out[~full], starts[np.append(~full, True)]
         n = starts[-1]
         entries = points[:n], distances[:n], _UNCOUNTED
-        return Neighbourhood(batch, starts, *entries, np.full(len(batch), np.inf), left_out), crowded
+        return Neighbourhood(
+            batch, starts, *entries, np.full(len(batch), np.inf), left_out
+        ), crowded
 
 
 def _reported(answers: Iterator[list[Result]], size: int, total: int) -> Iterator[Result]:

@@ -1,10 +1,8 @@
 """The screened scan: rule points out in small integers, and measure only the rest.
 
-Each query has a *bar*: the merit that a coded point must reach to be within the query's limit, by
-the bound in `grid`. A tile compares its merits with the bars in registers, and points that pass
-wait on a shortlist. From time to time the most promising few are measured, which lowers the limit,
-raises the bar and strikes most of the shortlist off unmeasured. The limit only ever comes from
-measured keys, so the codes can make the search slow but never wrong.
+The codes may tell little about a query: it is far outside the grid, or in a clump finer than one
+step. Such a query soon spends its budget of measurements. It is then *lost*, and goes to the plain
+scan, so that it costs hardly more than if there had been no screen.
 """
 
 from typing import NamedTuple
@@ -12,58 +10,27 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.search import threads
-from nearkin.search.cells import PADDING, Blocks, Panels, Pivots, gather
-from nearkin.search.distance import LANES, Norm, Rows, measurable, row_key
-from nearkin.search.engine import SPARE, Candidates, Found, Request, offer, tighten_one
+from nearkin.search.cells import Pivots, gather
+from nearkin.search.distance import Norm, Rows, measurable
+from nearkin.search.engine import SPARE, Candidates, Found, Request
 from nearkin.search.grid import Grid
-from nearkin.search.jit import inline, kernel, routine
 from nearkin.search.neighbourhood import NO_GROUP
-from nearkin.search.selection import kth_smallest, lanes_before
-from nearkin.search.tiles import TILE, Coding, overlaps, peaks
-from nearkin.search.vector import Lanes, append, convert, get, load, prefetch, put, ramp, store
+from nearkin.search.plain import PlainScan
+from nearkin.search.screening import REVIEW_EVERY, SHORTLIST_ROOM, Hunt, Layout, scan
 
-# Covers the rounding of float64 keys, codes and errors, all far below one part in a million.
-SAFETY = 1e-6
-# A shortlist is reviewed whenever it has grown by this many times the query's room,
-REVIEW_EVERY = 2
-# and is measured in full when it could not grow as much again within this many.
-SHORTLIST_ROOM = 8
-UNREACHABLE = np.iinfo(np.int32).max
-CACHE_LINE = 64
-CACHED_BYTES = 2**20  # Points that take less than this are not worth prefetching.
+# A query may measure this share of the points, on top of a shortlist's worth. Measuring out of
+# order costs a few times what the plain scan pays for a point.
+BUDGET = 1 / 32
+PACKS_A_NANOSECOND = 100
 
 
-class Layout(NamedTuple):
-    """All that a scan reads."""
+class Trial(NamedTuple):
+    """What some queries cost a screen, in rough nanoseconds."""
 
-    points: Rows
-    norm: Norm
-    panels: Panels
-    blocks: Blocks
-    gaps: np.ndarray  # (pivots, pivots) distances between them, in steps
-    coding: Coding
-    step: float
-    error: float  # The largest rounding error of a point.
-
-
-class Hunt(NamedTuple):
-    """A batch of queries, and how far each has got."""
-
-    queries: Rows
-    probes: np.ndarray  # (queries, packs)
-    sizes: np.ndarray
-    errors: np.ndarray
-    scores: np.ndarray  # (queries, pivots)
-    homes: np.ndarray  # The nearest pivot.
-    reaches: np.ndarray  # No point further than this among the codes can be within the limit.
-    bars: np.ndarray
-    merits: np.ndarray  # (queries, length) int32: the shortlists
-    places: np.ndarray  # (queries, length) int32: their lanes in the panels
-    counts: np.ndarray
-    due: np.ndarray  # The count at which a shortlist is next reviewed.
-    scratch: np.ndarray  # (2, length)
-    chosen: np.ndarray  # (length,) int32
-    tally: np.ndarray  # Lanes scanned and points measured.
+    scanning: float
+    measuring: float
+    unavoidable: float  # The measuring that even a perfect screen would leave.
+    lost: int
 
 
 class Screen:
@@ -80,8 +47,7 @@ class Screen:
         self._layout = Layout(points, norm, panels, blocks, gaps, grid.coding, grid.step, error)
 
     def cost(self, k: int) -> float:
-        n_columns = self._layout.points.values.shape[1]
-        return self._layout.panels.packs.size / 100 + k * (100 + n_columns)
+        return self._layout.panels.packs.size / PACKS_A_NANOSECOND + self._measuring(3 * k)
 
     def homes(self, queries: np.ndarray) -> np.ndarray:
         def nearest_pivot(part: slice) -> np.ndarray:
@@ -94,18 +60,39 @@ class Screen:
         return np.concatenate(list(threads.each(nearest_pivot, parts)))
 
     def arrange(self, of_point: np.ndarray) -> np.ndarray:
-        return of_point[self._layout.panels.rows]
+        return np.concatenate([of_point[self._layout.panels.rows], of_point])
 
     def find(
         self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
     ) -> Found:
-        lists, _ = self.scan(queries, left_out, groups, request)
+        lists, budgets, _ = self._scan(queries, left_out, groups, request)
+        if len(lost := np.flatnonzero(budgets < 0)):
+            lists.counts[lost] = 0  # Their limits still hold.
+            by_point = groups[len(self._layout.panels.rows) :]
+            plain = PlainScan(self._layout.points, self._layout.norm)
+            plain.scan(lost, queries, left_out, by_point, request, lists)
         return lists.hand_in(request, self._layout.norm)
 
-    def scan(
+    def trial(self, queries: Rows, request: Request) -> Trial:
+        """Scan for these queries, only to count the work."""
+        nothing = np.full(len(queries.values), NO_GROUP)
+        _, budgets, n_read = self._scan(queries, nothing, nothing, request)
+        return Trial(
+            scanning=n_read * self._layout.panels.packs[0].size / PACKS_A_NANOSECOND,
+            measuring=self._measuring((self._budget(request) - budgets).sum()),
+            unavoidable=self._measuring(4 * request.k * len(nothing)),
+            lost=int((budgets < 0).sum()),
+        )
+
+    def _measuring(self, n_points: int) -> float:
+        return n_points * (25 + self._layout.points.values.shape[1] / 3)
+
+    def _budget(self, request: Request) -> int:
+        return int(BUDGET * len(self._layout.points.values)) + SHORTLIST_ROOM * request.room
+
+    def _scan(
         self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
-    ) -> tuple[Candidates, np.ndarray]:
-        """The candidates of a batch, and the numbers of lanes scanned and of points measured."""
+    ) -> tuple[Candidates, np.ndarray, int]:
         n, length = len(left_out), SHORTLIST_ROOM * request.room + SPARE
         codes = self._grid.encode(queries)
         probes = self._grid.probes(codes)
@@ -123,183 +110,8 @@ class Screen:
             due=np.full(n, REVIEW_EVERY * request.room),
             scratch=np.empty((2, length)),
             chosen=np.empty(length, np.int32),
-            tally=np.zeros(2, np.int64),
+            budgets=np.full(n, self._budget(request)),
         )
         lists = Candidates.empty(n, request)
-        _scan(self._layout, hunt, left_out, groups, request, lists, np.empty(n + 1, np.int64))
-        return lists, hunt.tally
-
-
-@kernel
-def _scan(
-    layout: Layout,
-    hunt: Hunt,
-    left_out: np.ndarray,
-    groups: np.ndarray,
-    request: Request,
-    lists: Candidates,
-    visitors: np.ndarray,  # (queries + 1,) scratch
-) -> None:
-    panels, blocks = layout.panels, layout.blocks
-    for query in range(len(left_out)):
-        _raise_bar(layout, hunt, query, lists.limits[query])
-    for at_home in (True, False):
-        for block in range(len(blocks.cells)):
-            n = _list_visitors(layout, hunt, block, at_home, visitors)
-            start, stop = blocks.starts[block], blocks.starts[block + 1]
-            hunt.tally[0] += n * (stop - start) * TILE
-            for first in range(0, n, 4):
-                _prefetch_share(panels.packs, stop, stop - start, first, n)
-                a, b = visitors[first], visitors[min(first + 1, n - 1)]
-                c, d = visitors[min(first + 2, n - 1)], visitors[min(first + 3, n - 1)]
-                panel = start
-                while panel < stop:
-                    panel, merits = _next_hit(layout, hunt, (a, b, c, d), panel, stop)
-                    for i in range(min(4, n - first) if panel < stop else 0):
-                        query = visitors[first + i]
-                        _shortlist(hunt, query, merits[i], panel, left_out[query], groups)
-                        if hunt.counts[query] >= hunt.due[query]:
-                            _review(layout, hunt, query, request, lists, np.bool_(False))
-                    panel += 1
-        for query in range(len(left_out)):
-            if not at_home or hunt.counts[query] > request.k or lists.counts[query] == 0:
-                _review(layout, hunt, query, request, lists, not at_home)
-
-
-@inline
-def _list_visitors(
-    layout: Layout, hunt: Hunt, block: int, at_home: bool, visitors: np.ndarray
-) -> int:
-    """List the queries that have to scan a block in this pass, and return how many they are."""
-    cell, radius = layout.blocks.cells[block], layout.blocks.radii[block]
-    n, width = 0, hunt.scores.shape[1]
-    for query in range(len(hunt.homes)):
-        home, reach = hunt.homes[query], hunt.reaches[query]
-        wanted = (home == cell) == at_home
-        if not at_home:
-            # The block lies within a ball about its pivot, and on that pivot's side of the border
-            # with the query's home. The query's reach has to touch both.
-            score = get(hunt.scores, query * width + cell)
-            excess = score - get(hunt.scores, query * width + home)
-            if layout.coding.euclidean:
-                gap = get(layout.gaps, cell * width + home)
-                wanted &= (score <= (radius + reach) ** 2) & (excess <= 2 * reach * gap)
-            else:
-                wanted &= (score <= radius + reach) & (excess <= 2 * reach)
-        put(visitors, n, query)
-        n += wanted
-    return n
-
-
-@inline
-def _prefetch_share(packs: np.ndarray, panel: int, n_panels: int, first: int, n: int) -> None:
-    """Fetch the part of the next block that falls to four of n queries, unless it is a burst."""
-    if n >= 32:
-        size, start = n_panels * packs.shape[1] * TILE, panel * packs.shape[1] * TILE
-        stop = min(start + size * (first + 4) // n, packs.size)
-        for at in range(start + size * first // n, stop, CACHE_LINE // 4):
-            prefetch(packs, at)
-
-
-@inline
-def _next_hit(
-    layout: Layout, hunt: Hunt, queries: tuple[int, int, int, int], panel: int, stop: int
-) -> tuple[int, tuple[Lanes, Lanes, Lanes, Lanes]]:
-    """The first panel where a point reaches the bar of one of four queries, and its merits."""
-    panels, bars = layout.panels, hunt.bars
-    a, b, c, d = get(bars, queries[0]), get(bars, queries[1]), get(bars, queries[2]), get(bars, queries[3])
-    while True:
-        start = load(panels.starts, panel * TILE, TILE)
-        merits = overlaps(panels.packs, panel, start, hunt.probes, queries, layout.coding)
-        if (
-            (peaks(merits[0]) >= a)
-            | (peaks(merits[1]) >= b)
-            | (peaks(merits[2]) >= c)
-            | (peaks(merits[3]) >= d)
-        ):
-            return panel, merits
-        panel += 1
-        if panel == stop:
-            return panel, merits
-
-
-@inline
-def _shortlist(
-    hunt: Hunt, query: int, merits: Lanes, panel: int, group: int, groups: np.ndarray
-) -> None:
-    passed = merits >= get(hunt.bars, query)
-    if passed:
-        if group != NO_GROUP:
-            passed &= load(groups, panel * TILE, TILE) != group
-        row = query * hunt.merits.shape[1]
-        end = row + get(hunt.counts, query)
-        append(hunt.places, end, convert(ramp(TILE), np.int32) + panel * TILE, passed)
-        put(hunt.counts, query, append(hunt.merits, end, merits, passed) - row)
-
-
-@routine
-def _review(
-    layout: Layout, hunt: Hunt, query: int, request: Request, lists: Candidates, finish: bool
-) -> None:
-    """Measure the best of a query's shortlist, then the rest too if it is long or `finish`."""
-    merits, places, n = hunt.merits[query], hunt.places[query], hunt.counts[query]
-    best, cutoff = request.k + 2 * request.beyond, PADDING
-    if n > best + LANES:
-        for at in range(0, n, LANES):
-            store(hunt.scratch, at, convert(load(merits, at, LANES), np.float64) * -1.0)
-        cutoff = int(-kth_smallest(hunt.scratch[0], n, best, hunt.scratch[1]))
-    while n:
-        n_chosen = kept = 0
-        for at in range(0, n, LANES):
-            some, their_places = load(merits, at, LANES), load(places, at, LANES)
-            n_chosen = append(
-                hunt.chosen, n_chosen, their_places, (some >= cutoff) & lanes_before(n - at)
-            )
-        _measure(layout, hunt, query, n_chosen, request, lists)
-        if finish and n_chosen == n:
-            return
-        tighten_one(lists, query, request)
-        _raise_bar(layout, hunt, query, lists.limits[query])
-        for at in range(0, n, LANES):
-            some = load(merits, at, LANES)
-            waiting = (some < cutoff) & (some >= hunt.bars[query]) & lanes_before(n - at)
-            append(places, kept, load(places, at, LANES), waiting)
-            kept = append(merits, kept, some, waiting)
-        n, cutoff = kept, PADDING
-        if not finish and n <= (SHORTLIST_ROOM - REVIEW_EVERY) * request.room:
-            break
-    hunt.counts[query], hunt.due[query] = n, n + REVIEW_EVERY * request.room
-
-
-@inline
-def _measure(
-    layout: Layout, hunt: Hunt, query: int, n: int, request: Request, lists: Candidates
-) -> None:
-    """Offer the first n of `hunt.chosen` at their exact keys."""
-    values, chosen = layout.points.values, hunt.chosen
-    for i in range(n):
-        chosen[i] = get(layout.panels.rows, np.int64(chosen[i]))
-        prefetch(values, chosen[i] * values.shape[1])
-    line = CACHE_LINE // values.itemsize
-    for i in range(n):
-        if values.nbytes > CACHED_BYTES:
-            ahead = get(chosen, min(i + 2, n - 1)) * values.shape[1]
-            for at in range(ahead + line, ahead + values.shape[1], line):
-                prefetch(values, at)
-        point = np.int64(chosen[i])
-        key = row_key(layout.points, point, hunt.queries, query, layout.norm)
-        offer(lists, query, key, point, request)
-    hunt.tally[1] += n
-
-
-@inline
-def _raise_bar(layout: Layout, hunt: Hunt, query: int, limit: float) -> None:
-    if limit < 0:
-        hunt.reaches[query], hunt.bars[query] = 0, UNREACHABLE
-        return
-    euclidean = layout.coding.euclidean
-    distance = (np.sqrt(limit) if euclidean else limit) / layout.step
-    reach = min((distance + layout.error + hunt.errors[query] + SAFETY) * (1 + SAFETY), 2.0**32)
-    score = reach * reach if euclidean else reach
-    hunt.reaches[query] = reach
-    hunt.bars[query] = max(np.floor((hunt.sizes[query] - score) / 2), PADDING + 1.0)
+        n_read = scan(self._layout, hunt, left_out, groups, request, lists, np.empty(n + 1, int))
+        return lists, hunt.budgets, n_read

@@ -9,9 +9,10 @@ import functools
 import itertools
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import joblib
@@ -28,6 +29,9 @@ LONGEST_TASK = 100_000_000
 TASKS = 32
 
 _n_jobs: contextvars.ContextVar[int | None] = contextvars.ContextVar("n_jobs", default=None)
+_interrupted: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
+    "interrupted", default=None
+)
 
 
 class limit:
@@ -61,6 +65,12 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[
     return map(function, items) if n_threads == 1 else _each(function, items, n_threads)
 
 
+def check_interrupted() -> None:
+    """End a task whose caller has given up. A task that turns out long calls this as it goes."""
+    if (interrupted := _interrupted.get()) and interrupted.is_set():
+        raise CancelledError
+
+
 def over_rows(function: Callable[[slice], Result], n: int, cost: float) -> list[Result]:
     """Call `function` on slices that cover `n` rows, each row costing about `cost` nanoseconds."""
     return list(each(function, slices(n, task_size(n, cost))))
@@ -91,8 +101,11 @@ def _each(
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> Iterator[Result]:
     def alone(item: Item) -> Result:
-        with limit(1):  # Work that a task starts stays on the task's thread.
-            return function(item)
+        _n_jobs.set(1)  # Work that a task starts stays on the task's thread.
+        _interrupted.set(interrupted)
+        return function(item)
+
+    interrupted = threading.Event()
 
     # The caller is one of the threads: rather than sleep on a result, it takes a task back.
     pool = ThreadPoolExecutor(n_threads - 1, thread_name_prefix="nearkin")
@@ -109,8 +122,9 @@ def _each(
                 yield tasks.popleft()[1].result()
             else:
                 tasks[i] = item, taken = tasks[i][0], Future[Result]()
-                taken.set_result(alone(item))
+                taken.set_result(contextvars.copy_context().run(alone, item))
     finally:
+        interrupted.set()
         pool.shutdown(cancel_futures=True)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.search import threads
-from nearkin.search.distance import PANEL, Norm, Rows, panel_keys
+from nearkin.search.distance import PANEL, Norm, Rows, cell_cost, panel_keys
 from nearkin.search.engine import SPARE, Found, Request, hand_in, is_crowded, tighten
 from nearkin.search.jit import inline, kernel
 from nearkin.search.neighbourhood import NO_GROUP
@@ -56,7 +56,8 @@ class Tree:
 
     def cost(self, k: int) -> float:
         n_leaves, n_columns, _ = self._panels.leaves.shape
-        return min(n_leaves, 2 ** min(n_columns, 30) + k / 4) * (10 + 2 * n_columns) + 25 * k
+        panel = 25 + PANEL * n_columns * cell_cost(self._norm)
+        return min(n_leaves, 1.7 ** min(n_columns, 40) + 3 + k / 4) * panel + 25 * k
 
     def homes(self, queries: np.ndarray) -> np.ndarray:
         homes = np.empty(len(queries), np.uint16)
@@ -73,12 +74,21 @@ class Tree:
     def find(
         self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
     ) -> Found:
+        return self._search(queries, left_out, groups, request)[0]
+
+    def visits(self, queries: Rows, request: Request) -> float:
+        """How many panels one of these queries reads, on average."""
+        nothing = np.full(len(queries.values), NO_GROUP)
+        return self._search(queries, nothing, nothing, request)[1] / len(nothing)
+
+    def _search(
+        self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
+    ) -> tuple[Found, int]:
         found, length = Found.empty(len(left_out), request), request.room + SPARE
         scratch = np.empty((2, length)), np.empty(length, np.int64)
         bounds = np.empty((len(self._panels.levels), PANEL))
         job = self._norm, queries.values, left_out, groups, request
-        _search(self._panels, *job, *scratch, bounds, found)
-        return found
+        return found, _search(self._panels, *job, *scratch, bounds, found)
 
 
 @kernel
@@ -93,9 +103,9 @@ def _search(
     points: np.ndarray,  # (room + SPARE,)
     bounds: np.ndarray,  # (levels, PANEL) the keys of the children not yet visited, along the path
     found: Found,
-) -> None:
+) -> int:
     keys, scratch = lists[0], lists[1]
-    root = len(tree.levels) - 1
+    root, visits = len(tree.levels) - 1, 0
     for i, group in enumerate(left_out):
         query, limit = queries[i], request.limit
         n, due = 0, min(request.k, request.room)
@@ -106,7 +116,7 @@ def _search(
             else:
                 lows, highs, panel = tree.leaves, tree.leaves, node
             reached = panel_keys(lows, highs, panel, query, norm)
-            near = reached <= limit
+            near, visits = reached <= limit, visits + 1
             if level >= 0:
                 store(bounds, level * PANEL, where(near, reached, np.inf))
             else:
@@ -124,6 +134,7 @@ def _search(
                 level, node = 0, node // PANEL
             level, node = _next_child(bounds, level, node, limit)
         hand_in(keys, points, n, norm, found, i)
+    return visits
 
 
 @inline
