@@ -39,3 +39,18 @@ def without_own_group(distances, groups=None):
     """Distances among training rows, with each row's own group moved to infinity."""
     groups = np.arange(len(distances)) if groups is None else groups
     return np.where(groups[:, None] == groups, np.inf, distances)
+
+
+def distances(queries, X, metric="minkowski", p=2, w=None):
+    """Every distance from a query to a row, in float64, subtracting first."""
+    queries, X = np.asarray(queries, float), np.asarray(X, float)
+    w = np.ones(X.shape[1]) if w is None else np.asarray(w, float)
+    if metric == "cosine":
+        lengths = [np.sqrt((rows**2 * w).sum(axis=1, keepdims=True)) for rows in (queries, X)]
+        units = [rows / np.where(n, n, 1) for rows, n in zip((queries, X), lengths, strict=True)]
+        one_is_zero = (lengths[0] == 0) != (lengths[1] == 0).T
+        return np.where(one_is_zero, 1, distances(*units, w=w) ** 2 / 2)
+    p = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}.get(metric, p)
+    if p == np.inf:
+        return np.array([np.abs(X - query)[:, w > 0].max(axis=1) for query in queries])
+    return np.array([(np.abs(X - query) ** p * w).sum(axis=1) ** (1 / p) for query in queries])

@@ -11,11 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.search import threads
-from nearkin.search.cells import PADDING, Blocks, Panels, Pivots, gather
-from nearkin.search.distance import LANES, Norm, Rows, measurable, row_key
-from nearkin.search.engine import SPARE, Candidates, Found, Request, offer, tighten_one
-from nearkin.search.grid import Grid
+from nearkin.search.cells import PADDING, Blocks, Panels
+from nearkin.search.distance import LANES, Norm, Rows, row_key
+from nearkin.search.engine import Candidates, Request, offer, tighten_one
 from nearkin.search.jit import inline, kernel, routine
 from nearkin.search.neighbourhood import NO_GROUP
 from nearkin.search.selection import kth_smallest, lanes_before
