@@ -17,7 +17,7 @@ from nearkin import (
     NearestNeighbors,
 )
 from nearkin.search import LeftOut
-from nearkin.voting import Weighting
+from nearkin.voting import Poll, Weighting
 
 
 @pytest.fixture
@@ -136,7 +136,8 @@ class TestTies:
 
     def test_copies_cost_no_more_than_one_row(self, r):
         model = KNeighborsClassifier().fit(r.integers(4, size=(50_000, 1)), np.arange(50_000) % 3)
-        cells = model._index.polls(LeftOut(), 5, Weighting(), lambda poll: len(poll.box.values))
+        polls = model._index.polls(LeftOut(), 5, Weighting(), Poll.detached)
+        cells = [len(poll.box.values) for poll in polls]
         assert sum(cells) == 50_000 * 4  # one entry a query: three classes and the weight
 
 

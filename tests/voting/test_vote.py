@@ -55,6 +55,10 @@ def test_every_k_equals_the_naive_vote(seed, levels, weights, ties, asked, row_w
         own = slice(*listed.starts[query : query + 2])
         shares = np.bincount(listed.rows[own], listed.shares[own], n)
         assert_allclose(shares, naive.row_shares(d, 4, weights, ties, 0.3, w), atol=1e-9)
+    alone = vote(
+        enrol(X, Ballots.of_classes(labels[:, 0], [3], w), Metric()), queries, ks, weighting
+    )
+    assert_array_equal(alone.winners, counted.winners[..., :1])
     assert_array_equal(counted.means[..., :3].argmax(axis=2), counted.winners[..., 0])
     assert_array_equal(counted.means[..., 3:].argmax(axis=2) + 3, counted.winners[..., 1])
 
@@ -68,6 +72,13 @@ def voters_of(X, y):
 def test_leaving_out_a_huge_value_loses_no_small_one():
     voters = voters_of(np.zeros(4), np.array([1.0, 1e30, 2.0, 3.0]))
     assert vote(voters, LeftOut(), 3, Weighting()).means[1, 0, 0] == 2.0
+
+
+def test_a_few_left_out_rows_of_a_large_table_vote_as_they_do_among_all():
+    r = np.random.default_rng(0)
+    voters, rows = voters_of(np.arange(1000) // 2, r.normal(size=1000)), np.array([7, 500])
+    some, everyone = (vote(voters, LeftOut(which), 3, Weighting()) for which in (rows, None))
+    assert_array_equal(some.means, everyone.means[rows])
 
 
 def test_tapered_weights_do_not_cancel_far_from_the_neighbours():
@@ -100,7 +111,8 @@ def test_a_detached_poll_counts_the_same_whole_or_in_parts(weights, monkeypatch)
 
 def test_within_a_radius_everyone_votes_and_nobody_gives_nan():
     voters = voters_of([0, 1, 1, 5], np.array([3.0, 6.0, 9.0, 100.0]))
-    (poll,) = voters.index.within(np.array([[0.0], [20.0]]), 2, voters._whole)
+    queries = np.array([[0.0], [20.0]])
+    (poll,) = voters.index.within(queries, 2, voters.pollster(queries))
     assert_array_equal(tally(poll, polls.EVERYONE, Weighting()).means.ravel(), [6, np.nan])
 
 

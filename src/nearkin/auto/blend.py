@@ -56,7 +56,7 @@ class Panel:
         ks = np.array([option.k for option in options])
         kinds = np.array([option.weights for option in options])
         trends = [i for i, option in enumerate(options) if option.noise]
-        poll_of = self.voters._pollster(queries)
+        poll_of = self.voters.pollster(queries)
         n_classes = self._examples.n_classes
         answers = np.empty((len(_each(queries)), len(options), n_classes or 2))
 

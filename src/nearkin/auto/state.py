@@ -20,8 +20,7 @@ from nearkin.auto.regressor import AutoKNNRegressor
 from nearkin.auto.spaces import DESCRIPTIONS, Space
 from nearkin.auto.span import Span
 from nearkin.auto.warp import Warp
-from nearkin.estimators.state import _read as read
-from nearkin.estimators.state import _written as written
+from nearkin.estimators.state import read, written
 from nearkin.search import LeftOut, threads
 from nearkin.tables import TableEncoder
 

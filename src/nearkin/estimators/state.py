@@ -48,8 +48,8 @@ def to_state(estimator: Any) -> tuple[dict[str, Any], dict[str, NDArray]]:
     arrays = {"rows": estimator.training_rows()}
     return {
         "estimator": type(estimator).__name__,
-        "params": {name: _written(value, name, arrays) for name, value in params.items()},
-        "fitted": {name: _written(value, name, arrays) for name, value in fitted.items()},
+        "params": {name: written(value, name, arrays) for name, value in params.items()},
+        "fitted": {name: written(value, name, arrays) for name, value in fitted.items()},
     }, arrays
 
 
@@ -58,11 +58,11 @@ def from_state(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Any:
     try:
         if facts["estimator"] not in estimators.__all__:
             raise ValueError(f"there is no estimator {facts['estimator']!r}")
-        params = {name: _read(value, arrays) for name, value in facts["params"].items()}
+        params = {name: read(value, arrays) for name, value in facts["params"].items()}
         estimator = getattr(estimators, facts["estimator"])(**params)
         X = estimator._start_fit(arrays["rows"])
         for name, value in facts["fitted"].items():
-            setattr(estimator, _FITTED[name], _read(value, arrays))
+            setattr(estimator, _FITTED[name], read(value, arrays))
         if hasattr(estimator, "predict"):
             _check_votes(estimator, len(X))
         estimator._rebuild(X)
@@ -99,11 +99,11 @@ def _plain_or_described(value: Any) -> Any:
     return value if names else f"<{type(value).__name__}>"
 
 
-def _written(value: Any, name: str, arrays: dict[str, NDArray]) -> Any:
+def written(value: Any, name: str, arrays: dict[str, NDArray]) -> Any:
     """A value as JSON. What JSON lacks becomes an object with one key, which says what it is."""
 
     def each(values: Any) -> list:
-        return [_written(item, name, arrays) for item in values]
+        return [written(item, name, arrays) for item in values]
 
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
@@ -127,19 +127,20 @@ def _written(value: Any, name: str, arrays: dict[str, NDArray]) -> Any:
     raise ValueError(f"{name} cannot be saved: it holds {value!r}, which is not plain data.")
 
 
-def _read(written: Any, arrays: Mapping[str, NDArray]) -> Any:
-    if isinstance(written, list):
-        return [_read(item, arrays) for item in written]
-    if not isinstance(written, dict):
-        return written
-    ((kind, content),) = written.items()
+def read(fact: Any, arrays: Mapping[str, NDArray]) -> Any:
+    """The value that `written` made this of."""
+    if isinstance(fact, list):
+        return [read(item, arrays) for item in fact]
+    if not isinstance(fact, dict):
+        return fact
+    ((kind, content),) = fact.items()
     match kind:
         case "float":
             return float(content)
         case "array":
             return np.array(arrays[content])
         case "objects":
-            return np.fromiter(_read(content, arrays), object)
+            return np.fromiter(read(content, arrays), object)
         case "mapping":
-            return dict(_read(content, arrays))
-    return _RECORDS[kind](**{field: _read(value, arrays) for field, value in content.items()})
+            return dict(read(content, arrays))
+    return _RECORDS[kind](**{field: read(value, arrays) for field, value in content.items()})

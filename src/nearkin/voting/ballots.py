@@ -117,18 +117,17 @@ class Remainders:
         self._others = np.empty(len(firsts))
         _sum_others(cells[firsts], np.add.reduceat(values, firsts), self._others)
 
-    def withdraw(
-        self, box: BallotBox, voters: NDArray, points: NDArray, groups: NDArray[np.int64]
-    ) -> None:
-        """In `box`, rewrite the ballots of `voters`, which are `points`, without `groups`."""
-        starts, where = spans(box.starts, voters)
-        counts = np.diff(starts)
-        keys = points.repeat(counts) * self._stride + box.columns[where]
+    def without(self, box: BallotBox, points: NDArray, groups: NDArray[np.int64]) -> BallotBox:
+        """The ballots that `points` have in `box`, each without its one of `groups`."""
+        box = box.take(points)
+        counts = np.diff(box.starts)
+        keys = points.repeat(counts) * self._stride + box.columns
         members = self._groups.searchsorted(groups).repeat(counts)
         pairs = self._cells.searchsorted(keys) * len(self._groups) + members
         found = self._pairs.searchsorted(pairs).clip(max=len(self._pairs) - 1)
         voted = self._pairs[found] == pairs
-        box.values[where[voted]] = self._others[found[voted]]
+        box.values[voted] = self._others[found[voted]]
+        return box
 
 
 def spans(starts: NDArray, owners: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -206,9 +206,16 @@ def count(
                 for c in range(width):
                     mean[c] = np.nan
                 continue
+            top = second = 0.0
+            leader = -1
             for c in met[1:]:
-                mean[c] = (sums[SQUARE, c] + portion * sums[TIED, c]) / total
+                mean[c] = share = (sums[SQUARE, c] + portion * sums[TIED, c]) / total
+                leader = c if share > top else leader
+                top, second = max(top, share), max(second, min(top, share))
             if n_races == 0:
+                continue
+            if n_races == 1 and second * (1 + TIE) < top:  # as in nearly every vote
+                won[0] = leader
                 continue
 
             best, rivals, running = sums[BEST], lists[RIVALS], lists[RUNNING]

@@ -51,8 +51,26 @@ class Electorate:
 
         The polls serve every k up to `k`. They carry `beyond` if `weighting` is tapered.
         """
-        poll_of = self._pollster(queries) if weighting.fair else partial(self._first, queries, k)
+        poll_of = self.pollster(queries) if weighting.fair else partial(self._first, queries, k)
         return self._search(queries, k, lambda near: then(poll_of(near)), weighting.tapered)
+
+    def pollster(self, queries: Queries) -> Callable[[Neighbourhood], Poll]:
+        """The function that polls a neighbourhood of `queries`, with one entry a distinct row."""
+        copies = self.index.copies
+        if not isinstance(queries, LeftOut) or copies.n_points == self.index.n_rows:
+            return self._whole
+        remainders = Remainders(self.ballots, copies, self._groups(queries))
+        sizes = np.diff(copies.starts)
+
+        def without_own_group(near: Neighbourhood) -> Poll:
+            thinned = np.flatnonzero(near.copies < sizes[near.points])
+            if not len(thinned):
+                return self._whole(near)
+            groups = near.left_out[near.starts.searchsorted(thinned, side="right") - 1]
+            rest = remainders.without(self._box, near.points[thinned], groups)
+            return self._whole(near).recast(thinned, rest)
+
+        return without_own_group
 
     def shares(
         self, queries: Queries, ks: ArrayLike, weighting: Weighting, mix: ArrayLike | None = None
@@ -133,25 +151,6 @@ class Electorate:
     def _numbered(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         """The caller's numbers for rows of the index."""
         return rows
-
-    def _pollster(self, queries: Queries) -> Callable[[Neighbourhood], Poll]:
-        """The function that polls a neighbourhood of `queries`, with one entry a distinct row."""
-        copies = self.index.copies
-        if not isinstance(queries, LeftOut) or copies.n_points == self.index.n_rows:
-            return self._whole
-        remainders = Remainders(self.ballots, copies, self._groups(queries))
-        sizes = np.diff(copies.starts)
-
-        def without_own_group(near: Neighbourhood) -> Poll:
-            thinned = np.flatnonzero(near.copies < sizes[near.points])
-            if not len(thinned):
-                return self._whole(near)
-            poll = self._whole(near).detached()
-            owners = near.starts.searchsorted(thinned, side="right") - 1
-            remainders.withdraw(poll.box, thinned, near.points[thinned], near.left_out[owners])
-            return poll
-
-        return without_own_group
 
     def _whole(self, near: Neighbourhood) -> Poll:
         return Poll(

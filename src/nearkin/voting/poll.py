@@ -41,6 +41,21 @@ class Poll(NamedTuple):
         """The same poll with a box of its own, which holds one ballot an entry and no others."""
         return self._replace(voters=np.arange(len(self.voters)), box=self.box.take(self.voters))
 
+    def recast(self, entries: NDArray[np.int64], ballots: BallotBox) -> "Poll":
+        """The same poll, with `ballots` in place of those of `entries`."""
+        # They are appended to a copy of the box. Picking a ballot out of it costs as much as
+        # copying ten, so only a box much larger than the poll is cut down first.
+        poll = self.detached() if len(self.box.starts) > 10 * len(self.voters) else self
+        starts, columns, values = poll.box
+        voters = poll.voters.copy()
+        voters[entries] = len(starts) - 1 + np.arange(len(entries))
+        box = BallotBox(
+            np.concatenate([starts[:-1], starts[-1] + ballots.starts]),
+            np.concatenate([columns, ballots.columns]),
+            np.concatenate([values, ballots.values]),
+        )
+        return poll._replace(voters=voters, box=box)
+
 
 class Tally(NamedTuple):
     """The result of a vote at each k."""
