@@ -24,6 +24,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 SAME_AS_CLEAN = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", " "),
     "aligned with spaces": CLEAN.replace(",", "   "),
     "spaces around the separator": CLEAN.replace(",", " , "),
     "decimal commas": EUROPEAN,
@@ -130,6 +131,9 @@ def test_standard_input_and_open_files(monkeypatch):
         ("1,2,3\n4,5,6\n7,8,9\n", None),
         ("?,2,a\n4,5,b\n7,8,a\n", None),
         ("colour,shape\nred,round\nred,flat\n", ["colour", "shape"]),
+        ("smoker,sex,size\n" + "smoker,m,S\nnon,f,L\n" * 2, ["smoker", "sex", "size"]),
+        ("x\n1,5\n2\n3,25\n", ["x"]),
+        ("k,x,y\na,n.m.,n.m.\na,1,2\nb,2,4\na,5,1\n", ["k", "x", "y"]),
         ("kind,1,2,3\n" + "a,5,1,4\nb,2,2,9\n" * 3, ["kind", "1", "2", "3"]),
         ("land,2019,2020\nx,5,1\ny,2,2\n", ["land", "2019", "2020"]),
         (",x,x\n0,5,1\n1,2,2\n", ["column 1", "x", "x (2)"]),
@@ -147,6 +151,15 @@ def test_the_header_can_be_overruled(read):
     assert read("a,b\nc,d\n", header=False).shape == (2, 2)
 
 
+def test_a_backslash_escapes_only_where_the_file_uses_it_so(read):
+    assert read('x,y\n1,"a \\"b\\" c"\n2,d\n')["y"][0] == 'a "b" c'
+    assert read('x,y\n1,"C:\\dir\\"\n2,d\n')["y"][0] == "C:\\dir\\"
+
+
+def test_an_empty_cell_between_tabs_below_a_title(read):
+    assert read("Title\nx\ty\tz\n" + "1\t2\t3\n" * 20 + "4\t\t6\n").row(-1)["y"] == ""
+
+
 def test_a_quote_inside_a_cell_is_text(read):
     assert read('x,y\n1,5" disk\n2,b\n3,8" disk\n')["y"].tolist() == ['5" disk', "b", '8" disk']
 
@@ -158,6 +171,7 @@ def test_a_quote_inside_a_cell_is_text(read):
         (" \n\n", "is empty"),
         (HEADER, "no rows"),
         (CLEAN.replace("170.0,68", "170.0"), "line 4 has 2 cells"),
+        ("a,b\n1,2\n3,4\n\nc,d,e\n1,2,3\n", "line [25] has"),
         (CLEAN + "170.0", "line 8 has 1 cell"),
         (CLEAN.replace("170.0", "170,0"), "line 4 has 4 cells"),
         (CLEAN.replace(",68", ',"68'), "line 4 opens a quote"),

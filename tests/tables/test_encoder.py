@@ -149,6 +149,11 @@ def test_kinds(cells, kind):
     assert kinds(TableEncoder().fit(pd.DataFrame({"x": cells}))) == [kind]
 
 
+def test_a_blank_category_is_one_however_it_is_saved():
+    encoder = TableEncoder().fit({"x": ["a", "b", None]})
+    assert encoder.values({"x": ["", "NA", "?", "A", "c"]})["x"].tolist() == [0, 0, 0, 1, -1]
+
+
 def test_thousands_of_levels_take_fifty_columns():
     cells = [f"shop {at % 3000}" for at in range(9000)] + ["shop 7"]
     encoder = TableEncoder()

@@ -40,8 +40,8 @@ def test_na_among_numbers_is_no_target():
 
 
 def test_spellings_of_one_label_are_one_class():
-    found = target(["Yes", "yes", "Yes", "no", "Aa", "AA"])
-    assert found.values.tolist() == ["Yes", "Yes", "Yes", "no", "Aa", "AA"]
+    found = target(["Yes", "yes", "Yes", "no", "Aa", "AA", "Yes."])
+    assert found.values.tolist() == ["Yes", "Yes", "Yes", "no", "Aa", "AA", "Yes"]
     assert "'yes' as 'Yes'" in found.notices[0]
 
 

@@ -72,12 +72,15 @@ class ColumnPlan:
         table = blanked(table, self.name, self.missing)
         if self.levels:
             levels = table.column(self.name).levels
-            found = find_levels(levels.texts, self.levels)
-            blank = [
-                at == UNSEEN and is_missing(text)
-                for text, at in zip(levels.texts, found, strict=True)
+            # A new word for "missing" is the training table's blank, if it had one.
+            blank = next((at for at, text in enumerate(self.levels) if text in ("", "?")), np.nan)
+            places = [
+                blank if at == UNSEEN and is_missing(text) else at
+                for text, at in zip(
+                    levels.texts, find_levels(levels.texts, self.levels), strict=True
+                )
             ]
-            return levels.per_row(np.where(blank, np.nan, found).tolist(), float)
+            return levels.per_row(places, float)
 
         if self.kind == "date":
             values, odd, _ = read_dates(table, self.name, self.day_first)

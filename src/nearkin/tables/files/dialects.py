@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nearkin.tables.files.layout import Record, is_value
 from nearkin.tables.names import quoted
+from nearkin.tables.numbers import parse_number
 
 _SEPARATORS = ",;\t|"
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -78,7 +79,14 @@ def find_dialect(lines: list[str], separator: str | None) -> Dialect:
     n_opened, n_closed = (len(re.findall(start + cell, text)) for cell in ("'", f"'[^'\n]*'{end}"))
     if '"' not in text and n_closed == n_opened >= len(lines) / 2:
         return Dialect(separator, "'")
-    return Dialect(separator, escape="\\" if re.search(rf'\\"(?!{end})(?!")', text) else None)
+    return Dialect(separator, escape="\\" if re.search(rf'(?m)\\"(?!{end})(?!")', text) else None)
+
+
+def _is_column_of_decimal_commas(lines: list[str]) -> bool:
+    """Whether one name stands above lines such as 1,5."""
+    heading, *cells = map(str.strip, lines or [""])
+    is_name = not (set(heading) & set(_SEPARATORS) or is_value(heading))
+    return is_name and all(parse_number(cell, ",") for cell in cells) and "," in "".join(cells)
 
 
 def _find_separator(lines: list[str]) -> str:
@@ -90,9 +98,11 @@ def _find_separator(lines: list[str]) -> str:
         counts = Counter(line.count(separator) for line in bare)
         if 2 * counts[0] < len(bare):
             common[separator] = len(counts) == 1
+    if _is_column_of_decimal_commas(bare):
+        return ";"
     if len(even := [separator for separator in common if common[separator]]) == 1:
         return even[0]
-    if set(common) <= {"\t"}:
+    if not common:
         words = bare[-1].split() if bare else []
         aligned = Counter(len(line.split()) for line in bare)[len(words)] > 0.8 * len(bare[1:])
         if len(words) > 1 and aligned and sum(map(is_value, words)) >= max(2, len(words) / 2):

@@ -94,11 +94,10 @@ def find_layout(rows: list[Record], options: Options, notices: list[str], line_w
     header = head.headings(rows[at])
     if not options.header and not options.like and any(map(is_value, header)):
         notices.append(f"took {line_word} {rows[at].line} as the header; if not, give --no-header")
-    for row in rows[at + 1 : -1][:_MAX_UNIT_ROWS]:
-        if not head.is_units(row):
-            break
-        notices.append(skipped(row, line_word, "a second row of headings"))
+    last_head_row = min(at + _MAX_UNIT_ROWS, len(rows) - 2)
+    while at < last_head_row and head.is_units(at + 1):
         at += 1
+        notices.append(skipped(rows[at], line_word, "a second row of headings"))
     breaks = sum(cell.count("\n") for cell in rows[at].cells) if line_word == "line" else 0
     names = distinct_names([" ".join(heading.split()) for heading in header])
     return Layout(names, True, rows[at].line + breaks + 1, Record(0, header).extent(), line_word)
@@ -154,11 +153,14 @@ class _Head:
         extent = Record(0, cells).extent()
         return cells[:extent] + [""] * (self.width - extent)
 
-    def is_units(self, row: Record) -> bool:
+    def is_units(self, at: int) -> bool:
         """Whether a row has units, or dashes for none, in the columns of values."""
+        row = self.rows[at]
         n_words, n_values = self._votes(row)
-        n_dashes = sum(row.cell(at) == "-" for at in self.value_columns)
-        return n_values == 0 and (n_words >= 2 or n_words + n_dashes == row.n_filled())
+        n_dashes = sum(row.cell(column) == "-" for column in self.value_columns)
+        if n_words + n_dashes == row.n_filled():
+            return True
+        return n_values == 0 and n_words >= 2 and not self._recurring(at)
 
     def _holds_values(self, at: int) -> bool:
         cells = [row.cell(at) for row in self.body[-20:] if not is_missing(row.cell(at))]
@@ -182,14 +184,19 @@ class _Head:
         row = self.rows[at]
         if 2 * row.extent() <= self.extent or not self._is_wordy(row):
             return False
-        after_gap = 0 < at <= 10 and row.line > self.rows[at - 1].line + 1
-        return all(
-            above.n_filled() < min(row.n_filled(), self.extent)
-            or above.cells[0].startswith("#")
-            or self._is_wordy(above)
-            or (after_gap and not is_value(above.cells[0]) and self._votes(row) >= (2, 0))
-            for above in self.rows[:at]
-        )
+        after_gap = row.line > self.rows[at - 1].line + 1 and self._votes(row)[0] > 1
+
+        def is_title(above: Record) -> bool:
+            if (
+                above.n_filled() == 1 < self.extent
+                or above.cells[0].startswith("#")
+                or self._is_wordy(above)
+            ):
+                return True
+            is_thin = above.n_filled() < min(row.n_filled(), self.extent)
+            return not is_value(above.cells[0]) and (is_thin or after_gap)
+
+        return all(map(is_title, self.rows[:at]))
 
     def _merit(self, at: int) -> tuple[int, bool, bool]:
         """The header names the most columns, and is neither a comment nor set off by a gap."""
@@ -198,19 +205,28 @@ class _Head:
         adjoins = any(below.line == row.line + 1 for below in self.rows[at + 1 : at + 2])
         return n_names, not row.cells[0].startswith("# "), adjoins
 
-    def _is_unique(self, at: int) -> bool:
-        """Whether none of a row's words comes again in its column."""
+    def _recurring(self, at: int) -> set[int]:
+        """The columns in which a row's word comes again further down."""
         row = self.rows[at]
-        return not any(
-            below.cell(column) == cell and below.cells != row.cells
+        others = [below for below in self.rows[at + 1 :] if below.cells != row.cells]
+        return {
+            column
             for column in probed_columns(len(row.cells))
-            if (cell := row.cells[column]) and not is_value(cell)
-            for below in self.rows[at + 1 :]
-        )
+            if (cell := row.cells[column]) not in ("", "-")
+            and not is_value(cell)
+            and any(below.cell(column) == cell for below in others)
+        }
 
     def _heads_text(self, at: int) -> bool:
-        cells = list(filter(None, self.rows[at].cells))
-        return not any(map(is_value, cells)) and self._is_unique(at)
+        """Whether a row is all words, which are mostly new to the columns that repeat theirs."""
+        below, recurring = self.rows[at + 1 :], self._recurring(at)
+        repeating = {
+            column
+            for column in probed_columns(self.width)
+            if len({row.cell(column) for row in below}) <= len(below) / 2
+        }
+        is_new = not recurring or len(repeating - recurring) > len(recurring)
+        return is_new and not any(map(is_value, self.rows[at].cells))
 
     def _numbers_columns(self, at: int) -> bool:
         """Whether a row counts its columns (0, 1, 2; years; wavelengths) as no other row does."""
@@ -224,7 +240,7 @@ class _Head:
             return min(steps(row), default=0) > 0
 
         row, below = self.rows[at], self.rows[at + 1 :]
-        if not (below and rises(row) and self._is_unique(at)):
+        if not (below and rises(row)) or self._recurring(at):
             return False
         if len(steps(row)) >= 7:
             return not any(map(rises, below))

@@ -43,7 +43,9 @@ def split(text: IO[str], dialect: Dialect, layout: Layout, whole: bool) -> Itera
 def _split_regular(block: str, dialect: Dialect, width: int) -> pl.DataFrame | None:
     separator, quote, escape = dialect
     has_quotes = quote in block
-    if separator == " " or (escape and escape in block):
+    if escape and escape in block:
+        return None
+    if separator == " " and any(gap in f"\n{block}\n" for gap in ("  ", "\t", "\n ", " \n")):
         return None
     if has_quotes and (f"{separator} {quote}" in block or f"\n {quote}" in block):
         return None
