@@ -22,7 +22,7 @@ class Trial(NamedTuple):
     values: NDArray[np.float64]
     """(rows, classes) probabilities, or (rows,) numbers."""
     groups: NDArray[np.int64] | None = None
-    """The groups that these rows were left out in."""
+    """The groups, or blocks of time, that these rows were held out in."""
     at_k1: NDArray | None = None
     """What the single nearest row predicts."""
     spread: NDArray[np.float64] | None = None
@@ -76,7 +76,7 @@ def gather_evidence(voter: Voter, training: Training) -> Evidence:
 
 def _trial(voter: Voter, training: Training, holdout: Holdout) -> Trial:
     rows, values, spread = _held_out(voter, training, holdout)
-    groups = None if holdout.groups is None or holdout.folds else holdout.groups[rows]
+    groups = None if holdout.groups is None else holdout.groups[rows]
     return Trial(holdout.kind, holdout.column, rows, training.y[rows], values, groups, None, spread)
 
 

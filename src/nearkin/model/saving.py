@@ -51,6 +51,8 @@ def load(path: str | os.PathLike[str]) -> TableModel:
     """Read a model that `save` or `nearkin fit -o` wrote. No code in the file is ever run."""
     facts, arrays = read_archive(path)
     try:
+        if odd := [name for name, array in arrays.items() if array.dtype.kind not in "fiubM"]:
+            raise ValueError(f"{odd[0]} holds no numbers")
         model = _restored(facts, arrays)
         _check(model)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:

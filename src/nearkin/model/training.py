@@ -15,6 +15,7 @@ from nearkin.model import copies, order
 from nearkin.model.options import Options
 from nearkin.search import Index, Metric
 from nearkin.tables import Table, TableEncoder, read_groups, read_times
+from nearkin.tables.names import counted
 
 Kind = Literal["rows", "copies", "groups", "forward", "test"]
 
@@ -80,30 +81,29 @@ class Training:
     def most_neighbours(self, holdout: Holdout) -> int:
         """The largest k that every row can have under a holdout."""
         if holdout.folds:
-            return len(holdout.folds[0].past)
+            return len(holdout.folds[0].past) - 1
         return len(self.y) - int(1 if holdout.groups is None else np.bincount(holdout.groups).max())
 
     def check_k(self, k: int) -> None:
         """Refuse a k that leaves no rows to spare for testing it."""
         # Most k are far from the limit, and then there is no need to make the plan yet.
-        roomy = self.options.groups is self.options.time is None and 2 * k < len(self.y)
-        if not roomy and k > (most := self.most_neighbours(self.plan[0])):
+        roomy = self.options.groups is self.options.time is None and 10 * k < len(self.y)
+        if not roomy and k > (most := min(map(self.most_neighbours, self.plan))):
             raise ValueError(
-                f"--k {k} is too large: of the {len(self.y)} rows, only {most} are left to vote "
-                "while others are held out for the score. Give a smaller k, or none."
+                f"k = {k} is too large: of {counted(len(self.y), 'row')}, only {most} can vote while "
+                "others are held out for the score. Give more rows, or a smaller --k."
             )
 
-    def before(self, fold: order.Fold, holdout: Holdout, options: Options) -> "Training":
+    def before(self, fold: order.Fold, holdout: Holdout) -> "Training":
         """The past of a fold, whose own choices leave out blocks of time if there are any."""
         past = fold.past
-        earlier = replace(
-            self, options=options, features=self.features.take(past), X=self.X[past], y=self.y[past]
-        )
+        earlier = replace(self, features=self.features.take(past), X=self.X[past], y=self.y[past])
         groups = (self.plan[0] if holdout.groups is None else holdout).groups
-        if groups is None or np.ptp(groups[past]) == 0:
-            earlier.plan = [Holdout("rows")]
-        else:
-            earlier.plan = [Holdout("groups", groups=groups[past])]
+        earlier.plan = [Holdout("rows")]
+        if groups is not None:
+            together = Holdout("groups", groups=np.unique(groups[past], return_inverse=True)[1])
+            if earlier.most_neighbours(together) >= (self.options.k or 1):
+                earlier.plan = [together]
         return earlier
 
     def under(self, options: Options) -> "Training":

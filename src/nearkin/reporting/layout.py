@@ -15,6 +15,9 @@ Cell = str | Text
 # Prose is easier to read when it is no wider than this, however wide the terminal.
 PROSE_WIDTH = 96
 
+# A column no wider than this is a name or a bar, and the wider ones wrap to make room for it.
+_NEVER_WRAPPED = 28
+
 
 def words(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
@@ -31,18 +34,18 @@ def grid(
     rows: Iterable[Sequence[Cell]], header: Sequence[Cell] | None = None, *, align: str = "<"
 ) -> Table:
     """A table without rules. `align` has "<" or ">" for the first columns; the rest are ">"."""
-    rows = [[cell if isinstance(cell, Text) else words(cell) for cell in row] for row in rows]
+    lines = [[cell if isinstance(cell, Text) else words(cell) for cell in row] for row in rows]
     table = Table(box=None, show_header=bool(header), header_style="dim", pad_edge=False)
-    for place, name in enumerate(header or [""] * len(rows[0])):
+    for place, name in enumerate(header or [""] * len(lines[0])):
         left = align[place : place + 1] == "<"
         table.add_column(
             name if isinstance(name, Text) else words(name),
             justify="left" if left else "right",
             overflow="fold",
-            no_wrap=not left,
+            no_wrap=not left or max(row[place].cell_len for row in lines) <= _NEVER_WRAPPED,
             max_width=PROSE_WIDTH - 16,
         )
-    for row in rows:
+    for row in lines:
         table.add_row(*row)
     return table
 

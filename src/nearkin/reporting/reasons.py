@@ -112,7 +112,7 @@ def _sections(facts: Reasons, width: int) -> Iterator[RenderableType]:
     gaps = [(name, part) for name, part in facts["differences"].items() if part >= 0.05]
     if gaps:
         rows: list[list[Cell]] = [
-            [short(name), f"{part:.0%}", chart.bar(part), _typed(facts["row"][name])]
+            [short(name), f"{part:.0%}", chart.bar(part, 12), _typed(facts["row"][name])]
             for name, part in gaps[:DIFFERENCE_LINES]
         ]
         yield section("Where this row differs from them", grid(rows, align="<><<"))
@@ -157,7 +157,7 @@ def _steps(facts: Reasons) -> RenderableType:
     """The shares added up, and each further step from there to the prediction."""
     steps = facts["steps"]
     names = [
-        step["name"] if place == 0 else f"after {step['name']}" for place, step in enumerate(steps)
+        step["name"] if place == 0 else f"+ {step['name']}" for place, step in enumerate(steps)
     ]
     if not isinstance(facts["prediction"], str):
         names[0] = "their weighted mean"
@@ -167,7 +167,11 @@ def _steps(facts: Reasons) -> RenderableType:
     final, vote = steps[-1]["value"], steps[0]["value"]
     likeliest = sorted(final, key=lambda label: -final[label])[:CLASS_LINES]
     rows: list[list[Cell]] = [
-        [short(label), *(percent(step["value"][label]) for step in steps), chart.bar(final[label])]
+        [
+            short(label, 22),
+            *(percent(step["value"][label]) for step in steps),
+            chart.bar(final[label], 30 - 6 * len(steps)),
+        ]
         for label in likeliest
         if vote[label] or len(final) <= CLASS_LINES or label == facts["prediction"]
     ]

@@ -116,10 +116,15 @@ def _mean_and_variance(
     """A weighted mean and its variance, where the rows of a group may err together."""
     mean = np.average(values, weights=weights)
     deviations = weights * (values - mean) / weights.sum()
-    if groups is not None:
-        deviations = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)
-    n = len(deviations)
-    return float(mean), float(np.sum(deviations**2) * n / max(n - 1, 1))
+    variance = _variance_of_sum(deviations)
+    if groups is not None:  # a few groups may agree by chance, so they only ever widen the range
+        sums = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)
+        variance = max(variance, _variance_of_sum(sums))
+    return float(mean), variance
+
+
+def _variance_of_sum(deviations: NDArray) -> float:
+    return float(np.sum(deviations**2) * len(deviations) / max(len(deviations) - 1, 1))
 
 
 def ranking(trial: Trial) -> Ranking:

@@ -26,7 +26,7 @@ Column = tuple[str, Any]
 def as_text(cells: pl.Series) -> pl.Series:
     """Text that a spreadsheet will show and not run: a would-be formula gets an apostrophe."""
     risky = cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)
-    return ("'" + cells).zip_with(risky, cells) if risky.any() else cells
+    return ("'" + cells).zip_with(risky, cells).alias(cells.name) if risky.any() else cells
 
 
 class Sheet:

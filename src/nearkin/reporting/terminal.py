@@ -181,7 +181,7 @@ def _posterior(posterior: Posterior, k: int) -> Group:
 def _suspects(summary: Summary) -> Group:
     shown = summary["suspects"][:SUSPECT_LINES]
     rows = [
-        [str(s["line"]), short(s["label"]), short(s["suggested"]), f"{s['confidence']:.0%}"]
+        [str(s["line"]), short(s["label"], 22), short(s["suggested"], 22), f"{s['confidence']:.0%}"]
         for s in shown
     ]
     table = grid(rows, ["line", "labelled", "neighbours say", "how sure"], align="><<")

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from nearkin.auto import Explanation, Span
 from nearkin.model.archive import Arrays, Facts
-from nearkin.model.options import Options
 from nearkin.model.order import Fold
 from nearkin.model.training import Holdout, Training
 from nearkin.tables import Table, TableEncoder
@@ -101,8 +100,8 @@ class Voter(ABC):
         return np.where(scores > 1, np.array(self._names(), object)[blamed], None)  # type: ignore[call-overload]
 
     def forecast(self, training: Training, holdout: Holdout, fold: Fold) -> Held:
-        """Predict a fold's future with a model of this kind that knows only its past."""
-        past = training.before(fold, holdout, self._options_for(training, fold))
+        """Predict a fold's future with a model of this kind that chose from its past alone."""
+        past = training.before(fold, holdout)
         if self.n_classes and np.ptp(past.y) == 0:
             certain = np.zeros((len(fold.future), self.n_classes))
             certain[:, past.y[0]] = 1
@@ -110,10 +109,6 @@ class Voter(ABC):
         voter = self.fit(past)
         inputs = voter.inputs(training.features.take(fold.future))
         return Held(fold.future, voter.values(inputs), voter._spread(inputs))
-
-    def _options_for(self, training: Training, fold: Fold) -> Options:
-        """What a model of a fold's past is asked for."""
-        return training.options
 
     def _spread(self, inputs: Any) -> NDArray[np.float64] | None:
         return None

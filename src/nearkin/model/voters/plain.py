@@ -110,9 +110,6 @@ class Plain(Voter):
     def _steps(self, shares: Any, values: NDArray) -> dict[str, NDArray]:
         return {"vote": values}
 
-    def _options_for(self, training: Training, fold: Fold) -> Options:
-        return replace(training.options, k=min(self.estimator.n_neighbors_, len(fold.past)))
-
     def _spread(self, inputs: Any) -> NDArray[np.float64] | None:
         if self.n_classes:
             return None
@@ -142,9 +139,6 @@ class Bayes(Plain):
         owners = np.arange(len(values)).repeat(np.diff(shares.starts))
         np.add.at(vote, (owners, self.y[shares.rows]), shares.shares)
         return {"vote": vote, "softmax": values}
-
-    def _options_for(self, training: Training, fold: Fold) -> Options:
-        return training.options
 
 
 def _choose_k(training: Training, ks: NDArray | None) -> Any:
