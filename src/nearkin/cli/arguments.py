@@ -87,7 +87,7 @@ def thresholds(given: tuple[str, ...]) -> dict[str, float]:
         ) from None
 
 
-def check_one_source(data: Path | None, cells: tuple[str, ...]) -> None:
+def check_one_source(data: str | None, cells: tuple[str, ...]) -> None:
     if (data is None) == (not cells):
         raise ValueError(
             "Give either a file of rows, or one row as --set COL=VALUE for each column."

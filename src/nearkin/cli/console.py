@@ -1,9 +1,11 @@
 """Results go to standard output; notices, progress and errors go to standard error."""
 
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from json import dumps
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -70,6 +72,7 @@ def working(job: str, *, writes_rows: bool = False) -> Iterator[None]:
     """
     from nearkin.search import jit, progress
 
+    _let_ctrl_c_end_a_wait()
     said_compiling = False
 
     def compiling(*_: object) -> None:
@@ -84,6 +87,13 @@ def working(job: str, *, writes_rows: bool = False) -> Iterator[None]:
         stack.enter_context(jit.on_compile(compiling))
         stack.enter_context(progress.watch(meter))
         yield
+
+
+def _let_ctrl_c_end_a_wait() -> None:
+    """Importing polars makes a read from a silent pipe or terminal resume after Ctrl-C."""
+    import_module("polars")
+    if hasattr(signal, "siginterrupt"):
+        signal.siginterrupt(signal.SIGINT, True)
 
 
 def _bar(job: str, stack: ExitStack) -> Callable[[int, int], None]:

@@ -9,7 +9,7 @@ from nearkin.cli.arguments import GUESS_ALL, Json, Reading
 
 def evaluate(
     model: Path,
-    data: Path,
+    data: str,
     /,
     *,
     top: Annotated[int | None, Parameter(metavar="N")] = None,

@@ -9,7 +9,7 @@ from nearkin.cli.arguments import GUESS_ALL, Cells, Json, Reading
 
 def explain(
     model: Path,
-    data: Path | None = None,
+    data: str | None = None,
     /,
     *,
     row: Annotated[int | None, Parameter(metavar="N")] = None,

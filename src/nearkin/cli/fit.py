@@ -21,7 +21,7 @@ FILE = Parameter(metavar="FILE")
 
 
 def fit(
-    data: Path,
+    data: str,
     /,
     *,
     target: Annotated[Column, MODEL] = None,
@@ -39,7 +39,7 @@ def fit(
     scoring: Annotated[str | None, SCORE] = None,
     groups: Annotated[Column, SCORE] = None,
     time: Annotated[Column, SCORE] = None,
-    test: Annotated[Path | None, SCORE, FILE] = None,
+    test: Annotated[str | None, SCORE, FILE] = None,
     test_labels: Annotated[Path | None, SCORE, FILE] = None,
     output: Output = None,
     json: Json = False,

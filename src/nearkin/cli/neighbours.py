@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -18,8 +17,8 @@ from nearkin.cli.arguments import (
 
 
 def neighbours(
-    data: Path,
-    queries: Path | None = None,
+    data: str,
+    queries: str | None = None,
     /,
     *,
     cells: Cells = (),

@@ -11,7 +11,7 @@ PROBABILITY = Parameter(metavar="P")
 
 def predict(
     model: Path,
-    data: Path | None = None,
+    data: str | None = None,
     /,
     *,
     cells: Cells = (),

@@ -6,7 +6,7 @@ again from the rows, so the file opens on any processor.
 
 import os
 from dataclasses import asdict, fields
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from nearkin.model.archive import Arrays, Facts, damaged, read_archive, write_ar
 from nearkin.model.evidence import Evidence, Trial
 from nearkin.model.options import Options
 from nearkin.model.table_model import Origin, TableModel
+from nearkin.model.training import Kind
 from nearkin.model.voters import VOTERS, Account
 from nearkin.tables import Table
 
@@ -82,15 +83,20 @@ def _check(model: TableModel) -> None:
     """Each part has checked itself. Here they must fit one another."""
     y, n_classes = model.y_, model.voter_.n_classes
     options, account = model.options_, model.evidence_.account
-    names = set(model.origin_.names)
+    names, columns = model.origin_.names, [plan.name for plan in model.encoder_.columns_]
     agreed = {
         "targets": y.shape == (len(model.rows_),) == (model.estimator_.n_samples_fit_,)
         and _holds(y, n_classes),
         "classes": options.task == ("class" if n_classes else "number")
         and np.array_equal(getattr(model.estimator_, "classes_", []), range(n_classes)),
-        "columns": {options.target, *model.encoder_.used_} <= names
-        and options.target in model.rows_.names,
+        "columns": all(isinstance(name, str) for name in names)
+        and {options.target, options.groups, options.time, *columns} <= {*names, None}
+        and options.target in model.rows_.names
+        and set(model.rows_.names) <= set(names),
+        "options": isinstance(options.scoring, str) and isinstance(options.p, int | float | None),
         "scores": len(account.ks) == len(account.scores) > 0
+        and isinstance(account.scoring, str)
+        and set(account.importances.keys()) <= set(columns)
         and np.isfinite(np.array([account.ks, account.scores])).all(),
         "trials": len(model.evidence_.trials) > 0
         and all(_is_sound(trial, n_classes) for trial in model.evidence_.trials),
@@ -105,6 +111,7 @@ def _is_sound(trial: Trial, n_classes: int) -> bool:
     extras = [extra for extra in (trial.groups, trial.at_k1, trial.spread) if extra is not None]
     return (
         n > 0
+        and trial.kind in get_args(Kind)
         and trial.values.shape == ((n, n_classes) if n_classes else (n,))
         and _holds(trial.values, 0)
         and all(extra.shape == (n,) for extra in extras)

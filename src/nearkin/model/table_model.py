@@ -193,7 +193,10 @@ class TableModel(Options):
         ]
 
     def suspects(self) -> auto.Suspects:
-        """The rows of `rows_` whose neighbours confidently disagree with them, worst first."""
+        """The rows of `rows_` whose neighbours confidently disagree with them, worst first.
+
+        In a table so large that a sample was scored, they come from that sample.
+        """
         classes = self._need_classes("suspects")
         trial = next(trial for trial in self.evidence_.trials if trial.kind != "forward")
         # A balanced vote would suspect every common row that lies near a rare one.

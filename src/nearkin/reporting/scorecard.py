@@ -1,6 +1,6 @@
 """The scores of a trial, laid out for a terminal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from rich.cells import cell_len, set_cell_size
@@ -70,9 +70,11 @@ def by_class(setting: Setting, result: Result, width: int) -> Iterator[Renderabl
     names, scores = [short(label, 22) for label in setting["classes"]], result["scores"]
     counts = {(true, given): count for true, given, count in result["confusion"]}
     where = " in the test file" * (result["kind"] == "test" and "results" in setting)
-    matrix = _matrix(names, counts, width - 2)
+    matrix, aside = _matrix(names, counts, width - 2), "true class down, predicted across"
+    if not matrix:  # the right answers are the longest numbers, and the recalls repeat them
+        mistakes = {cell: "\\" if cell[0] == cell[1] else count for cell, count in counts.items()}
+        matrix, aside = _matrix(names, mistakes, width - 2), f"{aside}; mistakes only"
     if matrix:
-        aside = "true class down, predicted across"
         yield section(f"Confusion matrix{where}", matrix, aside=aside)
 
     shown, aside = list(range(len(names))), ""
@@ -104,7 +106,7 @@ def by_class(setting: Setting, result: Result, width: int) -> Iterator[Renderabl
     yield section(f"Classes{where}", grid(rows, header, align=align), aside=aside)
 
 
-def _matrix(names: list[str], counts: dict[tuple[int, int], int], room: int) -> Text | None:
+def _matrix(names: list[str], counts: Mapping[tuple[int, int], Any], room: int) -> Text | None:
     """The confusion matrix, with its columns named if they fit and numbered if not."""
     places = range(len(names))
     if len(names) > CLASS_LINES:

@@ -42,7 +42,9 @@ class Sheet:
             [self._cells(name, cells) for name, (_, cells) in zip(names, columns, strict=True)]
         )
         # Through Python's own stream, so that a closed pipe or a full disk keeps its errno.
-        self._stream.write(frame.write_csv(include_header=not self._started).encode())
+        data = memoryview(frame.write_csv(include_header=not self._started).encode())
+        while data:  # an unbuffered stream may take only a part
+            data = data[self._stream.write(data) :]
         self._stream.flush()
         self._started = True
         self.n_rows += len(frame)
@@ -83,7 +85,7 @@ class PredictionSheet(Sheet):
         if self._blamed:
             found.append(
                 f"Unfamiliar: {self._blamed.total():,} {of_all}, far beyond the training rows, "
-                f"most often in {self._blamed.most_common(1)[0][0]!r}. Check the units there."
+                f"most often in {self._blamed.most_common(1)[0][0]!r}. Check its units or spelling."
             )
         if self._unsure:
             found.append(f"Unsure: {self._unsure:,} {of_all}, marked for a person to decide.")

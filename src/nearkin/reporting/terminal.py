@@ -99,7 +99,7 @@ def _columns(summary: Summary) -> RenderableType:
             short(column["name"]),
             f"{column['importance'] or 0:.0%}",
             chart.bar((column["importance"] or 0) / most, 8),
-            column["description"],
+            _treatment(column),
         ]
         for column in shown
     ]
@@ -115,12 +115,18 @@ def _alike(columns: list[Column], used: bool) -> list[tuple[str, str]]:
     for column in columns:
         if column["used"] == used:
             why = f"left out ({column['kind']})"  # a notice has given the whole reason
-            treated[column["description"] if used else why].append(column)
+            treated[_treatment(column) if used else why].append(column)
     lines = [(_names(alike), description) for description, alike in treated.items()]
     if len(lines) <= COLUMN_LINES:
         return lines
     rest = [column for alike in list(treated.values())[COLUMN_LINES - 4 :] for column in alike]
     return [*lines[: COLUMN_LINES - 4], (f"{len(rest):,} more", _kinds(rest))]
+
+
+def _treatment(column: Column) -> str:
+    """The description, less the list of a category's values."""
+    description = column["description"]
+    return description.partition(": ")[0] if column["kind"] == "category" else description
 
 
 def _names(columns: list[Column]) -> str:
@@ -135,7 +141,8 @@ def _kinds(columns: list[Column]) -> str:
 
 
 def _model_aside(summary: Summary) -> str:
-    facts = [_MODELS[summary["model"]], f"k = {summary['k']}"]
+    mainly = "mainly " * (summary["model"] == "auto")
+    facts = [_MODELS[summary["model"]], f"{mainly}k = {summary['k']}"]
     if summary["metric"]:
         facts += [f"{summary['metric']} distance", f"{summary['weights']} weights"]
     return ", ".join(facts + ["balanced classes"] * summary["balanced"])
@@ -181,10 +188,12 @@ def _posterior(posterior: Posterior, k: int) -> Group:
 def _suspects(summary: Summary) -> Group:
     shown = summary["suspects"][:SUSPECT_LINES]
     rows = [
-        [str(s["line"]), short(s["label"], 22), short(s["suggested"], 22), f"{s['confidence']:.0%}"]
+        [str(s["line"]), short(s["label"], 22), short(s["suggested"], 22), percent(s["confidence"])]
         for s in shown
     ]
     table = grid(rows, ["line", "labelled", "neighbours say", "how sure"], align="><<")
-    more = summary["n_suspects"] > len(shown)
-    aside = f"the first {len(shown)} of {summary['n_suspects']:,}" if more else ""
+    aside = f"{len(shown)} of {summary['n_suspects']:,}"
+    scored = next(r["n_rows"] for r in summary["results"] if r["kind"] != "forward")
+    if scored < summary["n_rows"]:
+        aside += f" among {scored:,} sampled rows"
     return section("Suspect labels", table, aside=aside)

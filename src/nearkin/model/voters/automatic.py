@@ -27,6 +27,9 @@ class Automatic(Voter):
     @classmethod
     def from_state(cls, facts: Facts, arrays: Arrays, y: NDArray, n_classes: int) -> Self:
         estimator = state.from_state(facts, arrays)
+        if not np.array_equal(estimator.span_.sources, estimator.encoder_.sources_):
+            raise ValueError("its span does not match its columns")
+        estimator.span_.unfamiliar(estimator.span_.lows[None])
         return cls(estimator, estimator.encoder_, y, n_classes)
 
     def to_state(self) -> tuple[Facts, Arrays]:

@@ -1,6 +1,5 @@
 """The models that vote among the encoded rows as they are: the plain one and the Bayesian."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,8 +9,6 @@ from numpy.typing import NDArray
 from nearkin import auto, estimators
 from nearkin.estimators import state
 from nearkin.model.archive import Arrays, Facts
-from nearkin.model.options import Options
-from nearkin.model.order import Fold
 from nearkin.model.training import Holdout, Training
 from nearkin.model.voters.base import Account, Held, Voter
 from nearkin.search import LeftOut

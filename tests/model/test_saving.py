@@ -1,0 +1,213 @@
+import io
+import json
+import os
+import signal
+import stat
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import nearkin
+from nearkin import TableModel, load, save, summarise
+from nearkin.model import archive
+from nearkin.model.writing import check_outputs, replacing
+
+SAVED = Path(__file__).parent / "saved"
+
+KINDS = {
+    "auto_class": {"target": "size", "ignore": "secret"},
+    "auto_number": {"target": "weight", "ignore": "secret"},
+    "plain_class": {"target": "size", "model": "plain", "groups": "secret", "balanced": True},
+    "plain_number": {"target": "weight", "model": "plain", "ignore": "secret", "time": "day"},
+    "bayes_class": {"target": "size", "model": "bayes", "ignore": "secret", "weights": "tapered"},
+}
+
+
+def made_up(n=40):
+    random = np.random.default_rng(0)
+    height = random.normal(170, 9, n).round(1)
+    table = {
+        "secret": [f"PIN{row % 8}" for row in range(n)],
+        "day": np.datetime64("2024-01-01") + random.permutation(n),
+        "height": height,
+        "weight": (height - 100 + random.normal(0, 3, n)).round(1),
+        "town": random.choice(["Leeds", "York", "Málaga"], n),
+        "size": np.array(["S", "M", "L"])[np.digitize(height, [166, 174])],
+    }
+    return {name: np.asarray(cells).astype(str).tolist() for name, cells in table.items()}
+
+
+QUERIES = {
+    "day": ["2024-01-05", "2024-02-01"],
+    "height": ["165", ""],
+    "weight": ["66", "7500"],
+    "town": ["York", "Hull"],
+    "size": ["S", "L"],
+}
+
+
+def behaviour(model):
+    """All that a model can be asked, as JSON."""
+    answers, (explanation, _) = model.answer(QUERIES, coverage=0.8), model.explain(QUERIES)
+    summary = summarise(model)
+    numbers = answers.intervals if model.classes_ is None else answers.probabilities
+    return {
+        "words": [answers.unfamiliar.tolist(), summary["features"], summary["classes"]],
+        "neighbour": [explanation.neighbours[0], int(explanation.lines[0])],
+        "numbers": [*numbers.ravel().tolist(), summary["score"], summary["k"]],
+    }
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    models = {kind: TableModel(**options).fit(made_up()) for kind, options in KINDS.items()}
+    for kind, model in models.items():
+        save(model, folder / kind)
+    return {kind: (model, folder / kind) for kind, model in models.items()}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_loaded_model_is_the_one_that_was_saved(files, kind, tmp_path):
+    model, path = files[kind]
+    loaded = load(path)
+    assert behaviour(loaded) == behaviour(model)
+    assert summarise(loaded) == summarise(model)
+    save(loaded, tmp_path / "again")
+    assert behaviour(load(tmp_path / "again")) == behaviour(model)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_files_of_the_first_format_still_open_whole(kind):
+    """These files are never written again: every later release must give these answers."""
+    expected = json.loads((SAVED / "answers.json").read_text())[kind]
+    found = behaviour(load(SAVED / f"{kind}.npz"))
+    assert found == expected | {"numbers": pytest.approx(expected["numbers"], abs=1e-9)}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_file_is_plain_data_without_the_columns_left_out(files, kind):
+    with np.load(files[kind][1], allow_pickle=False) as file:
+        members = [file[name] for name in file.files]
+    assert json.loads(members[0])["version"] == 1
+    assert b"PIN" not in members[0]
+    assert not any(member.dtype.kind in "OSU" for member in members[1:-1])
+
+
+def test_newer_oversized_and_foreign_files_are_named(files, tmp_path, monkeypatch):
+    path = tmp_path / "m.npz"
+    np.savez(path, x=np.arange(3))
+    with pytest.raises(ValueError, match=r"m\.npz is not a nearkin model"):
+        load(path)
+    archive.write_archive(path, {"version": 2}, {})
+    with pytest.raises(ValueError, match=r"newer nearkin.*Upgrade"):
+        load(path)
+    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(ValueError, match="past the limit"):
+        load(files["plain_class"][1])
+
+
+def test_a_pickle_in_the_file_is_never_run(files, tmp_path, monkeypatch):
+    class Touches:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    path, member = tmp_path / "m.npz", io.BytesIO()
+    path.write_bytes(files["plain_class"][1].read_bytes())
+    np.save(member, np.array([Touches()]), allow_pickle=True)
+    with zipfile.ZipFile(path, "a") as file:
+        file.writestr("extra.npy", member.getvalue())
+    monkeypatch.setattr(archive, "_checksum", lambda file: file.read(archive.CHECKSUM))
+    with pytest.raises(ValueError, match=r"damaged.*pickle"):
+        load(path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_fuzzed_bytes_give_the_same_model_or_our_error(files, tmp_path):
+    model, source = files["plain_class"]
+    whole, path, refusals = source.read_bytes(), tmp_path / "m.npz", []
+    random, expected = np.random.default_rng(0), behaviour(model)
+    for turn in range(150):
+        data, at = bytearray(whole), random.integers(len(whole))
+        data[at] ^= 1 << random.integers(8)
+        path.write_bytes(data if turn % 5 else whole[:at])
+        try:
+            loaded = load(path)
+        except ValueError as error:
+            refusals.append(str(error))
+        else:
+            assert behaviour(loaded) == expected
+    assert len(refusals) > 75
+    assert all(message.startswith(str(path)) for message in refusals)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_edit_of_the_content_is_noticed(files, tmp_path, kind):
+    """An edit by a tool that rewrites the zip passes its CRCs, but must not pass for a model."""
+    random, path = np.random.default_rng(0), tmp_path / "m.npz"
+    with zipfile.ZipFile(files[kind][1]) as file:
+        members = {name: file.read(name) for name in file.namelist()}
+    for name in [archive.FACTS] * 10 + list(members):
+        data = bytearray(members[name])
+        digits = [at for at, byte in enumerate(data) if chr(byte) in "2345678"]
+        data[random.choice(digits) if name == archive.FACTS else -1] ^= 1
+        with zipfile.ZipFile(path, "w") as file:
+            for other, content in (members | {name: bytes(data)}).items():
+                file.writestr(other, content)
+        with pytest.raises(ValueError, match=r"m\.npz is damaged"):
+            load(path)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_parts_that_do_not_fit_give_a_result_or_a_value_error(files, tmp_path, kind):
+    """As another program might write them, with a right checksum."""
+    facts, arrays = archive.read_archive(files[kind][1])
+    changes = [lambda a: a[:-1], lambda a: a[None], lambda a: a * 0 - 7, lambda a: a.astype(str)]
+    random, refused = np.random.default_rng(0), 0
+    for name, array in arrays.items():
+        changed = changes[random.integers(4)](
+            np.atleast_1d(array).astype(np.result_type(array, "i2"))
+        )
+        archive.write_archive(tmp_path / "m.npz", facts, arrays | {name: changed})
+        try:
+            with np.errstate(all="ignore"):
+                behaviour(load(tmp_path / "m.npz"))
+        except ValueError:
+            refused += 1
+    assert refused > len(arrays) / 4
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_killed_save_leaves_the_old_file_whole(files, tmp_path):
+    path = tmp_path / "m.npz"
+    save(files["plain_class"][0], path)
+    old = path.read_bytes()
+    if not (child := os.fork()):
+        try:
+            np.lib.format.write_array = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
+            save(files["bayes_class"][0], path)
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+    assert path.read_bytes() == old
+
+
+def test_a_write_keeps_links_and_permissions(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.write_text("old")
+    real.chmod(0o600)
+    link.symlink_to(real)
+    with replacing(link) as stream:
+        stream.write(b"new")
+    assert (link.is_symlink(), real.read_text()) == (True, "new")
+    assert stat.S_IMODE(real.stat().st_mode) == 0o600
+    with pytest.raises(ValueError, match="also an input"):
+        check_outputs([link], [real])
+
+
+def test_only_a_table_model_is_saved(tmp_path):
+    with pytest.raises(ValueError, match="takes a TableModel"):
+        save(nearkin.KNeighborsClassifier(), tmp_path / "m.npz")
