@@ -1,4 +1,4 @@
-"""From a file to predictions, against pandas and scikit-learn; and the time that `fit` takes to start.
+"""From a file to predictions, against pandas and scikit-learn; and how soon `fit` answers.
 
     python -m benchmarks.pipeline FOLDER
 

@@ -90,8 +90,8 @@ class Training:
         roomy = self.options.groups is self.options.time is None and 10 * k < len(self.y)
         if not roomy and k > (most := min(map(self.most_neighbours, self.plan))):
             raise ValueError(
-                f"k = {k} is too large: of {counted(len(self.y), 'row')}, only {most} can vote while "
-                "others are held out for the score. Give more rows, or a smaller --k."
+                f"k = {k} is too large: of {counted(len(self.y), 'row')}, only {most} can vote "
+                "while others are held out for the score. Give more rows, or a smaller --k."
             )
 
     def before(self, fold: order.Fold, holdout: Holdout) -> "Training":
