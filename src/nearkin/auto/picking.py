@@ -1,7 +1,7 @@
 """Pick the few options whose mean has the least squared error on left-out rows.
 
 A vote among many rows is often right but timid, which calibration will mend. So a mean of class
-shares is judged as if it were first stretched away from the prior, by the factor that suits it best.
+shares is judged as if it were first stretched away from the prior, as far as suits it best.
 """
 
 import numpy as np
