@@ -14,6 +14,7 @@ Column = Annotated[str | None, Parameter(metavar="COL")]
 Columns = Annotated[tuple[str, ...], Parameter(metavar="COL", show_default=False)]
 Cells = Annotated[tuple[str, ...], Parameter(name="--set", metavar="COL=VALUE", show_default=False)]
 Output = Annotated[Path | None, Parameter(alias="-o", metavar="FILE", group=OUTPUT)]
+Report = Annotated[Path | None, Parameter(metavar="PAGE.html", group=OUTPUT)]
 Json = Annotated[bool, Parameter(group=OUTPUT, show_default=False)]
 Flag = Annotated[bool, Parameter(show_default=False)]
 

@@ -1,0 +1,74 @@
+"""A finished page, and how a template becomes one."""
+
+import html
+import os
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from nearkin import __version__
+from nearkin.model.writing import replacing
+from nearkin.reporting import palette
+from nearkin.reporting.text import figure, percent, short
+from nearkin.tables.names import counted
+
+LONGEST_NAME = 80
+"""A label or a column's name is cut here, so that no cell can swell the page."""
+
+
+@dataclass(frozen=True)
+class Page:
+    """One self-contained HTML document. As the value of a notebook cell, it shows itself."""
+
+    html: str = field(repr=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to a file, whole or not at all."""
+        with replacing(path) as stream:
+            stream.write(self.html.encode())
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's style and names apart from the notebook's, and from its twins'.
+        return (
+            '<iframe title="nearkin report" style="width: 100%; height: 900px; border: 0" '
+            f'srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+
+def render(template: str, data: Any, **context: Any) -> Page:
+    """Fill a template of `assets` with `context`. Its scripts get `data` as the constant `DATA`."""
+    return Page(_templates().get_template(template).render(data=data, **context))
+
+
+def name(text: object) -> str:
+    """A user's label or name as a page shows it."""
+    return short(text, LONGEST_NAME)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader(__package__, "assets")
+    templates = jinja2.Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.filters.update(
+        percent=percent, figure=figure, name=name, counted=counted, thousands="{:,}".format
+    )
+    outlines = [" ".join(f"{x:z.2f},{-y:z.2f}" for x, y in shape) for shape in palette.SHAPES]
+    templates.globals.update(
+        asset=lambda file: loader.get_source(templates, file)[0],
+        version=__version__,
+        palette={
+            "colours": palette.COLOURS,
+            "ramp": palette.RAMP,
+            "shapes": [f"M{outline}Z" for outline in outlines],
+        },
+    )
+    return templates
