@@ -63,11 +63,10 @@ class Examiner:
     ) -> dict[str, NDArray[np.float64]]:
         """Each scorer's (weightings, ks) scores, for ascending `ks`."""
         quick, pooled = self._sorted_out(voters, exam)
-        races, passes, done, with_means = voters.ballots.races, [], 0, True
+        races, passes, done, with_means = voters.ballots.races, [], 0, bool(pooled)
         while done < len(ks):
-            cells = (
-                len(exam.truth) * len(weightings) * (races.width if with_means else races.n_races)
-            )
+            columns = races.width if with_means else races.n_races
+            cells = len(exam.truth) * len(weightings) * columns
             some = ks[done : done + max(1, POOL_CELLS // cells)] if pooled else ks
             scores, wanted = self._one_search(
                 voters, exam, some, weightings, quick, pooled, with_means
@@ -141,16 +140,18 @@ class Examiner:
         n_pooled = len(exam.truth) if pooled else 0
         means = np.empty((*shape, n_pooled, races.width if with_means else 0))
         winners = np.empty((*shape, n_pooled, races.n_races), np.int64)
+        count_means = with_means or any(score.needs_means for score in quick.values())
 
         def mark(poll: Poll) -> NDArray:
             sums = np.zeros((len(quick), *shape))
             for i, weighting in enumerate(weightings):
-                for rows, tally in tallies(poll, ks, weighting):
+                for rows, tally in tallies(poll, ks, weighting, count_means):
                     for score, total in zip(quick.values(), sums, strict=True):
                         values = score.of_rows(tally, exam.truth[rows])
                         total[i] += np.einsum("r,rk->k", score.weights[rows], values)
+                    if with_means:
+                        means[i][:, rows] = tally.means.swapaxes(0, 1)
                     if pooled:
-                        means[i][:, rows] = tally.means[:, :, : means.shape[3]].swapaxes(0, 1)
                         winners[i][:, rows] = tally.winners.swapaxes(0, 1)
             return sums
 

@@ -26,7 +26,7 @@ from nearkin.search import TIE
 from nearkin.search.jit import inline, kernel
 
 # The rows of `count`'s float scratch. PLAIN, LINEAR and SQUARE are the inside run's moments.
-PLAIN, LINEAR, SQUARE, TIED, CLOSENESS, BEST, N_SUMS = range(7)
+PLAIN, LINEAR, SQUARE, TIED, CLOSENESS, BEST, UNKEPT, N_SUMS = range(8)
 # The rows of its integer scratch: the last query to meet each column, then three lists of columns.
 MET_BY, MET, RIVALS, RUNNING, N_LISTS = range(5)
 
@@ -161,11 +161,12 @@ def count(
     """Fill `means` (queries, ks, width) and `winners` (queries, ks, races) for ascending `ks`.
 
     `means` and the scratch, `sums` (N_SUMS, width + 1) and `lists` (N_LISTS, width + 1), start as
-    zeros. Where nobody votes the means are NaN and the winners -1.
+    zeros. Where nobody votes the means are NaN and the winners -1. If `means` has no rows, only
+    the winners are kept.
     """
     box = (box_starts, box_columns, box_values)
     width, n_races = means.shape[2], winners.shape[2]
-    for query in range(len(means)):
+    for query in range(len(winners)):
         first, end = starts[query], starts[query + 1]
         lists[MET_BY, width], lists[MET, 0], n_met = query + 1, width, 1  # the weight comes first
         at, inside, past, horizon = (first, first, first), first, first, np.inf
@@ -198,7 +199,7 @@ def count(
                     )
             inside, past = new_inside, new_past
 
-            mean, won = means[query, j], winners[query, j]
+            mean, won = means[query, j] if len(means) else sums[UNKEPT], winners[query, j]
             for race in range(n_races):
                 won[race] = -1
             total = sums[SQUARE, width] + portion * sums[TIED, width]

@@ -66,13 +66,18 @@ class Tally(NamedTuple):
     """(queries, ks, class targets) the winning column, which is also its race's argmax."""
 
 
-def tally(poll: Poll, ks: NDArray[np.int64], weighting: Weighting) -> Tally:
-    """Count a whole poll at each of the ascending `ks`."""
+def tally(
+    poll: Poll, ks: NDArray[np.int64], weighting: Weighting, with_means: bool = True
+) -> Tally:
+    """Count a whole poll at each of the ascending `ks`.
+
+    Without means the tally has no rows of them, and its cost does not grow with the classes.
+    """
     if callable(weighting.weights) and len(ks) > 1:
-        each = [tally(poll, ks[j : j + 1], weighting) for j in range(len(ks))]
+        each = [tally(poll, ks[j : j + 1], weighting, with_means) for j in range(len(ks))]
         return Tally(*(np.concatenate(parts, axis=1) for parts in zip(*each, strict=True)))
     races, n = poll.races, len(poll.queries)
-    means = np.zeros((n, len(ks), races.width))
+    means = np.zeros((n if with_means else 0, len(ks), races.width))
     winners = np.empty((n, len(ks), races.n_races), np.int64)
     counting.count(
         *_described(poll, ks[-1], weighting),
@@ -90,13 +95,14 @@ def tally(poll: Poll, ks: NDArray[np.int64], weighting: Weighting) -> Tally:
 
 
 def tallies(
-    poll: Poll, ks: NDArray[np.int64], weighting: Weighting
+    poll: Poll, ks: NDArray[np.int64], weighting: Weighting, with_means: bool = True
 ) -> Iterator[tuple[NDArray[np.int64], Tally]]:
     """Count a poll in parts of bounded size. Each comes with the numbers of its queries."""
-    step = max(1, PART_CELLS // (len(ks) * poll.races.width))
+    columns = poll.races.width if with_means else poll.races.n_races
+    step = max(1, PART_CELLS // (len(ks) * columns))
     for start in range(0, len(poll.queries), step):
         part = poll if step >= len(poll.queries) else _part(poll, start, start + step)
-        yield part.queries, tally(part, ks, weighting)
+        yield part.queries, tally(part, ks, weighting, with_means)
 
 
 def row_votes(poll: Poll, k: int, weighting: Weighting) -> NDArray[np.float64]:

@@ -23,6 +23,10 @@ class RowScore(NamedTuple):
     weights: NDArray[np.float64]
     """(rows,) how much each counts in the mean."""
 
+    @property
+    def needs_means(self) -> bool:
+        return self.of_rows is not _hits
+
 
 def row_score(name: str, truth: NDArray, weights: NDArray, races: Races) -> RowScore | None:
     """The quick form of the scorer `name` on these rows, if it has one."""
