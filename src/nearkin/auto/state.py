@@ -66,7 +66,7 @@ def to_state(model: Any) -> tuple[dict[str, Any], dict[str, NDArray]]:
     }
     facts: dict[str, Any] = {"estimator": type(model).__name__, "encoder": encoder}
     for section, values in sections.items():
-        facts[section] = {name: to_plain(_named(v), name, arrays) for name, v in values.items()}
+        facts[section] = {name: written(_named(v), name, arrays) for name, v in values.items()}
     return facts, arrays
 
 
@@ -74,7 +74,7 @@ def from_state(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Any:
     """The model that `to_state` was given. Nothing is learned or chosen again."""
 
     def section(name: str) -> dict[str, Any]:
-        return {key: from_plain(value, arrays) for key, value in facts[name].items()}
+        return {key: read(value, arrays) for key, value in facts[name].items()}
 
     try:
         encoder = TableEncoder.from_state(facts["encoder"], dict(arrays))
