@@ -65,6 +65,14 @@ def test_a_test_file_adds_scores_and_chooses_nothing(run, people, model):
     assert ("credible range" in out) == (model == "bayes")
 
 
+def test_a_test_file_may_lack_classes_and_have_new_ones(run, write, people):
+    write("odd.csv", "height,weight,town,size\n150.5,50.5,York,S\n199.5,99.5,York,XL\n")
+    ran = run(f"{PLAIN} --scoring neg_log_loss --test odd.csv --json")
+    assert "never saw: 'XL'" in ran.err
+    assert (ran.facts["test"]["score"], ran.facts["curve"]["test"]) == (None, None)
+    assert ran.facts["test"]["scores"]["balanced_accuracy"] == 0.5
+
+
 def test_the_default_is_automatic_and_notices_stay_off_standard_output(run, people):
     ran = run("fit people.csv --target size --json")
     assert ran.facts["model"] == "auto"
@@ -140,6 +148,8 @@ def test_users_text_cannot_style_or_drive_the_terminal(run, write):
         ("fit nobody.csv --target size", "nobody.csv"),
         ("fit empty.csv --target size", "empty.csv"),
         ("fit one.csv --target y", "single class"),
+        ("fit ids.csv --target y", "2,000 labels in 2,000 rows"),
+        ("fit huge.csv --target y", "past the limit"),
         (f"{PLAIN} --k 150", "k = 150 is too large"),
         (f"{PLAIN} --k 0", "at least 1"),
         (f"{PLAIN} --metric far", "'far'"),
@@ -158,6 +168,8 @@ def test_users_text_cannot_style_or_drive_the_terminal(run, write):
 )
 def test_bad_input_gets_one_message(run, write, people, line, message):
     write("empty.csv", "")
+    write("ids.csv", {"x": np.arange(2000) % 7, "y": [f"n{row}" for row in range(2000)]})
+    write("huge.csv", "x,y\n1.5,0.5\n2.5,1e200\n2.7,1.5\n")
     write("one.csv", "x,y\n1.5,a\n2.5,a\n")
     before = Path("people.csv").read_bytes()
     assert run(line, fails=message).out == ""

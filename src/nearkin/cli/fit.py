@@ -88,6 +88,8 @@ def fit(
     """
     if target is None and reading.labels is None:
         raise ValueError("Name the column to predict with --target COL.")
+    if str(output) == "-":
+        raise ValueError("-o takes the name of a file for the model, such as model.npz.")
     from nearkin import TableModel, read_table, save, summarise
     from nearkin.model.writing import check_outputs
     from nearkin.reporting.terminal import fit_report

@@ -50,9 +50,13 @@ class Test:
     _voter: Voter
     _inputs: Any
 
-    def curve(self, account: Account) -> list[float]:
-        """The scores of the account's curve on these rows."""
-        return self._voter.curve(self._inputs, self.trial.truth, account).tolist()
+    def curve(self, account: Account) -> list[float] | None:
+        """The scores of the account's curve on these rows, if its scorer is defined on them."""
+        try:
+            scores = self._voter.curve(self._inputs, self.trial.truth, account)
+        except ValueError:
+            return None
+        return scores.tolist() if np.isfinite(scores).all() else None
 
     def voted(self) -> NDArray[np.bool_]:
         """(rows, classes): which classes got any vote."""

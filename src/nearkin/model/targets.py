@@ -11,12 +11,23 @@ from nearkin.tables.names import listed
 UNKNOWN = -1
 """The number of a label that no training row has."""
 
+# Past this many classes, a target with a label for nearly every row is an id, and slow to refute.
+MANY_CLASSES = 1000
+
+# The range of an RMSE takes fourth powers of the errors, which must not overflow.
+LARGEST_NUMBER = 1e70
+
 
 def learn_targets(target: Target) -> tuple[NDArray | None, NDArray]:
     """The classes in their natural order and each row's place in them, or None and the numbers."""
     if target.task == "number":
-        return None, target.values
+        return None, _checked_numbers(target)
     classes, codes = np.unique(target.values, return_inverse=True)
+    if len(classes) > max(MANY_CLASSES, 0.9 * len(codes)):
+        raise ValueError(
+            f"The target {target.name!r} has {len(classes):,} labels in {len(codes):,} rows, so "
+            "there is nothing to learn from. To look rows up, use nearkin neighbours."
+        )
     try:
         order = classes.astype(np.float64).argsort(kind="stable")  # so that 10 comes after 9
     except ValueError:
@@ -27,10 +38,19 @@ def learn_targets(target: Target) -> tuple[NDArray | None, NDArray]:
 def new_targets(target: Target, classes: NDArray | None) -> NDArray:
     """The truth of a test's rows in a model's numbering."""
     if classes is None:
-        return target.values
+        return _checked_numbers(target)
     places = {label: place for place, label in enumerate(classes.tolist())}
     labels, codes = np.unique(target.values, return_inverse=True)
     return np.array([places.get(label, UNKNOWN) for label in labels.tolist()])[codes]
+
+
+def _checked_numbers(target: Target) -> NDArray:
+    if (largest := np.abs(target.values).max()) > LARGEST_NUMBER:
+        raise ValueError(
+            f"The target {target.name!r} reaches {largest:g}, past the limit of "
+            f"{LARGEST_NUMBER:g}. Scale it down, or mark such cells with --missing."
+        )
+    return target.values
 
 
 def class_place(label: Any, classes: NDArray) -> int:

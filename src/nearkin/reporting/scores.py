@@ -25,10 +25,11 @@ def class_scores(truth: NDArray, predicted: NDArray, n_classes: int) -> ClassSco
     given = np.bincount(predicted, minlength=n_classes)
     hits = np.bincount(truth[right], minlength=n_classes)
     recall, f1 = _ratios(hits, rows), _ratios(2 * hits, rows + given)
+    unknown = [] if known.all() else [0.0]  # as one more class, which is never found
     return {
         "accuracy": float(right.mean()),
-        "balanced_accuracy": float(np.mean([r for r in recall if r is not None])),
-        "macro_f1": float(np.mean([f for f in f1 if f is not None])),
+        "balanced_accuracy": float(np.mean([r for r in recall if r is not None] + unknown)),
+        "macro_f1": float(np.mean([f for f in f1 if f is not None] + unknown)),
         "rows": rows.tolist(),
         "precision": _ratios(hits, given),
         "recall": recall,
@@ -63,8 +64,11 @@ def scorer_value(scoring: str, trial: Trial, scores: Mapping[str, Any]) -> float
     from sklearn.metrics import get_scorer
 
     replay = _ReplayedVote(trial) if trial.values.ndim == 2 else _Replay(trial)
-    with warnings.catch_warnings(action="ignore"):
-        value = float(get_scorer(scoring)(replay, None, trial.truth))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = float(get_scorer(scoring)(replay, None, trial.truth))
+    except ValueError:  # as when a scorer of probabilities finds a class with no rows
+        return None
     return value if np.isfinite(value) else None
 
 
@@ -91,7 +95,7 @@ def accuracy_range(trial: Trial, *, balanced: bool) -> tuple[float, float]:
     """Wilson's 95% range, on as many rows as the groups and the class weights are worth."""
     right = trial.truth == trial.predicted
     sizes = np.bincount(trial.truth + 1)[trial.truth + 1]
-    weights = (trial.truth >= 0) / sizes if balanced else np.ones(len(right))
+    weights = 1 / sizes if balanced else np.ones(len(right))
     share, variance = _mean_and_variance(right, weights, trial.groups)
     n = weights.sum() ** 2 / (weights**2).sum()
     if variance > 0 and 0 < share < 1:

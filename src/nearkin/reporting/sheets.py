@@ -66,7 +66,7 @@ class PredictionSheet(Sheet):
         super().__init__(stream)
         self._model, self._keep, self._brief = model, keep, brief
         self._blamed: Counter[str] = Counter()
-        self._unsure = 0
+        self._unsure, self._unbounded = 0, False
 
     def add(self, rows: Table, answers: Answers) -> None:
         kept = [(name, rows.texts(name)) for name in map(rows.find, self._keep)]
@@ -76,6 +76,7 @@ class PredictionSheet(Sheet):
             self.write([*kept, *self._answered(answers)])
         self._blamed.update(filter(None, answers.unfamiliar))
         self._unsure += 0 if answers.unsure is None else int(answers.unsure.sum())
+        self._unbounded |= answers.intervals is not None and bool(np.isinf(answers.intervals).any())
 
     def notices(self) -> list[str]:
         """What to tell the user once every row is written."""
@@ -87,6 +88,8 @@ class PredictionSheet(Sheet):
                 f"Unfamiliar: {self._blamed.total():,} {of_all}, far beyond the training rows, "
                 f"most often in {self._blamed.most_common(1)[0][0]!r}. Check its units or spelling."
             )
+        if self._unbounded:
+            found.append("Too few training rows to promise that much. Try a lower --coverage.")
         if self._unsure:
             found.append(f"Unsure: {self._unsure:,} {of_all}, marked for a person to decide.")
         return found

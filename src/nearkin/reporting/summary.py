@@ -171,7 +171,8 @@ def _columns(model: TableModel) -> list[Column]:
 def _curve(model: TableModel, test: Test | None) -> Curve:
     account = model.evidence_.account
     loss, left_out = _as_loss(account.scoring, account.scores)
-    tested = None if test is None else _as_loss(account.scoring, test.curve(account))[1]
+    on_test = None if test is None else test.curve(account)
+    tested = None if on_test is None else _as_loss(account.scoring, on_test)[1]
     return {"loss": loss, "ks": account.ks, "left_out": left_out, "test": tested}
 
 
