@@ -54,11 +54,11 @@ class Column(ABC):
     style: Style = Style()  # noqa: RUF009 (a tuple)
     is_category: bool = False  # its source says so, whatever the cells look like
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        return len(self.cells)
 
-    @abstractmethod
-    def take(self, rows: Rows) -> "Column": ...
+    def take(self, rows: Rows) -> "Column":
+        return replace(self, cells=self.cells[rows])
 
     @property
     @abstractmethod
@@ -78,12 +78,6 @@ class Column(ABC):
 
 class Typed(Column):
     """A NumPy array of numbers, booleans or datetimes."""
-
-    def __len__(self) -> int:
-        return len(self.cells)
-
-    def take(self, rows: Rows) -> Column:
-        return replace(self, cells=self.cells[rows])
 
     @cached_property
     def levels(self) -> Levels:
@@ -119,12 +113,6 @@ class Coded(Column):
 
 class Strings(Column):
     """A polars series of stripped text without nulls: a file's column, or a polars frame's."""
-
-    def __len__(self) -> int:
-        return len(self.cells)
-
-    def take(self, rows: Rows) -> Column:
-        return replace(self, cells=self.cells[rows])
 
     @cached_property
     def levels(self) -> Levels:
