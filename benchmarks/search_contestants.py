@@ -84,7 +84,7 @@ def main(name, folder, k, metric, patience):
     search(warm_up, queries[:300], k, metric)
     times = []
     while len(times) < RUNS and sum(times) < ENOUGH_SECONDS:
-        signal.setitimer(signal.ITIMER_REAL, 0 if times else patience)  # The alarm ends the process.
+        signal.setitimer(signal.ITIMER_REAL, 0 if times else patience)  # The alarm is fatal.
         start = time.perf_counter()
         distances, _ = search(X, queries, k, metric)
         times.append(time.perf_counter() - start)

@@ -45,7 +45,7 @@ class Panels(NamedTuple):
 
 
 class Blocks(NamedTuple):
-    """Runs of panels. Each lies in one cell, whose points come in order of distance to its pivot."""
+    """Runs of panels within a cell, whose points come in order of distance to its pivot."""
 
     starts: np.ndarray  # (blocks + 1,) first panels
     cells: np.ndarray  # (blocks,)

@@ -78,7 +78,7 @@ def _number_points(
         slot = _slot(hashes[row], table)
         while table[slot] >= 0 and not _identical(words, hashes, table[slot], row):
             slot = (slot + 1) & (len(table) - 1)
-        point = np.int64(table[slot])
+        point = int(np.int64(table[slot]))
         if point < 0:
             point = table[slot] = n_points
             n_points += 1

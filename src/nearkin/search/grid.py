@@ -86,7 +86,7 @@ class Grid(NamedTuple):
     def blank(self, n: int) -> Codes:
         """Room for the codes of n rows."""
         packs = np.empty((n, len(self.lows) // (4 if self.coding.in_bytes else 2)), np.int32)
-        return Codes(packs, *np.empty((2, n), np.int32), np.empty(n))
+        return Codes(packs, np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n))
 
     def encode(self, rows: Rows, out: Codes | None = None) -> Codes:
         """Code the rows."""

@@ -50,7 +50,7 @@ class Metric:
         if unknown := sorted(params.keys() - {"w", "p"}):
             raise ValueError(f"The {name} metric has no parameter {unknown[0]!r}.")
         p = POWERS.get(name, params.get("p", p))
-        if not (isinstance(p, Real) and p > 0):
+        if not (isinstance(p, Real) and float(p) > 0):
             raise ValueError(f"The Minkowski metric needs a p above 0, not {p!r}.")
         weights = None if params.get("w") is None else _checked_weights(params["w"])
         return cls(float(p), weights, name == "cosine")

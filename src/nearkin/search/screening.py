@@ -76,6 +76,7 @@ def scan(
 ) -> int:
     """Fill the lists of a batch, and return how many panels were read for single queries."""
     panels, blocks, n_read = layout.panels, layout.blocks, 0
+    longest = (SHORTLIST_ROOM - REVIEW_EVERY) * request.room
     for query in range(len(left_out)):
         _raise_bar(layout, hunt, query, lists.limits[query])
     for at_home in (True, False):
@@ -94,11 +95,11 @@ def scan(
                         query = visitors[first + i]
                         _shortlist(hunt, query, merits[i], panel, left_out[query], groups)
                         if hunt.counts[query] >= hunt.due[query]:
-                            _review(layout, hunt, query, request, lists, np.bool_(False))
+                            _review(layout, hunt, query, request, lists, longest)
                     panel += 1
         for query in range(len(left_out)):
             if not at_home or hunt.counts[query] > request.k or lists.counts[query] == 0:
-                _review(layout, hunt, query, request, lists, not at_home)
+                _review(layout, hunt, query, request, lists, longest if at_home else 0)
     return n_read
 
 
@@ -180,9 +181,9 @@ def _shortlist(
 
 @routine
 def _review(
-    layout: Layout, hunt: Hunt, query: int, request: Request, lists: Candidates, finish: bool
+    layout: Layout, hunt: Hunt, query: int, request: Request, lists: Candidates, longest: int
 ) -> None:
-    """Measure the best of a query's shortlist, then the rest too if it is long or `finish`."""
+    """Measure the best of a query's shortlist, then the rest too if over `longest` remain."""
     merits, places, n = hunt.merits[query], hunt.places[query], hunt.counts[query]
     best, cutoff = request.k + 2 * request.beyond, PADDING
     if n > best + LANES:
@@ -202,7 +203,7 @@ def _review(
             n = 0
             break
         _measure(layout, hunt, query, n_chosen, request, lists)
-        if finish and n_chosen == n:
+        if longest == 0 and n_chosen == n:
             return
         tighten_one(lists, query, request)
         _raise_bar(layout, hunt, query, lists.limits[query])
@@ -212,7 +213,7 @@ def _review(
             append(places, kept, load(places, at, LANES), waiting)
             kept = append(merits, kept, some, waiting)
         n, cutoff = kept, PADDING
-        if not finish and n <= (SHORTLIST_ROOM - REVIEW_EVERY) * request.room:
+        if n <= longest:
             break
     hunt.counts[query], hunt.due[query] = n, n + REVIEW_EVERY * request.room
 
@@ -224,7 +225,7 @@ def _measure(
     """Offer the first n of `hunt.chosen` at their exact keys."""
     values, chosen = layout.points.values, hunt.chosen
     for i in range(n):
-        chosen[i] = get(layout.panels.rows, np.int64(chosen[i]))
+        chosen[i] = get(layout.panels.rows, chosen[i])
         prefetch(values, chosen[i] * values.shape[1])
     line = CACHE_LINE // values.itemsize
     for i in range(n):
@@ -232,7 +233,7 @@ def _measure(
             ahead = get(chosen, min(i + 2, n - 1)) * values.shape[1]
             for at in range(ahead + line, ahead + values.shape[1], line):
                 prefetch(values, at)
-        point = np.int64(chosen[i])
+        point = get(chosen, i)
         key = row_key(layout.points, point, hunt.queries, query, layout.norm)
         offer(lists, query, key, point, request)
 

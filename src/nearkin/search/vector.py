@@ -66,7 +66,7 @@ class Emitter:
         return self.pick(one, [0] * vector.lanes)
 
     def fold(self, symbol: str, vector: Any, lanes: int) -> Any:
-        """Halve a vector down to `lanes`, keeping the smaller ("<") or larger (">") of each pair."""
+        """Halve a vector down to `lanes`, keeping the smaller ("<") or larger (">") of a pair."""
         while (n := vector.type.count) > lanes:
             halves = self.pick(vector, range(n // 2)), self.pick(vector, range(n // 2, n))
             vector = _extreme(self.builder, symbol, *halves)
