@@ -16,6 +16,7 @@ from nearkin.search.grid import Codes, Grid, sample_rows
 from nearkin.search.jit import inline, kernel
 from nearkin.search.tiles import TILE, Coding, overlaps
 from nearkin.search.vector import (
+    aligned,
     first_lane,
     get,
     load,
@@ -111,7 +112,7 @@ def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, fl
 
 def _lay_out(codes: Codes, rows: np.ndarray, grid: Grid) -> Panels:
     n_packs = codes.packs.shape[1]
-    packs = _aligned((len(rows) // TILE, n_packs, TILE))
+    packs = aligned((len(rows) // TILE, n_packs, TILE), np.int32)
 
     def transpose(part: slice) -> None:
         _transpose(codes.packs, rows[part.start * TILE : part.stop * TILE], packs[part])
@@ -120,14 +121,6 @@ def _lay_out(codes: Codes, rows: np.ndarray, grid: Grid) -> Panels:
     # A shifted probe lowers each overlap by shift * sum, so the start gives that back.
     starts = grid.shift * codes.sums - codes.sizes // 2
     return Panels(packs, np.where(rows < 0, PADDING, starts[rows]), rows)
-
-
-def _aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """An int32 array that begins on a cache line: a load across two lines costs double."""
-    size = math.prod(shape)
-    memory = np.empty(size + 16, np.int32)
-    skip = -memory.ctypes.data % 64 // 4
-    return memory[skip : skip + size].reshape(shape)
 
 
 @kernel

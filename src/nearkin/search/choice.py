@@ -7,7 +7,7 @@ the answers are the same.
 
 import numpy as np
 
-from nearkin.search.distance import Norm, Rows, measurable
+from nearkin.search.distance import PANEL, Norm, Rows, measurable
 from nearkin.search.engine import NO_LIMIT, Engine, Request
 from nearkin.search.grid import sample_rows
 from nearkin.search.plain import PlainScan
@@ -17,7 +17,7 @@ from nearkin.search.tree import Tree
 
 ALGORITHMS = ("auto", "kd_tree", "ball_tree", "brute")
 
-TRIAL = Request(k=10, limit=NO_LIMIT, stretch=1.0, beyond=False, room=128)
+TRIAL = Request(k=10, limit=NO_LIMIT, stretch=1.0, beyond=False, room=84)
 TRIAL_QUERIES = 24
 TRIAL_TREE_POINTS = 8192  # A tree of more points is tried on a sample of this many.
 
@@ -27,8 +27,8 @@ FEW_COLUMNS = 5
 FEW_CELLS = 2**14
 # Up to here a tree may beat a screen that works: it does if a query visits at most so many panels.
 SOME_COLUMNS, FEW_VISITS = 12, 24
-# Up to here a tree's panels beat the plain scan's rows even with no pruning.
-PANEL_COLUMNS = 32
+# Where no screen works, a tree beats the plain scan if it skips all but this share of its panels.
+SHARE_VISITED = 0.15
 # A tree briefly takes 24 bytes a cell, so past this it is not worth the memory.
 MOST_TREE_CELLS = 2**24
 # With this few cells, words take so little longer than bytes that their finer grid always pays.
@@ -50,7 +50,7 @@ def choose_engine(points: Rows, norm: Norm, algorithm: str) -> Engine:
         return screen
     if n_cells > MOST_TREE_CELLS:
         return PlainScan(points, norm)
-    visits = np.inf if n_columns <= PANEL_COLUMNS else 2 * FEW_VISITS
+    visits = SHARE_VISITED * min(len(points.values), TRIAL_TREE_POINTS) / PANEL
     return _tree(points, norm, visits) or PlainScan(points, norm)
 
 

@@ -34,6 +34,7 @@ LANES = 8  # Part of the definition of a distance: changing it changes last bits
 PANEL = 32  # Rows in a panel: four AVX-512 registers a column, enough to hide latency.
 # Up to here, a p in whole eighths is multiplied out of square roots, many times quicker than `pow`.
 LARGEST_EASY_POWER = 16
+ZERO_ROW_KEY = 2.0  # A row of zeros is at cosine distance 1 from any row that has a direction.
 
 
 class Norm(NamedTuple):
@@ -74,7 +75,7 @@ def measurable(values: np.ndarray, norm: Norm) -> Rows:
 def cell_cost(norm: Norm) -> float:
     """About how many nanoseconds one column of one key takes."""
     if norm.p in (1, 2, np.inf):
-        return 0.125
+        return 0.05
     return 1.0 if (8 * norm.p).is_integer() else 16.0
 
 
@@ -105,7 +106,7 @@ def row_key(points: Rows, point: int, queries: Rows, query: int, norm: Norm) -> 
     if norm.cosine:
         point_scale, query_scale = points.scales[point], queries.scales[query]
         if (point_scale == 0) != (query_scale == 0):
-            return 2.0
+            return ZERO_ROW_KEY
     x, y = (points.values, point, point_scale), (queries.values, query, query_scale)
     if norm.p == 2:  # Spelt out, here and below, so that the usual loops have no branch on p.
         return _row_key(x, y, norm.weights, 2.0)
@@ -156,12 +157,13 @@ def _panel_keys(
     weights: np.ndarray,
     p: float,
 ) -> Lanes:
-    n = len(weights)
+    n, boxes = len(weights), lows is not highs
     keys = sums = splat(0.0, PANEL)
     j = lane = 0
     for _ in range(n):  # The columns of one partial sum, then those of the next.
         at, y = (panel * n + j) * PANEL, splat(get(query, j), PANEL)
-        gaps = minimum(maximum(y, load(lows, at, PANEL)), load(highs, at, PANEL)) - y
+        x = load(lows, at, PANEL)
+        gaps = (minimum(maximum(y, x), load(highs, at, PANEL)) if boxes else x) - y
         sums = _fold(sums, _powered(gaps, p) * get(weights, j), p)
         j += LANES
         if j >= n:

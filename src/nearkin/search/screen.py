@@ -18,9 +18,9 @@ from nearkin.search.neighbourhood import NO_GROUP
 from nearkin.search.plain import PlainScan
 from nearkin.search.screening import REVIEW_EVERY, SHORTLIST_ROOM, Hunt, Layout, scan
 
-# A query may measure this share of the points, on top of a shortlist's worth. Measuring out of
-# order costs a few times what the plain scan pays for a point.
-BUDGET = 1 / 32
+# A query may measure this share of the points, on top of a shortlist's worth. Measuring one point
+# out of order costs what the plain scan pays for ten to twenty.
+BUDGET = 1 / 128
 PACKS_A_NANOSECOND = 100
 
 

@@ -17,8 +17,19 @@ from nearkin.search.engine import Candidates, Request, offer, tighten_one
 from nearkin.search.jit import inline, kernel, routine
 from nearkin.search.neighbourhood import NO_GROUP
 from nearkin.search.selection import kth_smallest, lanes_before
-from nearkin.search.tiles import TILE, Coding, overlaps, peaks
-from nearkin.search.vector import Lanes, append, convert, get, load, prefetch, put, ramp, store
+from nearkin.search.tiles import TILE, Coding, overlaps, reaches
+from nearkin.search.vector import (
+    CACHE_LINE,
+    Lanes,
+    append,
+    convert,
+    get,
+    load,
+    prefetch,
+    put,
+    ramp,
+    store,
+)
 
 # Covers the rounding of float64 keys, codes and errors, all far below one part in a million.
 SAFETY = 1e-6
@@ -27,7 +38,6 @@ REVIEW_EVERY = 2
 # and is measured in full when it could not grow as much again within this many.
 SHORTLIST_ROOM = 8
 UNREACHABLE = np.iinfo(np.int32).max
-CACHE_LINE = 64
 CACHED_BYTES = 2**20  # Points that take less than this are not worth prefetching.
 
 
@@ -144,20 +154,14 @@ def _next_hit(
 ) -> tuple[int, tuple[Lanes, Lanes, Lanes, Lanes]]:
     """The first panel where a point reaches the bar of one of four queries, and its merits."""
     panels, bars = layout.panels, hunt.bars
-    a, b, c, d = (
-        get(bars, queries[0]),
-        get(bars, queries[1]),
-        get(bars, queries[2]),
-        get(bars, queries[3]),
-    )
     while True:
         start = load(panels.starts, panel * TILE, TILE)
         merits = overlaps(panels.packs, panel, start, hunt.probes, queries, layout.coding)
         if (
-            (peaks(merits[0]) >= a)
-            | (peaks(merits[1]) >= b)
-            | (peaks(merits[2]) >= c)
-            | (peaks(merits[3]) >= d)
+            reaches(bars, queries[0], merits[0])
+            | reaches(bars, queries[1], merits[1])
+            | reaches(bars, queries[2], merits[2])
+            | reaches(bars, queries[3], merits[3])
         ):
             return panel, merits
         panel += 1

@@ -15,10 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
+from numba import types
 
+from nearkin.search.emitting import I32, I64, Emitter, Vector, operation
 from nearkin.search.jit import inline
 from nearkin.search.processor import AVX2, AVX512, FEATURES
-from nearkin.search.vector import I32, Emitter, Lanes, Vector, load, operation
+from nearkin.search.vector import Lanes, load
 
 # Four queries by TILE rows fill half the registers of AVX-512, AVX2 and NEON with sums.
 TILE = 64 if AVX512 else 16
@@ -56,10 +58,16 @@ def overlaps(
     return _word_minimum_loop(panels, panel, start, probes, queries)
 
 
-@operation(lambda vector: Vector(vector.dtype, _REGISTER))
-def peaks(e: Emitter, vector: Any) -> Any:
-    """Fold a tile's lanes into one register by their maxima, so that one comparison tests all."""
-    return e.fold(">", vector, _REGISTER)
+@operation(lambda *_: types.int64)
+def reaches(e: Emitter, bars: Any, query: Any, merits: Any) -> Any:
+    """Not zero if any of the merits is at least `bars[query]`.
+
+    The load is atomic only so that it stays where it is. Hoisted out of the scan, four bars would
+    take the registers that AVX2 needs for its sums.
+    """
+    bar = e.builder.load_atomic(e.address(bars, query, I64(1)), "monotonic", 4)
+    bar = e.spread(bar, types.int32, Vector(types.int32, _REGISTER))
+    return e.mask(e.compare(">=", e.fold(">", merits, _REGISTER), bar))
 
 
 def _loop(bits: int, euclidean: bool) -> Callable[..., Any]:

@@ -16,7 +16,17 @@ from nearkin.search.engine import SPARE, Found, Request, hand_in, is_crowded, ti
 from nearkin.search.jit import inline, kernel
 from nearkin.search.neighbourhood import NO_GROUP
 from nearkin.search.tree_building import Splits, order_points
-from nearkin.search.vector import append, first_lane, get, largest, load, smallest, store, where
+from nearkin.search.vector import (
+    aligned,
+    append,
+    first_lane,
+    get,
+    largest,
+    load,
+    smallest,
+    store,
+    where,
+)
 
 PATIENCE = 8  # The fewest new candidates that are worth a tightening of the limit.
 
@@ -39,13 +49,15 @@ class Tree:
 
     def __init__(self, points: Rows, norm: Norm) -> None:
         columns, order, self._splits = order_points(points.values, norm)
-        leaves = np.ascontiguousarray(columns.swapaxes(0, 1))
+        leaves = aligned(columns.swapaxes(0, 1).shape, np.float64)
+        leaves[:] = columns.swapaxes(0, 1)
         places = np.zeros(len(leaves) * PANEL, np.int64)
         places[: len(order)] = order
         sizes = [-(-len(leaves) // PANEL)]
         while sizes[-1] > 1:
             sizes.append(-(-sizes[-1] // PANEL))
-        lows, highs = np.full((2, sum(sizes), *leaves.shape[1:]), np.nan)
+        lows, highs = boxes = aligned((2, sum(sizes), *leaves.shape[1:]), np.float64)
+        boxes.fill(np.nan)
         levels = np.cumsum([0, *sizes[:-1]])
         below = leaves, leaves
         for first, size in zip(levels, sizes, strict=True):

@@ -8,117 +8,23 @@ Loads and stores take a C-contiguous array and a flat offset. They check their b
 `NUMBA_BOUNDSCHECK` is set, and otherwise trust the caller.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, config
+from numba.core import cgutils
 from numba.core.typing import templates
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin
 
-from nearkin.search import processor
+from nearkin.search import compressing
+from nearkin.search.emitting import I1, I32, I64, Emitter, Vector, mangled, operation
 
 Lanes = Any  # How annotations spell a vector: it exists only in compiled code.
-
-I1, I32, I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
-
-
-class Vector(types.Type):
-    """The Numba type of `lanes` numbers of one `dtype`."""
-
-    def __init__(self, dtype: types.Number, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Vector({dtype}x{lanes})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
-
-
-class Emitter:
-    """Numba's context and an LLVM builder, with the few moves that every operation makes."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any) -> None:
-        self.context, self.builder = context, builder
-        self.types, self.returns = signature.args, signature.return_type
-
-    def call(self, name: str, returns: ir.Type, *args: Any) -> Any:
-        shape = ir.FunctionType(returns, [arg.type for arg in args])
-        function = cgutils.get_or_insert_function(self.builder.module, shape, name)
-        return self.builder.call(function, args)
-
-    def pick(self, first: Any, lanes: range | list[int], second: Any = None) -> Any:
-        """The given lanes of `first` followed by `second`."""
-        picks = ir.Constant(ir.VectorType(I32, len(lanes)), list(lanes))
-        return self.builder.shuffle_vector(first, second or first, picks)
-
-    def spread(self, value: Any, given: types.Type, vector: Vector) -> Any:
-        """`value` itself if it is a vector, or else a copy of it in every lane."""
-        if isinstance(given, Vector):
-            return value
-        value = self.context.cast(self.builder, value, given, vector.dtype)
-        one = self.builder.insert_element(ir.VectorType(value.type, 1)(None), value, I32(0))
-        return self.pick(one, [0] * vector.lanes)
-
-    def fold(self, symbol: str, vector: Any, lanes: int) -> Any:
-        """Halve a vector down to `lanes`, keeping the smaller ("<") or larger (">") of a pair."""
-        while (n := vector.type.count) > lanes:
-            halves = self.pick(vector, range(n // 2)), self.pick(vector, range(n // 2, n))
-            vector = _extreme(self.builder, symbol, *halves)
-        return vector
-
-    def flags(self, mask: Any, lanes: int) -> Any:
-        bits = self.builder.trunc(mask, ir.IntType(lanes))
-        return self.builder.bitcast(bits, ir.VectorType(I1, lanes))
-
-    def mask(self, flags: Any) -> Any:
-        return self.builder.zext(self.builder.bitcast(flags, ir.IntType(flags.type.count)), I64)
-
-    def first(self, count: Any, lanes: int) -> Any:
-        """Flags for the first `count` lanes, where `count` is under 64."""
-        return self.flags(self.builder.sub(self.builder.shl(I64(1), count), I64(1)), lanes)
-
-    def address(self, array: Any, offset: Any, count: Any) -> Any:
-        """A pointer to `count` items of the operation's first argument, from `offset` on."""
-        assert self.types[0].layout == "C"
-        builder = self.builder
-        array = self.context.make_array(self.types[0])(self.context, builder, array)
-        if config.BOUNDSCHECK:
-            early = builder.icmp_signed("<", offset, I64(0))
-            late = builder.icmp_signed(">", builder.add(offset, count), array.nitems)
-            with cgutils.if_unlikely(builder, builder.or_(early, late)):
-                self.context.call_conv.return_user_exc(builder, IndexError, ("vector access",))
-        return builder.gep(array.data, [offset])
-
-
-def operation(returns: Callable[..., types.Type]) -> Callable[[Callable], Callable[..., Any]]:
-    """Turn `emit(emitter, *values)` into a function that compiled code can call.
-
-    `returns` maps the types of the arguments to the type of the result.
-    """
-
-    def define(emit: Callable) -> Callable[..., Any]:
-        def resolve(_: Any, *given: types.Type) -> Any:
-            def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-                signature = signature.return_type(*given)
-                values = cgutils.unpack_tuple(builder, args[0])
-                return emit(Emitter(context, builder, signature), *values)
-
-            return returns(*given)(types.StarArgTuple(given)), generate
-
-        resolve.__name__, resolve.__doc__ = emit.__name__, emit.__doc__
-        return intrinsic(prefer_literal=True)(resolve)
-
-    return define
-
-
-def _name(vector: ir.VectorType) -> str:
-    return f"v{vector.count}{vector.element.intrinsic_name}"
+CACHE_LINE = 64
 
 
 def _same(first: types.Type, *_: types.Type) -> types.Type:
@@ -129,7 +35,7 @@ def _loaded(array: types.Array, *rest: types.Type) -> Vector:
     return Vector(array.dtype, rest[-1].literal_value)
 
 
-def _lane(vector: Vector) -> types.Type:
+def _lane(vector: Vector, *_: types.Type) -> types.Type:
     return vector.dtype
 
 
@@ -142,6 +48,14 @@ def _integer(*_: types.Type) -> types.Type:
 
 
 # Memory
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An empty array that begins on a cache line: a load across two lines costs double."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    skip = -memory.ctypes.data % CACHE_LINE
+    return memory[skip : skip + size].view(dtype).reshape(shape)
 
 
 @operation(_loaded)
@@ -158,7 +72,7 @@ def load_first(e: Emitter, array: Any, offset: Any, count: Any, _lanes: Any) -> 
     vector = e.context.get_value_type(e.returns)
     address = e.builder.bitcast(e.address(array, offset, count), vector.as_pointer())
     wanted = e.first(count, vector.count)
-    name = f"llvm.masked.load.{_name(vector)}.p0"
+    name = f"llvm.masked.load.{mangled(vector)}.p0"
     return e.call(name, vector, address, I32(1), wanted, vector(None))
 
 
@@ -189,26 +103,7 @@ def put(e: Emitter, array: Any, offset: Any, value: Any) -> Any:
 def append(e: Emitter, array: Any, offset: Any, vector: Any, mask: Any) -> Any:
     """Write the lanes in `mask` side by side from `offset` on, and return the offset after them."""
     assert e.types[0].dtype == e.types[2].dtype
-    builder, lanes = e.builder, vector.type.count
-    flags = e.flags(mask, lanes)
-    step = min(lanes, 512 // e.types[2].dtype.bitwidth) if processor.AVX512 else 1
-    spare = cgutils.alloca_once(builder, vector.type.element)
-    for start in range(0, lanes, step):
-        part, wanted = (e.pick(whole, range(start, start + step)) for whole in (vector, flags))
-        count = builder.ctpop(e.mask(wanted))
-        address = e.address(array, offset, count)
-        if processor.AVX512:  # Packing in a register: some processors are very slow to memory.
-            name, void = _name(part.type), ir.VoidType()
-            zeros = part.type(None)
-            part = e.call(f"llvm.x86.avx512.mask.compress.{name}", part.type, part, zeros, wanted)
-            address = builder.bitcast(address, part.type.as_pointer())
-            filled = e.first(count, step)
-            e.call(f"llvm.masked.store.{name}.p0", void, part, address, I32(1), filled)
-        else:  # An unwanted lane goes to a spare place, so that there is no branch to mispredict.
-            address = builder.select(builder.extract_element(wanted, I32(0)), address, spare)
-            builder.store(builder.extract_element(part, I32(0)), address)
-        offset = builder.add(offset, count)
-    return offset
+    return compressing.store_lanes(e, array, offset, vector, mask)
 
 
 @operation(_nothing)
@@ -267,31 +162,22 @@ def where(e: Emitter, mask: Any, chosen: Any, other: Any) -> Any:
 # Lane by lane
 
 
-def _compare(builder: Any, symbol: str, left: Any, right: Any) -> Any:
-    whole = isinstance(left.type.element, ir.IntType)
-    return (builder.icmp_signed if whole else builder.fcmp_ordered)(symbol, left, right)
-
-
-def _extreme(builder: Any, symbol: str, left: Any, right: Any) -> Any:
-    return builder.select(_compare(builder, symbol, left, right), left, right)
-
-
 @operation(_same)
 def minimum(e: Emitter, left: Any, right: Any) -> Any:
     """The smaller in each lane; `right` where either is NaN."""
-    return _extreme(e.builder, "<", left, e.spread(right, e.types[1], e.returns))
+    return e.extreme("<", left, e.spread(right, e.types[1], e.returns))
 
 
 @operation(_same)
 def maximum(e: Emitter, left: Any, right: Any) -> Any:
     """The larger in each lane; `right` where either is NaN."""
-    return _extreme(e.builder, ">", left, e.spread(right, e.types[1], e.returns))
+    return e.extreme(">", left, e.spread(right, e.types[1], e.returns))
 
 
 def _from_llvm(name: str) -> Callable[..., Any]:
     def emit(e: Emitter, *values: Any) -> Any:
         vectors = [e.spread(*pair, e.returns) for pair in zip(values, e.types, strict=True)]
-        return e.call(f"llvm.{name}.{_name(vectors[0].type)}", vectors[0].type, *vectors)
+        return e.call(f"llvm.{name}.{mangled(vectors[0].type)}", vectors[0].type, *vectors)
 
     return operation(_same)(emit)
 
@@ -322,7 +208,7 @@ def _define_arithmetic(name: str) -> None:
 
 def _define_comparison(name: str, symbol: str) -> None:
     def emit(e: Emitter, left: Any, right: Any) -> Any:
-        return e.mask(_compare(e.builder, symbol, left, right))
+        return e.mask(e.compare(symbol, left, right))
 
     _define_operator(getattr(operator, name), emit, _integer)
 
@@ -334,6 +220,12 @@ for _comparison in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "
 
 
 # Across lanes
+
+
+@operation(_lane)
+def lane_of(e: Emitter, vector: Any, lane: Any) -> Any:
+    """One lane."""
+    return e.builder.extract_element(vector, lane)
 
 
 @operation(_lane)
