@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nearkin.model.saving import load as load
     from nearkin.model.saving import save as save
     from nearkin.model.table_model import TableModel as TableModel
+    from nearkin.reporting.page.model_page import report as report
     from nearkin.reporting.summary import evaluate as evaluate
     from nearkin.reporting.summary import summarise as summarise
     from nearkin.tables import TableEncoder as TableEncoder
@@ -41,6 +42,7 @@ _HOMES: dict[str, str] = {
     "evaluate": "reporting.summary",
     "load": "model.saving",
     "read_table": "tables",
+    "report": "reporting.page.model_page",
     "save": "model.saving",
     "summarise": "reporting.summary",
 }

@@ -112,6 +112,11 @@ class AutoKNN(BaseEstimator, ABC):
             votes = self._blend.panels[0].ask(X, [Option(k) for k in self.k_curve_[0]])
         return self._losses(votes, self._as_learned(y, len(X)))
 
+    def training_rows(self) -> NDArray:
+        """The encoded training rows that have a vote, in the order given to `fit`."""
+        check_is_fitted(self)
+        return self._blend.examples.X[self._order.argsort()]
+
     def summary(self) -> str:
         """A few lines on what was chosen, how well it does and which columns matter."""
         check_is_fitted(self)

@@ -13,6 +13,7 @@ from nearkin.cli.arguments import (
     Json,
     Output,
     Reading,
+    Report,
 )
 
 MODEL = Parameter(group=Group("Model", sort_key=1))
@@ -42,6 +43,7 @@ def fit(
     test: Annotated[str | None, SCORE, FILE] = None,
     test_labels: Annotated[Path | None, SCORE, FILE] = None,
     output: Output = None,
+    report: Report = None,
     json: Json = False,
     reading: Reading = GUESS_ALL,
 ) -> None:
@@ -83,6 +85,8 @@ def fit(
         The labels of a --test file of embeddings.
     output
         Save the model, as an .npz file. It holds the training rows.
+    report
+        Write a page with the decision map and the scores. It shows training rows.
     json
         Print the facts as one JSON object.
     """
@@ -94,7 +98,7 @@ def fit(
     from nearkin.model.writing import check_outputs
     from nearkin.reporting.terminal import fit_report
 
-    check_outputs([output], [data, test, test_labels, reading.labels])
+    check_outputs([output, report], [data, test, test_labels, reading.labels])
     fitted = TableModel(
         "label" if target is None else target,
         model=model,
@@ -118,6 +122,12 @@ def fit(
         summary = summarise(fitted, tested)
     if output:
         save(fitted, output)
+    if report:
+        from nearkin.reporting.page.model_page import model_page
+
+        model_page(fitted, summary).save(report)
     console.result(summary, fit_report, json=json)
     if output:
         console.notice(f"{output}, which holds the training rows.", "saved", "green")
+    if report:
+        console.notice(f"{report}, which shows training rows.", "saved", "green")

@@ -40,6 +40,16 @@ class Ranking(TypedDict):
     answered: list[Answered]
 
 
+class Calibration(TypedDict):
+    """For each tenth of probability that has rows: its mean, and how often the thing happened."""
+
+    positive: int | None
+    """With two classes, the one whose probability this is. Otherwise it is the predicted one's."""
+    said: list[float]
+    happened: list[float]
+    rows: list[int]
+
+
 class Result(TypedDict):
     """How the model did in one trial, and the question which that answers."""
 
@@ -62,6 +72,8 @@ class Result(TypedDict):
     baseline: Any
     """Those of always answering the commonest class or the mean."""
     confusion: NotRequired[list[Confusion]]
+    confusion_at_k1: NotRequired[list[Confusion]]
+    calibration: NotRequired[Calibration]
     probabilities: NotRequired[Ranking]
     top: NotRequired[dict[str, float]]
 

@@ -1,6 +1,6 @@
 """The scores of a trial, laid out for a terminal."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rich.cells import cell_len, set_cell_size
@@ -10,27 +10,18 @@ from rich.text import Text
 from nearkin.reporting import chart
 from nearkin.reporting.facts import Result, Setting
 from nearkin.reporting.layout import Cell, grid, section, words
-from nearkin.reporting.text import figure, percent, short
+from nearkin.reporting.text import MEASURES, figure, percent, short
 
 # Past this many classes, only those with the lowest F1 are listed.
 CLASS_LINES = 30
 WORST_CLASSES = 10
-
-_MEASURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
-    "accuracy": ("accuracy", percent),
-    "balanced_accuracy": ("balanced accuracy", percent),
-    "macro_f1": ("mean F1", percent),
-    "rmse": ("RMSE", figure),
-    "mae": ("MAE", figure),
-    "r2": ("R²", lambda r2: "-" if r2 is None else f"{r2:z.3f}"),
-}
 
 
 def headlines(results: list[Result]) -> Group:
     """Each score with the question that it answers. The first is the one to quote."""
     rows: list[tuple[Cell, Cell]] = []
     for place, result in enumerate(results):
-        name, show = _MEASURES[result["measure"]]
+        name, show = MEASURES[result["measure"]]
         value, (low, high) = show(result["scores"][result["measure"]]), result["range"]
         figure_text = f"{name} {value}" if name == "RMSE" else f"{value} {name}"
         question = words(result["question"])
@@ -54,13 +45,13 @@ def rivals(setting: Setting, result: Result, test: Result | None = None) -> Rend
         (f"always {always}", result["baseline"]),
         ("this model, test file", test and test["scores"]),
     ]
-    measures = [key for key in _MEASURES if key in result["scores"]]
+    measures = [key for key in MEASURES if key in result["scores"]]
     rows: list[list[Cell]] = [
-        [name, *(_MEASURES[key][1](scores[key]) for key in measures)]
+        [name, *(MEASURES[key][1](scores[key]) for key in measures)]
         for name, scores in contestants
         if scores
     ]
-    return grid(rows, ["", *(_MEASURES[key][0] for key in measures)])
+    return grid(rows, ["", *(MEASURES[key][0] for key in measures)])
 
 
 def by_class(setting: Setting, result: Result, width: int) -> Iterator[RenderableType]:

@@ -10,7 +10,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from nearkin.model.answers import reaches
 from nearkin.model.evidence import Trial
-from nearkin.reporting.facts import Answered, ClassScores, Confusion, NumberScores, Ranking
+from nearkin.reporting.facts import (
+    Answered,
+    Calibration,
+    ClassScores,
+    Confusion,
+    NumberScores,
+    Ranking,
+)
 
 Z = 1.96  # standard errors on each side of a 95% range
 
@@ -142,7 +149,7 @@ def ranking(trial: Trial) -> Ranking:
     sizes = np.bincount(truth, minlength=probabilities.shape[1])
     binary = len(sizes) == 2
     # Two classes are one question, asked about the rarer. More are each asked against the rest.
-    asked = [int(sizes[1] <= sizes[0])] if binary else range(len(sizes))
+    asked = [_rarer(truth)] if binary else range(len(sizes))
     questions = [(truth == c, probabilities[:, c]) for c in asked if 0 < sizes[c] < len(truth)]
 
     def averaged(metric: Callable[..., float]) -> float | None:
@@ -156,6 +163,29 @@ def ranking(trial: Trial) -> Ranking:
         "positive": asked[0] if binary else None,
         "answered": _answered(trial),
     }
+
+
+def calibration(trial: Trial) -> Calibration:
+    """Probabilities beside what came of them."""
+    positive = _rarer(trial.truth) if trial.values.shape[1] == 2 else None
+    about = trial.predicted if positive is None else positive
+    said = trial.values[np.arange(len(trial.truth)), about]
+    tenths = np.minimum(10 * said, 9).astype(int)
+    rows = np.bincount(tenths)
+
+    def means(values: NDArray) -> list[float]:
+        return (np.bincount(tenths, values)[rows > 0] / rows[rows > 0]).tolist()
+
+    return {
+        "positive": positive,
+        "said": means(said),
+        "happened": means(trial.truth == about),
+        "rows": rows[rows > 0].tolist(),
+    }
+
+
+def _rarer(truth: NDArray) -> int:
+    return int(np.sum(truth == 1) <= np.sum(truth == 0))
 
 
 def _answered(trial: Trial) -> list[Answered]:

@@ -143,6 +143,9 @@ def _result(model: TableModel, trial: Trial, source: str | None = None) -> Resul
     }
     if classes is not None:
         result["confusion"] = scores.confusions(trial.truth, trial.predicted, len(classes))
+        result["calibration"] = scores.calibration(trial)
+        if trial.at_k1 is not None:
+            result["confusion_at_k1"] = scores.confusions(trial.truth, trial.at_k1, len(classes))
     return result
 
 

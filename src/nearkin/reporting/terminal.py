@@ -11,7 +11,7 @@ from nearkin.reporting import chart
 from nearkin.reporting.facts import Column, Evaluation, Posterior, Summary
 from nearkin.reporting.layout import Cell, grid, section, words
 from nearkin.reporting.scorecard import by_class, headlines, probabilities, rivals
-from nearkin.reporting.text import listed, percent, short
+from nearkin.reporting.text import MODELS, listed, percent, short
 from nearkin.tables.names import counted
 
 # How many lines the lists of a report may take. --json has the rest.
@@ -19,8 +19,6 @@ COLUMN_LINES = 14
 SUSPECT_LINES = 3
 POSTERIOR_LINES = 8
 NAMES_WIDTH = 64
-
-_MODELS = {"auto": "automatic", "plain": "plain kNN", "bayes": "Bayesian kNN"}
 
 
 def fit_report(summary: Summary, width: int = 80) -> Group:
@@ -31,7 +29,7 @@ def fit_report(summary: Summary, width: int = 80) -> Group:
 def evaluation_report(evaluation: Evaluation, width: int = 80) -> Group:
     """What `nearkin evaluate` prints."""
     title = f"{evaluation['source'] or 'Test'}: {counted(evaluation['n_rows'], 'row')}"
-    model = f"{_MODELS[evaluation['model']]} model of {evaluation['target']}, k = {evaluation['k']}"
+    model = f"{MODELS[evaluation['model']]} model of {evaluation['target']}, k = {evaluation['k']}"
     return Group(
         Text.assemble(words(title, "bold"), words(f"  {model}", "dim")),
         section("Score", headlines([evaluation]), "", rivals(evaluation, evaluation)),
@@ -142,7 +140,7 @@ def _kinds(columns: list[Column]) -> str:
 
 def _model_aside(summary: Summary) -> str:
     mainly = "mainly " * (summary["model"] == "auto")
-    facts = [_MODELS[summary["model"]], f"{mainly}k = {summary['k']}"]
+    facts = [MODELS[summary["model"]], f"{mainly}k = {summary['k']}"]
     if summary["metric"]:
         facts += [f"{summary['metric']} distance", f"{summary['weights']} weights"]
     return ", ".join(facts + ["balanced classes"] * summary["balanced"])

@@ -1,7 +1,7 @@
-"""Words and numbers as a person reads them in a terminal."""
+"""Words and numbers as a person reads them, in a terminal or on a page."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 _ASCII = str.maketrans(
     {
@@ -61,3 +61,16 @@ def figure(value: float | None, digits: int = 4) -> str:
     if not 1e-4 <= abs(value) < 1e12:
         return f"{value:.{digits}g}"
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+MODELS = {"auto": "automatic", "plain": "plain kNN", "bayes": "Bayesian kNN"}
+
+MEASURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
+    "accuracy": ("accuracy", percent),
+    "balanced_accuracy": ("balanced accuracy", percent),
+    "macro_f1": ("mean F1", percent),
+    "rmse": ("RMSE", figure),
+    "mae": ("MAE", figure),
+    "r2": ("R²", lambda r2: "-" if r2 is None else f"{r2:z.3f}"),
+}
+"""Each score's name, and how its value is written."""

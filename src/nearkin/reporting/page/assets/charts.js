@@ -11,6 +11,7 @@ const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const themed = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
 const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
+const tickPercent = (share) => `${figure(100 * share)}%`;
 function figure(value, digits = 4) {
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e12)) return value.toPrecision(digits);
@@ -103,6 +104,7 @@ const rule = (value, text, { colour = MUTED, dashed = true, row = 0 } = {}) => (
  *
  * x, y     {title, domain: [low, high], format?, whole?, log?, ticks?: (count) => values}
  * height   in pixels, or a function of the host's width
+ * aspect   in place of height: the frame's width over its height
  * label    its accessible name
  * paint    (context, frame) => draws on a canvas under the marks, in the frame's pixels
  *
@@ -117,26 +119,26 @@ function chart(host, spec) {
     host.append(html("canvas", { hidden: "" }), svg("svg"), html("div", { class: "legend" }));
   }
   Object.assign(host, { spec, drawnAt: host.clientWidth });
-  const { label, marks = [], height = 240, paint } = spec;
+  const { label, marks = [], paint } = spec;
   const [canvas, picture, legend] = host.children;
-  const width = host.clientWidth || 300, tall = Math.round(height.call ? height(width) : height);
-  const { frame, parts } = axes(spec, width, tall);
-  filled(picture, { height: tall, ...(label ? { role: "img", "aria-label": label } : { "aria-hidden": true }) });
+  const { frame, parts, height } = axes(spec, Math.max(host.clientWidth, 200));
+  filled(picture, { height, ...(label ? { role: "img", "aria-label": label } : { "aria-hidden": true }) });
   picture.replaceChildren(...parts, ...marks.flatMap((mark) => mark(frame)));
   legend.replaceChildren(...marks.flatMap((mark) => mark.key || []));
   if (paint) paint(fitted(canvas, frame), frame);
   return (host.frame = frame);
 }
 
-function axes({ x, y, paint }, width, height) {
+function axes({ x, y, paint, aspect, height: wanted = 240 }, width) {
   const CHARACTER = 7; // about the width of one, in pixels
   const cut = (text, room) => (text.length > room / CHARACTER ? `${text.slice(0, room / CHARACTER - 1)}…` : text);
   const ticksOf = (axis, count) =>
     (axis.ticks?.(count) ?? roundTicks(axis, count)).map((tick) => [tick, cut(axis.format?.(tick) ?? figure(tick, 12), 100)]);
   const room = (ticks) => CHARACTER * Math.max(0, ...ticks.map(([, text]) => text.length));
 
-  const top = 6, bottom = height - 40, down = ticksOf(y, Math.max(3, (bottom - top) / 60));
-  const left = 26 + room(down), right = width - 8;
+  const rough = aspect ? width / aspect : (wanted.call?.(null, width) ?? wanted);
+  const down = ticksOf(y, Math.max(3, rough / 70)), left = 26 + room(down), right = width - 8;
+  const top = 6, bottom = Math.round(aspect ? top + (right - left) / aspect : rough - 40), height = bottom + 40;
   const across = ticksOf(x, Math.max(2, (right - left) / Math.max(64, 1.4 * room(ticksOf(x, 5)) + 10)));
   const frame = { x: scale(x, left, right), y: scale(y, bottom, top), left, right, top, bottom };
   const ruled = (d) => svg("path", { d, ...stroked("var(--rule)", false, 1) });
@@ -154,7 +156,7 @@ function axes({ x, y, paint }, width, height) {
     svg("text", { class: "title", x: (left + right) / 2, y: height - 5, ...centred }, cut(x.title, right - left)),
     svg("text", { class: "title", transform: `translate(11 ${(top + bottom) / 2}) rotate(-90)`, ...centred }, cut(y.title, height)),
   ];
-  return { frame, parts };
+  return { frame, parts, height };
 }
 
 /** Lay a canvas over a frame, cleared, and give a context that draws in the frame's pixels. */

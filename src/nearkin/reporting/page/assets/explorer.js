@@ -1,0 +1,170 @@
+// The explorer's controls. A change redoes only what depends on it: the axes make a new map, the
+// kind of vote a new curve, and anything else a new count.
+
+const { explorer: ROWS, classes: CLASSES } = DATA;
+const LISTED = 3; // classes and neighbours, under the map
+const DAY = 864e5;
+
+let map, losses;
+let pinned, pointed; // places: the one last chosen, and the one under a passing mouse
+const overlay = svg("g");
+
+function rules() {
+  const vote = document.querySelector("[name=vote]:checked").value;
+  const beta = vote === "softmax" ? +byId("beta").value : 0;
+  return { k: +byId("k").value, byDistance: vote === "distance", balanced: byId("balance").checked, beta };
+}
+const unsureBelow = () => (byId("hatch").checked ? +byId("unsure").value : 0);
+
+/** A value of an axis as the user would write it, to about a 300th of the axis. */
+function written({ kind, levels, limits: [low, high] }, value, exact = false) {
+  if (levels.length) return levels[clamp(Math.round(value), 0, 1)];
+  if (kind === "date") return new Date(value * DAY).toISOString().slice(0, high - low > 6 ? 10 : 16).replace("T", " ");
+  const step = 10 ** Math.floor(Math.log10((high - low) / 30));
+  return figure(exact ? value : Math.round(value / step) * step, 12);
+}
+
+function chooseAxes() {
+  const pair = ["across", "up"].map((side) => ROWS.axes[byId(side).value]);
+  map = new DecisionMap(...pair, ROWS, CLASSES);
+  pinned = pair.map(({ values }, side) => {
+    const [low, high] = map.domains[side];
+    return clamp(values.reduce((sum, value) => sum + value) / values.length, low, high);
+  });
+  const outside = (row) => pair.some(({ values }, side) => values[row] !== clamp(values[row], ...map.domains[side]));
+  const beyond = ROWS.targets.filter((_, row) => outside(row)).length;
+  const notes = [
+    pair.some((axis) => axis.kind === "blend" && axis.name) &&
+      "The best and second axes blend all the columns. They were fitted to these rows’ targets, which flatters the map’s score.",
+    ...pair.map(({ blanks, name }) => blanks && `Blank cells of ${name} (${figure(blanks)}) stand at its usual value.`),
+    beyond && `Rows beyond the edge (${figure(beyond)}) still vote.`,
+  ];
+  byId("about-axes").textContent = notes.filter(Boolean).join(" ");
+  chooseVote();
+}
+
+function chooseVote() {
+  // Strip by strip, so that each search starts beside the last.
+  const [xs, ys] = [map.across.values, map.up.values], [low, high] = map.domains[0];
+  const strip = (row) => Math.floor((20 * (xs[row] - low)) / (high - low));
+  const rows = [...xs.keys()].sort((a, b) => strip(a) - strip(b) || ys[a] - ys[b]);
+  const groups = Map.groupBy(rows, (row) => ROWS.groups[row]).values();
+  losses = map.electorate.losses(groups, ROWS.most, rules(), DATA.measure === "balanced_accuracy");
+  redraw();
+}
+
+function redraw() {
+  const now = rules(), look = { shade: byId("shade").checked, unsureBelow: unsureBelow() };
+  byId("k-value").textContent = now.k;
+  byId("beta-value").textContent = now.beta;
+  byId("unsure-value").textContent = percent(look.unsureBelow, 0);
+  byId("beta-row").hidden = !now.beta;
+  byId("unsure-row").hidden = !look.unsureBelow;
+
+  map.count(now);
+  const [x, y] = [map.across, map.up].map((axis, side) => ({
+    title: axis.name,
+    domain: map.domains[side],
+    format: (tick) => written(axis, tick, true),
+    ticks: !axis.name ? () => [] : axis.levels.length ? () => [0, 1] : null,
+  }));
+  const names = (frame) => (CLASSES?.length > 4 ? map.names(frame) : []);
+  const paint = (context, frame) => map.paint(context, frame, look);
+  chart(byId("map"), { x, y, aspect: ACROSS / UP, paint, marks: [names, (frame) => showPlace(frame) ?? overlay] });
+  showCurve(now.k);
+}
+
+function showCurve(k) {
+  const ks = losses.map((_, i) => i + 1), loss = losses[k - 1];
+  byId("map-score").textContent = CLASSES ? percent(1 - loss) : figure(loss);
+  const [low, high] = extent(losses, 0.2);
+  chart(byId("map-curve"), {
+    label: `This map’s error at each k. At k = ${k} it is ${CLASSES ? percent(loss) : figure(loss)}.`,
+    height: 150,
+    x: { title: "k", domain: [0, ROWS.most], whole: true },
+    y: { title: CLASSES ? "error" : "RMSE", domain: [Math.max(0, low), high], format: CLASSES && tickPercent },
+    marks: [
+      ...(DATA.k <= ROWS.most ? [rule(DATA.k, `chosen k = ${DATA.k}`)] : []),
+      line(ks, losses),
+      dots([k], [loss], { colour: WARM, radius: 5 }),
+    ],
+  });
+}
+
+function showPlace(frame = byId("map").frame) {
+  const place = pointed ?? pinned, now = rules(), { electorate } = map;
+  const near = map.search(place, now.k), vote = electorate.vote(near, now);
+  const blocs = [...near.blocs.subarray(0, electorate.apportion(near, now))];
+  const rows = blocs.map((bloc) => electorate.firstRows[bloc]);
+  overlay.replaceChildren(map.spokes(frame, place, rows, near.distances[blocs.length - 1]));
+
+  const voters = blocs.reduce((sum, bloc) => sum + electorate.rows[bloc], 0);
+  const where = [map.across, map.up].flatMap((axis, side) => (axis.name ? `${axis.name} ${written(axis, place[side])}` : []));
+  const who = voters > now.k ? `${figure(voters)} neighbours, some tied,` : voters > 1 ? `${voters} neighbours` : "1 neighbour";
+  const says = `${who} ${voters > 1 ? "say" : "says"} `;
+  const nearest = rows.slice(0, CLASSES ? LISTED + 2 : LISTED).map((row) => ROWS.lines[row]);
+  byId("place").replaceChildren(
+    html("p", { class: "note" }, where.join(", ")),
+    html("p", {}, says, html("b", {}, CLASSES ? CLASSES[vote.value] : figure(vote.value))),
+    ...(CLASSES ? classVote(vote, now) : []),
+    CLASSES
+      ? html("p", { class: "note" }, `Nearest lines: ${nearest.join(", ")}`)
+      : html("table", {}, ...nearest.map((at, i) => html("tr", {}, html("td", {}, `line ${at}`), html("td", {}, figure(ROWS.targets[rows[i]]))))),
+  );
+}
+
+function classVote(vote, now) {
+  const probabilities = map.electorate.probabilities(vote, now);
+  const ranked = vote.classes.map((label, i) => [label, probabilities[i]]);
+  ranked.sort(([a, p], [b, q]) => (b === vote.value) - (a === vote.value) || q - p);
+  const cells = ranked.slice(0, LISTED).flatMap(([label, p]) => [
+    labelled(label, CLASSES[label]),
+    html("span", { class: "bar" }, html("span", { style: `width: ${percent(p)}; background: ${colourOf(label)}` })),
+    html("span", {}, percent(p, 0)),
+  ]);
+  const unsure = ranked[0][1] * TIE < unsureBelow();
+  return [html("div", { class: "shares" }, ...cells), ...(unsure ? [html("p", {}, "Too close: a person should decide.")] : [])];
+}
+
+const onMap = (place) => place.map((value, side) => clamp(value, ...map.domains[side]));
+function placeUnder({ clientX, clientY }) {
+  const { frame } = byId("map"), { left, top } = byId("map").getBoundingClientRect();
+  return onMap([frame.x.invert(clientX - left), frame.y.invert(clientY - top)]);
+}
+
+function point(passing, chosen = pinned) {
+  [pointed, pinned] = [passing, chosen];
+  showPlace();
+}
+
+function step(event) {
+  const direction = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key];
+  if (!direction) return;
+  event.preventDefault();
+  const stride = event.shiftKey ? 0.1 : 0.02;
+  point(null, onMap(map.domains.map(([low, high], side) => pinned[side] + stride * direction[side] * (high - low))));
+}
+
+function chooseBestAxes() {
+  byId("across").value = ROWS.axes.length - 2;
+  byId("up").value = ROWS.axes.length - 1;
+  chooseAxes();
+}
+
+const listen = (selector, type, listener) =>
+  document.querySelectorAll(selector).forEach((element) => element.addEventListener(type, listener));
+listen("#across, #up", "change", chooseAxes);
+listen("#best", "click", chooseBestAxes);
+listen("[name=vote], #balance", "change", chooseVote);
+listen("#k, #beta, #unsure, #shade, #hatch", "input", redraw);
+listen("#map", "pointermove", (event) => point(placeUnder(event)));
+listen("#map", "pointerleave", () => point(null));
+listen("#map", "click", (event) => point(null, placeUnder(event)));
+listen("#map", "keydown", step);
+
+chooseAxes();
+if (!CLASSES) {
+  const ramp = html("span", { class: "ramp", style: `background: linear-gradient(90deg, ${PALETTE.ramp})` });
+  const [low, high] = map.range.map((value) => html("span", { class: "faint" }, figure(value)));
+  byId("key").append(html("bdi", {}, DATA.target), low, ramp, high);
+}

@@ -1,0 +1,58 @@
+"""What the explorer's script is given: coordinates, from which it draws every map itself."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin.model.table_model import TableModel
+from nearkin.reporting.atlas import Atlas, Axis
+from nearkin.reporting.facts import Summary
+from nearkin.reporting.page.document import name
+
+MOST_COLUMNS = 24
+"""The columns on offer as axes. Each costs up to 40 kB."""
+SHORTEST_SLIDER, LONGEST_SLIDER = 50, 180
+"""The slider runs to twice the chosen k, within these. No k chosen on 2,000 rows is longer."""
+BETA = 4.0
+"""The softmax's sharpness at the start, unless the model inferred one."""
+
+
+def explorer(model: TableModel, summary: Summary) -> dict[str, Any]:
+    """The rows, the axes, and where the controls start."""
+    atlas, posterior = Atlas.of(model), summary["posterior"]
+    axes = [*atlas.columns[:MOST_COLUMNS], *(atlas.blends or ())]
+    axes += [axis for axis in atlas.best if not any(axis is other for other in axes)]
+    spare = max(1, len(atlas.rows) - int(np.bincount(atlas.groups).max()))
+    most = min(int(np.clip(2 * summary["k"], SHORTEST_SLIDER, LONGEST_SLIDER)), spare)
+    vote = "softmax" if posterior else "distance" if summary["weights"] == "distance" else "counted"
+    return {
+        "axes": [_axis(axis) for axis in axes],
+        "pair": [[other is axis for other in axes].index(True) for axis in atlas.best],
+        "hasChoice": atlas.blends is not None and bool(atlas.columns),
+        "targets": model.y_[atlas.rows].tolist(),
+        "lines": model.rows_.lines[atlas.rows].tolist(),
+        "groups": atlas.groups.tolist(),
+        "k": min(summary["k"], most),
+        "most": most,
+        "vote": vote,
+        "beta": posterior["beta"] if posterior else BETA,
+        "isModel": (
+            atlas.blends is None
+            and len(atlas.rows) == summary["n_rows"]
+            and summary["k"] <= most
+            and (summary["model"], summary["metric"]) == ("plain", "euclidean")
+            and summary["weights"] in ("uniform", "distance")
+        ),
+    }
+
+
+def _axis(axis: Axis) -> dict[str, Any]:
+    return {
+        "name": name(axis.name),
+        "kind": axis.kind,
+        "values": axis.values.tolist(),
+        "spread": axis.spread,
+        "limits": axis.limits,
+        "levels": [name(level) for level in axis.levels],
+        "blanks": axis.blanks,
+    }
