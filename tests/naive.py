@@ -54,3 +54,15 @@ def distances(queries, X, metric="minkowski", p=2, w=None):
     if p == np.inf:
         return np.array([np.abs(X - query)[:, w > 0].max(axis=1) for query in queries])
     return np.array([(np.abs(X - query) ** p * w).sum(axis=1) ** (1 / p) for query in queries])
+
+
+def gower(queries, X, categorical=(), w=None):
+    """Gower's distances between rows of numbers, NaN where missing. No column in common is inf."""
+    ranges = np.nanmax(X, axis=0) - np.nanmin(X, axis=0)
+    gaps = np.abs(queries[:, None] - X)
+    terms = gaps / np.where(ranges > 0, ranges, np.inf)
+    terms[..., list(categorical)] = np.sign(gaps[..., list(categorical)])
+    weights = ~np.isnan(gaps) * (1.0 if w is None else np.asarray(w))
+    totals = weights.sum(axis=2)
+    means = np.nansum(terms * weights, axis=2) / np.where(totals, totals, 1)
+    return np.where(totals, means, np.inf)

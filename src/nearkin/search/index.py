@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 
 from nearkin.search import progress, threads
 from nearkin.search.choice import choose_engine
 from nearkin.search.copies import distinct_rows
 from nearkin.search.distance import key_of, measurable
-from nearkin.search.engine import NO_LIMIT, Request
+from nearkin.search.engine import NO_LIMIT, Found, Request
 from nearkin.search.leaving_out import (
     NO_GROUPS,
     Groups,
@@ -26,7 +27,10 @@ Result = TypeVar("Result")
 MOST_ROWS = 2**30  # Kernels number the points, and their padding, in 31 bits.
 BATCH_ENTRIES = 2**17  # The room of all the queries of a batch: a few megabytes a thread.
 BATCH_VALUES = 2**19  # The most cells of queries in a batch.
-RADIUS_ROOM = 256  # The room that a radius query starts with.
+RADIUS_POINTS = 128  # What a radius query is taken to find, if there are too few to try some.
+PILOT_QUERIES = (
+    32  # Enough to size the lists of the rest, and few enough to be quick at any radius.
+)
 MORE_ROOM = 8  # The factor by which a crowded query's room grows, and its batch shrinks.
 FEWEST_TO_SORT = 256  # Fewer queries than this share too little to gain from being ordered.
 
@@ -42,26 +46,41 @@ class _Queries(NamedTuple):
     left_out: np.ndarray  # (queries,)
     groups: Groups
 
+    def take(self, some: np.ndarray) -> "_Queries":
+        places = some if self.places is None else self.places[some]
+        return _Queries(self.values, places, self.left_out[some], self.groups)
+
 
 class Index:
-    """An exact index of the rows of `X`, which it copies. Searching never changes it."""
+    """An exact index of the rows of `X`, which it copies. Searching never changes it.
 
-    def __init__(self, X: np.ndarray, metric: Metric, algorithm: str = "auto") -> None:
-        X = np.asarray(X)
+    The indexes of `metrics` override `_build`, `_read`, `_limit` and `_ask`, and inherit the rest.
+    """
+
+    def __init__(self, X: Any, metric: Any, algorithm: str = "auto") -> None:
+        X = X if issparse(X) else np.asarray(X)
         if X.ndim != 2 or 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
-        if len(X) > MOST_ROWS:
-            raise ValueError(f"One index holds at most {MOST_ROWS:,} rows, not {len(X):,}.")
         self.metric, self.algorithm = metric, algorithm
         self.n_rows, self.n_columns = X.shape
-        self._norm = metric.norm(self.n_columns)
+        if self.n_rows > MOST_ROWS:
+            raise ValueError(f"One index holds at most {MOST_ROWS:,} rows, not {self.n_rows:,}.")
+        self._query_cells = self.n_columns  # What a query of a batch takes up.
+        self._build(X)
+
+    def _build(self, X: Any) -> None:
+        """Check the rows, and set `copies`, `engine`, `_points` and `_norm`."""
+        self._build_tuned(X, self.metric)
+
+    def _build_tuned(self, X: np.ndarray, metric: Metric) -> None:
+        self._norm = metric.norm(X.shape[1])
         self._largest = largest_value(self._norm)
         values, self.copies = distinct_rows(X, self._largest)
         self._points = measurable(values, self._norm)
         if metric.cosine:
             zeros = self._points.scales[self.copies.point_of] == 0
             warn_of_zero_rows(np.flatnonzero(zeros), "Training")
-        self.engine = choose_engine(self._points, self._norm, algorithm)
+        self.engine = choose_engine(self._points, self._norm, self.algorithm)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the rows and not the layout, which suits only this processor."""
@@ -85,15 +104,30 @@ class Index:
         """
         prepared = self._prepare(queries)
         self._check_k(k, prepared)
-        return self._run(prepared, int(k), np.inf, beyond, then)
+        return self._run(prepared, int(k), np.inf, beyond, then, k)
 
     def within(
-        self, queries: np.ndarray | LeftOut, radius: float, then: Callable[[Neighbourhood], Result]
+        self,
+        queries: np.ndarray | LeftOut,
+        radius: float,
+        then: Callable[[Neighbourhood], Result],
+        foresee: Callable[[int], None] | None = None,
     ) -> Iterator[Result]:
-        """As `search`, for all the rows at a distance of at most `radius`."""
+        """As `search`, for all the rows at a distance of at most `radius`.
+
+        Before a long search, `foresee` is told about how many rows it will find in all.
+        """
         if not radius >= 0:
             raise ValueError(f"The radius must be 0 or more, not {radius}.")
-        return self._run(self._prepare(queries), self.n_rows + 1, float(radius), False, then)
+        prepared, k, radius = self._prepare(queries), self.n_rows + 1, float(radius)
+        n, expected = len(prepared.left_out), RADIUS_POINTS
+        if n >= FEWEST_TO_SORT:
+            pilots = prepared.take(np.linspace(0, n - 1, PILOT_QUERIES).astype(np.int64))
+            found = list(self._run(pilots, k, radius, False, _sizes, expected))
+            expected = int(np.quantile(np.concatenate([points for points, _ in found]), 0.9))
+            if foresee:
+                foresee(sum(rows for _, rows in found) * n // PILOT_QUERIES)
+        return self._run(prepared, k, radius, False, then, expected)
 
     def nearest(self, queries: np.ndarray | LeftOut, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The (queries, k) distances and numbers of the first rows by (distance, row)."""
@@ -107,7 +141,7 @@ class Index:
                 near, self.copies, prepared.groups.of_row, near.queries, distances, rows
             )
 
-        for _ in self._batches(prepared, int(k), np.inf, False, write):
+        for _ in self._batches(prepared, int(k), np.inf, False, write, k):
             pass
         return distances, rows
 
@@ -129,14 +163,27 @@ class Index:
             rows = slice(None) if queries.rows is None else queries.rows
             places = self.copies.point_of[rows]
             return _Queries(self._points.values, places, groups.of_row[rows], groups)
-        values = np.ascontiguousarray(queries)
+        values = queries if issparse(queries) else np.asarray(queries)
         if values.ndim != 2 or values.shape[1] != self.n_columns:
             raise ValueError(f"Queries need {self.n_columns} columns, not shape {values.shape}.")
-        if len(values):
-            check_values(values, self._largest)
-        if self.metric.cosine:
-            warn_of_zero_rows(np.flatnonzero(~values.any(axis=1)), "Query")
-        return _Queries(values, None, np.full(len(values), NO_GROUP), NO_GROUPS)
+        return _Queries(self._read(values), None, np.full(values.shape[0], NO_GROUP), NO_GROUPS)
+
+    def _read(self, queries: Any) -> Any:
+        """Check the values of new queries, and put them in the form of the points."""
+        values = queries.tocsr() if issparse(queries) else np.ascontiguousarray(queries)
+        check_values(values, self._largest)
+        if self._norm.cosine:
+            warn_of_zero_rows(np.flatnonzero((values != 0).sum(axis=1) == 0), "Query")
+        return values
+
+    def _limit(self, radius: float) -> float:
+        """The engine's key of a distance, to rounding."""
+        return key_of(radius, self._norm)
+
+    def _ask(self, values: Any, places: np.ndarray, *job: Any) -> Found:
+        """The engine's answer for the queries `values[places]`. `job` is the rest of `find`'s."""
+        rows = values[places].toarray() if issparse(values) else values.take(places, axis=0)
+        return self.engine.find(measurable(np.ascontiguousarray(rows, float), self._norm), *job)
 
     def _check_k(self, k: int, queries: _Queries) -> None:
         if k < 1:
@@ -160,6 +207,7 @@ class Index:
         radius: float,
         beyond: bool,
         then: Callable[[Neighbourhood], Result],
+        expected: int,
     ) -> Iterator[Result]:
         def finish(near: Neighbourhood) -> Result:
             near = near._replace(copies=np.ones(len(near.points), np.int64))
@@ -167,7 +215,7 @@ class Index:
                 count_copies(near, self.copies.starts, queries.groups.of_member)
             return then(cut(near, k, radius))
 
-        return self._batches(queries, k, radius, beyond, finish)
+        return self._batches(queries, k, radius, beyond, finish, expected)
 
     def _batches(
         self,
@@ -176,15 +224,17 @@ class Index:
         radius: float,
         beyond: bool,
         then: Callable[[Neighbourhood], Result],
+        expected: int,
     ) -> Iterator[Result]:
-        """Yield `then` of what the engine finds, with the copies not yet counted and no cut."""
+        """Yield `then` of what the engine finds, with the copies not yet counted and no cut.
+
+        Lists start with room for about twice the `expected` points.
+        """
         n, engine = len(queries.left_out), self.engine
         # Twice the tie gap, so that no rounding between keys and distances can lose a tie.
         stretch = (1 + 2 * TIE) ** (1 if self._norm.p == np.inf else self._norm.p)
-        limit = (
-            NO_LIMIT if radius == np.inf else min(key_of(radius, self._norm) * stretch, NO_LIMIT)
-        )
-        expected = min(k, self.copies.n_points) if k <= self.n_rows else RADIUS_ROOM // 2
+        limit = NO_LIMIT if radius == np.inf else min(self._limit(radius) * stretch, NO_LIMIT)
+        expected = min(int(expected), self.copies.n_points)
         request = Request(k, limit, stretch, beyond, room=2 * expected + 64)
         groups = queries.groups.of_point
         groups = engine.arrange(groups) if len(groups) else groups
@@ -199,7 +249,7 @@ class Index:
                     results += answer(crowded[part], roomier)
             return results
 
-        most = 1 + min(BATCH_ENTRIES // request.room, BATCH_VALUES // self.n_columns)
+        most = 1 + min(BATCH_ENTRIES // request.room, BATCH_VALUES // self._query_cells)
         size = min(threads.task_size(n, engine.cost(expected), engine.least_batch), most)
         order = self._visiting_order(queries)
         batches = [order[part] for part in threads.slices(n, size)]
@@ -208,7 +258,8 @@ class Index:
     def _visiting_order(self, queries: _Queries) -> np.ndarray:
         """Queries that are near each other read the same points, so they go together."""
         n = len(queries.left_out)
-        if n < FEWEST_TO_SORT or (homes := self.engine.homes(queries.values)) is None:
+        unordered = n < FEWEST_TO_SORT or issparse(queries.values)
+        if unordered or (homes := self.engine.homes(queries.values)) is None:
             return np.arange(n)
         return np.argsort(homes if queries.places is None else homes[queries.places], kind="stable")
 
@@ -217,10 +268,9 @@ class Index:
     ) -> tuple[Neighbourhood, np.ndarray]:
         """The uncut neighbourhood of a batch, less the queries that need more room; and those."""
         places = batch if queries.places is None else queries.places[batch]
-        values = np.ascontiguousarray(queries.values.take(places, axis=0), np.float64)
         left_out = queries.left_out[batch]
-        starts, points, distances, full = self.engine.find(
-            measurable(values, self._norm), left_out, groups, request
+        starts, points, distances, full = self._ask(
+            queries.values, places, left_out, groups, request
         )
         crowded = batch[full]
         if len(crowded):
@@ -230,6 +280,11 @@ class Index:
         return Neighbourhood(
             batch, starts, *entries, np.full(len(batch), np.inf), left_out
         ), crowded
+
+
+def _sizes(near: Neighbourhood) -> tuple[np.ndarray, int]:
+    """How many points each query found, and how many rows they all did."""
+    return np.diff(near.starts), int(near.copies.sum())
 
 
 def _reported(answers: Iterator[list[Result]], size: int, total: int) -> Iterator[Result]:

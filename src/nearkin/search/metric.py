@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from nearkin.search.distance import Norm
 
@@ -69,12 +70,14 @@ def largest_value(norm: Norm) -> float:
     return (LARGEST_SUM / max(float(norm.weights.sum()), 1.0)) ** (1 / power) / 2
 
 
-def check_values(X: np.ndarray, largest: float, first_row: int = 0) -> None:
-    """Refuse NaN, infinity and values past `largest`, naming the first such cell."""
-    if -largest <= float(X.min()) and float(X.max()) <= largest:
+def check_values(X: Any, largest: float, first_row: int = 0) -> None:
+    """Refuse NaN, infinity and values past `largest`, naming the first such cell. X may be CSR."""
+    values = X.data if issparse(X) else X
+    if not values.size or (-largest <= float(values.min()) and float(values.max()) <= largest):
         return
-    row, column = np.argwhere(~(np.abs(X, dtype=np.float64) <= largest))[0]
-    value, cell = X[row, column], f"row {first_row + row}, column {column}"
+    at = np.argmin(np.abs(values, dtype=np.float64) <= largest)
+    row, column = (X.tocoo().row[at], X.indices[at]) if issparse(X) else divmod(at, X.shape[1])
+    value, cell = values.flat[at], f"row {first_row + row}, column {column}"
     if np.isfinite(value):
         raise ValueError(
             f"Input X contains {value:g} in {cell}. Values past {largest:.3g} are too large for "

@@ -16,6 +16,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import joblib
+from threadpoolctl import LibController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,12 +52,8 @@ class limit:
 
 def count() -> int:
     """The number of threads that work started here may use."""
-    n_jobs = _n_jobs.get()
-    if n_jobs is None:
-        # joblib and Dask tell their workers their share of the cores through this variable.
-        share = os.environ.get("OMP_NUM_THREADS", "")
-        return min(_cores(), int(share)) if share.isdigit() and int(share) else _cores()
-    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+    n_jobs = _n_jobs.get() or joblib.parallel.get_active_backend()[1] or -1
+    return n_jobs if n_jobs > 0 else max(1, _available() + 1 + n_jobs)
 
 
 def each(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -126,6 +123,23 @@ def _each(
     finally:
         interrupted.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _available() -> int:
+    """The cores that are ours, if others have not been given some of them."""
+    # joblib and Dask tell their worker processes their share through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    if share.isdigit() and int(share):
+        most = int(share)
+    else:  # One of joblib's worker threads is told nothing, but has siblings.
+        most = 1 if joblib.parallel.get_active_backend()[0].nesting_level else _cores()
+    # threadpoolctl's limits land on OpenMP, so follow it as scikit-learn's own threads do.
+    return min(_cores(), most, max((pool.num_threads for pool in _openmp()), default=most))
+
+
+@functools.cache
+def _openmp() -> list[LibController]:
+    return ThreadpoolController().select(user_api="openmp").lib_controllers
 
 
 @functools.cache

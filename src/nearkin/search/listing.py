@@ -1,0 +1,111 @@
+"""Ragged lists of training rows: those of a neighbourhood, and all those within a radius."""
+
+import contextlib
+import functools
+import math
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.search import threads
+from nearkin.search.copies import Copies
+from nearkin.search.index import Index
+from nearkin.search.leaving_out import LeftOut
+from nearkin.search.neighbourhood import NO_GROUP, Neighbourhood
+
+# A listed row is a number and a distance, held once in its batch and once in the joined lists.
+BYTES_A_ROW = 32
+
+
+class Lists(NamedTuple):
+    """Query i owns the entries `starts[i]:starts[i + 1]`, ordered by (distance, row)."""
+
+    starts: np.ndarray
+    distances: np.ndarray
+    rows: np.ndarray
+
+
+def spans(starts: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Gather from a ragged array: the new starts, and the old place of each item of `owners`."""
+    firsts = starts[owners]
+    counts = starts[owners + 1] - firsts
+    gathered = np.zeros(len(owners) + 1, np.int64)
+    np.cumsum(counts, out=gathered[1:])
+    return gathered, np.arange(gathered[-1]) + (firsts - gathered[:-1]).repeat(counts)
+
+
+def every_row(near: Neighbourhood, copies: Copies, groups: np.ndarray | None = None) -> Lists:
+    """The rows at the points of a neighbourhood. `groups` is that of `LeftOut`."""
+    n_rows = len(copies.rows)
+    if copies.n_points == n_rows:
+        return Lists(near.starts, near.distances.copy(), near.points.copy())
+    starts, places = spans(copies.starts, near.points)
+    rows = copies.rows[places]
+    if (near.left_out != NO_GROUP).any():
+        away = near.left_out.repeat(np.diff(starts[near.starts]))
+        rows = rows[(rows if groups is None else groups[rows]) != away]
+    starts = np.append(0, near.copies.cumsum())[near.starts]
+    distances = near.distances.repeat(near.copies)
+    further = np.append(np.diff(distances, prepend=-1.0) != 0, True)
+    further[starts] = True
+    if (~further[1:-1] & (rows[1:] < rows[:-1])).any():  # The rows of tied points interleave.
+        offsets = further[:-1].cumsum() * n_rows
+        rows = np.sort(offsets + rows) - offsets
+    return Lists(starts, distances, rows)
+
+
+def rows_within(index: Index, queries: np.ndarray | LeftOut, radius: float | np.ndarray) -> Lists:
+    """Every row within `radius`, or each query's own radius, if they all fit in memory."""
+    radii, groups = np.asarray(radius, np.float64), getattr(queries, "groups", None)
+
+    def check(n_found: int) -> None:
+        if n_found * BYTES_A_ROW > _memory():
+            raise ValueError(
+                f"A radius of {radii.max():g} finds some {n_found:,} neighbours, which would need "
+                f"{n_found * BYTES_A_ROW / 1e9:,.1f} GB of the {_memory() / 1e9:,.1f} GB of memory."
+                " Use a smaller radius, or ask about fewer rows at a time."
+            )
+
+    def listed(near: Neighbourhood) -> tuple[np.ndarray, Lists]:
+        check(int(near.copies.sum()))
+        starts, distances, rows = lists = every_row(near, index.copies, groups)
+        if radii.ndim:
+            kept = np.flatnonzero(distances <= radii[near.queries].repeat(np.diff(starts)))
+            lists = Lists(kept.searchsorted(starts), distances[kept], rows[kept])
+        return near.queries, lists
+
+    batches, n_found = [], 0
+    for batch in index.within(queries, radii.max(), listed, None if radii.ndim else check):
+        batches.append(batch)
+        n_found += len(batch[1].rows)
+        check(n_found)  # The forecast comes from a sample, which may have missed a crowd.
+    return _joined(batches)
+
+
+def _joined(batches: list[tuple[np.ndarray, Lists]]) -> Lists:
+    """The lists of (query numbers, their lists) batches, in the order of the queries."""
+    starts = np.zeros(1 + sum(len(queries) for queries, _ in batches), np.int64)
+    for queries, lists in batches:
+        starts[queries + 1] = np.diff(lists.starts)
+    np.cumsum(starts, out=starts)
+    joined = Lists(starts, np.empty(starts[-1]), np.empty(starts[-1], np.int64))
+
+    def place(batch: tuple[np.ndarray, Lists]) -> None:
+        queries, lists = batch
+        places = spans(starts, queries)[1]
+        joined.distances[places], joined.rows[places] = lists.distances, lists.rows
+
+    list(threads.each(place, batches))
+    return joined
+
+
+@functools.cache
+def _memory() -> float:
+    """The bytes of the machine or its container. Windows refuses for itself what it cannot hold."""
+    most = math.inf
+    with contextlib.suppress(AttributeError, OSError, ValueError):
+        most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        most = min(most, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return most

@@ -1,0 +1,43 @@
+"""A metric that the tuned search does not know, and the checks that its indexes share."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+
+from nearkin.search.metric import Metric, check_values
+
+LARGEST = 1e140  # Sums of the squares of such values stay well within float64.
+
+
+class OtherMetric(NamedTuple):
+    """A name, a function of two rows or a scikit-learn `DistanceMetric`, with its parameters."""
+
+    name: Any
+    params: Mapping[str, Any]
+    lenient: bool = False  # Any cell may be NaN, and a query may find fewer than k rows.
+    columns: np.ndarray | None = None  # If precomputed: those of the rows that are indexed.
+
+
+def among(metric: Metric | OtherMetric, rows: np.ndarray) -> Metric | OtherMetric:
+    """The metric for an index of only these training rows."""
+    if isinstance(metric, Metric) or metric.name != "precomputed":
+        return metric
+    return metric._replace(columns=rows if metric.columns is None else metric.columns[rows])
+
+
+def refuse_sparse(X: Any, name: Any) -> None:
+    if issparse(X):
+        raise ValueError(
+            f"Metric {name!r} not valid for sparse input. Use cosine, euclidean, manhattan or a "
+            "function, or make the rows dense."
+        )
+
+
+def dense_rows(X: Any, metric: OtherMetric, gaps: bool = False) -> np.ndarray:
+    """A float64 copy of X, checked. Cells may be NaN only if there can be `gaps`."""
+    refuse_sparse(X, metric.name)
+    rows = np.array(X, np.float64, order="C")
+    check_values(np.where(np.isnan(rows), 0, rows) if gaps or metric.lenient else rows, LARGEST)
+    return rows
