@@ -16,7 +16,7 @@ from nearkin.auto.ordering import deal
 from nearkin.auto.picking import pick
 from nearkin.auto.relevance import VOTERS, importances
 from nearkin.auto.spaces import Space, fixed_spaces, learned_spaces
-from nearkin.auto.trend import NOISES, TREND_K
+from nearkin.auto.trend import K_FOR_CLASSES, K_FOR_NUMBERS, NOISES
 from nearkin.auto.warp import Warp
 from nearkin.search import LeftOut, threads
 
@@ -29,8 +29,8 @@ FEWEST_TO_LEARN = 8
 """With fewer rows than this outside a fold, no space is learned."""
 MOST_TO_LEARN, MOST_PROBES = 9000, 3000
 """A table with more rows than the first is learned from that many, and probed with other rows."""
-MOST_ANSWER_CELLS = 1 << 18
-"""The most (probes x classes), which bounds the memory of all the options' answers."""
+MOST_ANSWER_CELLS, FEWEST_PROBES = 1 << 18, 200
+"""With many classes there are fewer probes, to bound the (probes x classes) of each option."""
 MOST_TO_BLEND = 100_000
 """A larger table gets one space, picked on this many rows, since each space is a copy of it."""
 
@@ -90,7 +90,7 @@ def _learn(examples: Examples, warp: Warp, sources: NDArray) -> tuple[list[Space
     """The learned spaces to keep, and the folds on which to try them."""
     n = len(examples.y)
     fold_of = deal(n, examples.groups, FOLDS)
-    most_probes = MOST_ANSWER_CELLS // (examples.n_classes or 1)
+    most_probes = max(FEWEST_PROBES, MOST_ANSWER_CELLS // (examples.n_classes or 1))
     if n > min(MOST_TO_LEARN, most_probes):
         # With rows to spare, one fold is enough, and the spaces that it tries are the ones kept.
         probes = [np.flatnonzero(fold_of == 0)[: min(MOST_PROBES, most_probes)]]
@@ -115,7 +115,8 @@ def _options(examples: Examples, k: int | None) -> list[Option]:
     most = min(examples.most_neighbours(), max(100, np.sqrt(len(examples.y))))
     options = [Option(k) for k in KS if k <= most]
     if examples.class_factors is None:  # a trend estimates the shares as they are, unweighted
-        options += [Option(min(TREND_K, options[-1].k), noise=noise) for noise in NOISES]
+        k = min(K_FOR_CLASSES if examples.n_classes else K_FOR_NUMBERS, options[-1].k)
+        options += [Option(k, noise=noise) for noise in NOISES]
     options += [Option(k, "uniform") for k in EVEN_KS if k <= most]
     return options
 

@@ -13,7 +13,7 @@ from nearkin.auto.examples import Examples
 from nearkin.auto.manhattan import Floats, Manhattan
 
 STEPS, QUERIES, VOTERS = 30, 96, 768
-"""Each step draws this many queries and voters. More steps fit noise and gain nothing."""
+"""Each step draws this many queries and voters. Fewer cost accuracy, and more cost time."""
 RATE = 0.3
 """The size of a step in the logarithm of a weight."""
 MOMENTUM, MEMORY = 0.7, 0.9

@@ -16,8 +16,8 @@ from nearkin.auto.manhattan import Floats, in_lanes
 from nearkin.search.jit import inline, kernel
 from nearkin.search.vector import Lanes, load, magnitude, maximum, splat, sqrt, store
 
-TREND_K = 30
-"""The neighbours that a trend is fitted to. Its cost is cubic in them."""
+K_FOR_CLASSES, K_FOR_NUMBERS = 30, 60
+"""The neighbours that a trend is fitted to. Its cost is cubic in them, and numbers gain more."""
 NOISES = (0.04, 0.4)
 """The noise variances on offer, where the walk gains a variance of 1 out to the last neighbour."""
 SLOPE = 1.0
