@@ -23,6 +23,10 @@ def _console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
+# Notices and the progress bar share one console, so that a notice prints above the bar.
+_ASIDE = _console(stderr=True)
+
+
 def show(result: RenderableType) -> None:
     """Print a result for a person to read."""
     console = _console()
@@ -44,7 +48,7 @@ def result(facts: Any, report: Callable[[Any, int], RenderableType], *, json: bo
 def notice(message: object, label: str = "note", style: str = "yellow") -> None:
     """Tell the user something that is not part of the result."""
     line = Text.assemble((f"{label}: ", style), printable(str(message)))
-    _console(stderr=True).print(line, soft_wrap=True)
+    _ASIDE.print(line, soft_wrap=True)
 
 
 def notices(messages: Iterable[str]) -> None:
@@ -100,7 +104,7 @@ def _bar(job: str, stack: ExitStack) -> Callable[[int, int], None]:
     from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
     columns = SpinnerColumn(), job, BarColumn(), TimeElapsedColumn()
-    bar = Progress(*columns, console=_console(stderr=True), transient=True, redirect_stdout=False)
+    bar = Progress(*columns, console=_ASIDE, transient=True, redirect_stdout=False)
     task = stack.enter_context(bar).add_task(job, total=None)
     # One short of the total: a finished task would stop the clock, and more searches may follow.
     return lambda done, total: bar.update(task, completed=done, total=total + 1)
