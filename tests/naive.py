@@ -66,3 +66,14 @@ def gower(queries, X, categorical=(), w=None):
     totals = weights.sum(axis=2)
     means = np.nansum(terms * weights, axis=2) / np.where(totals, totals, 1)
     return np.where(totals, means, np.inf)
+
+
+def silhouettes(X, labels, **metric):
+    """Each row's (b - a) / max(a, b): 0 if it is alone in its cluster, or if both are 0."""
+    labels, values = np.asarray(labels), []
+    for d, own in zip(distances(X, X, **metric), labels, strict=True):
+        others = (labels == own).sum() - 1
+        a = d[labels == own].sum() / max(others, 1)
+        b = min(d[labels == label].mean() for label in np.unique(labels) if label != own)
+        values.append((b - a) / max(a, b) if others and max(a, b) else 0.0)
+    return np.array(values)

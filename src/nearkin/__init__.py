@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nearkin.auto import AutoKNNClassifier as AutoKNNClassifier
     from nearkin.auto import AutoKNNRegressor as AutoKNNRegressor
+    from nearkin.clusters import choose_n_clusters as choose_n_clusters
+    from nearkin.clusters import silhouette_samples as silhouette_samples
+    from nearkin.clusters import silhouette_score as silhouette_score
     from nearkin.estimators import BayesianKNeighborsClassifier as BayesianKNeighborsClassifier
     from nearkin.estimators import KNeighborsClassifier as KNeighborsClassifier
     from nearkin.estimators import KNeighborsClassifierCV as KNeighborsClassifierCV
@@ -39,11 +42,14 @@ _HOMES: dict[str, str] = {
     "NearestNeighbors": "estimators",
     "TableEncoder": "tables",
     "TableModel": "model.table_model",
+    "choose_n_clusters": "clusters",
     "evaluate": "reporting.summary",
     "load": "model.saving",
     "read_table": "tables",
     "report": "reporting.page.model_page",
     "save": "model.saving",
+    "silhouette_samples": "clusters",
+    "silhouette_score": "clusters",
     "summarise": "reporting.summary",
 }
 

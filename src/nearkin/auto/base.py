@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.auto import blas
+from nearkin import blas
 from nearkin.auto.blend import Blend, Option, Part
 from nearkin.auto.choosing import choose
 from nearkin.auto.examples import Examples

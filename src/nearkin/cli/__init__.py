@@ -23,6 +23,7 @@ COMMANDS = {
     "evaluate": "Score a saved model on rows whose answers are known.",
     "explain": "Show the training rows that decided a prediction.",
     "neighbours": "List the rows most like each row, as CSV. Needs no target.",
+    "clusters": "Find how many k-means clusters a table has: another k than kNN's.",
 }
 
 FAILED = 1

@@ -1,15 +1,19 @@
 import tempfile
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 from nearkin.cli import console
 from nearkin.cli.arguments import Output, Report
 
+if TYPE_CHECKING:
+    from nearkin.demos import Demo, MadeUp
+    from nearkin.reporting.page.document import Page
+
 
 def demo(
-    name: Annotated[Literal["tshirts", "dogs"], Parameter(metavar="NAME")] = "tshirts",
+    name: Annotated[Literal["tshirts", "dogs", "blobs"], Parameter(metavar="NAME")] = "tshirts",
     /,
     *,
     output: Output = None,
@@ -21,31 +25,50 @@ def demo(
     ----------
     name
         tshirts finds a size from height and weight. dogs finds a breed, in uneven classes.
+        blobs counts the clusters in a cloud of points.
     output
         Also write the made-up table as CSV, to try the other commands on.
     report
-        Where to write the page with the decision map. By default, in a temporary folder.
+        Where to write the page with the slider. By default, in a temporary folder.
     """
-    from nearkin import TableModel, summarise
-    from nearkin.demos import DEMOS
+    from nearkin.demos import DEMOS, Demo
     from nearkin.model.writing import check_outputs
+
+    check_outputs([output, report], [])
+    story = DEMOS[name]()
+    if output:
+        with console.writing_to(output) as stream:
+            story.rows.write_csv(stream)
+    console.show(f"{story.story}\n")
+    page = _classify(story, name) if isinstance(story, Demo) else _cluster(story, name)
+    report = report or Path(tempfile.mkdtemp(prefix="nearkin-"), f"{name}.html")
+    page.save(report)
+    console.notice(report.resolve().as_uri(), "open in a browser, and move the slider", "green")
+
+
+def _classify(story: "Demo", name: str) -> "Page":
+    from nearkin import TableModel, summarise
     from nearkin.reporting.page.model_page import model_page
     from nearkin.reporting.reasons import reasons, reasons_report
     from nearkin.reporting.terminal import fit_report
 
-    check_outputs([output, report], [])
-    story = DEMOS[name]()
     with console.working("Fitting"):
         model = TableModel(story.target, model="plain").fit(story.table(name))
         summary = summarise(model)
         newcomer = reasons(model, model.explain([story.newcomer])[0])
-    if output:
-        with console.writing_to(output) as stream:
-            story.rows.write_csv(stream)
-    report = report or Path(tempfile.mkdtemp(prefix="nearkin-"), f"{name}.html")
-    model_page(model, summary).save(report)
-    console.show(f"{story.story}\n")
     console.result(summary, fit_report)
     console.show("\nNow a newcomer.\n")
     console.result(newcomer, reasons_report)
-    console.notice(report.resolve().as_uri(), "open in a browser, and move the slider", "green")
+    return model_page(model, summary)
+
+
+def _cluster(story: "MadeUp", name: str) -> "Page":
+    from nearkin.model.clustering import TableClusters
+    from nearkin.reporting.cluster_summary import summarise_clusters
+    from nearkin.reporting.cluster_terminal import clusters_report
+    from nearkin.reporting.page.clusters import clusters_page
+
+    with console.working("Clustering"):
+        found = TableClusters(story.table(name), scale=False)  # x and y are in the same unit
+    console.result(summarise_clusters(found), clusters_report)
+    return clusters_page(found)

@@ -10,18 +10,24 @@ from nearkin.tables import Table, read_table
 
 
 @dataclass(frozen=True)
-class Demo:
-    """A table, the column to predict, and a newcomer to ask about."""
+class MadeUp:
+    """A table, and what it stands for."""
 
     story: str
     rows: pl.DataFrame
-    target: str
-    newcomer: dict[str, float]
 
     def table(self, name: str) -> Table:
         """The rows as they would be read from a CSV file of this name."""
         text = io.BytesIO(self.rows.write_csv().encode())
         return replace(read_table(text), source=name)
+
+
+@dataclass(frozen=True)
+class Demo(MadeUp):
+    """A table with a column to predict, and a newcomer to ask about."""
+
+    target: str
+    newcomer: dict[str, float]
 
 
 def tshirts() -> Demo:
@@ -70,4 +76,15 @@ def dogs() -> Demo:
     )
 
 
-DEMOS = {"tshirts": tshirts, "dogs": dogs}
+def blobs() -> MadeUp:
+    """The four round clouds of points that many a tutorial on k-means starts from."""
+    from sklearn.datasets import make_blobs
+
+    points, _ = make_blobs(1000, centers=4, n_features=2, random_state=10)
+    return MadeUp(
+        "How many clusters? 1,000 made-up points, scattered around four centres.",
+        pl.DataFrame(points, ["x", "y"]),
+    )
+
+
+DEMOS = {"tshirts": tshirts, "dogs": dogs, "blobs": blobs}

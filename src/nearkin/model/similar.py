@@ -22,17 +22,22 @@ class Found(NamedTuple):
     rows: NDArray[np.int64]
 
 
+def without_target(
+    table: Table, *, scale: bool | None = None, **columns: Any
+) -> tuple[Table, TableEncoder]:
+    """The columns to measure and their encoder, which leaves embeddings unscaled by default."""
+    embedding = table.is_embedding
+    features = table.drop("label") if embedding and "label" in table.names else table
+    return features, TableEncoder(scale=not embedding if scale is None else scale, **columns)
+
+
 class SimilarRows:
     """An index of a table's rows. Embeddings default to cosine, unscaled."""
 
-    def __init__(
-        self, table: Table, *, metric: str | None = None, scale: bool | None = None, **columns: Any
-    ) -> None:
-        embedding = table.is_embedding
-        features = table.drop("label") if embedding and "label" in table.names else table
+    def __init__(self, table: Table, *, metric: str | None = None, **columns: Any) -> None:
+        features, self.encoder = without_target(table, **columns)
         self.table, self.names = table, features.names
-        self.encoder = TableEncoder(scale=not embedding if scale is None else scale, **columns)
-        distance = Metric.named(metric or ("cosine" if embedding else "euclidean"))
+        distance = Metric.named(metric or ("cosine" if table.is_embedding else "euclidean"))
         self._index = Index(self.encoder.fit_transform(features), distance)
 
     def to(self, batches: Iterable[Table], k: int | None = None) -> Iterator[Found]:

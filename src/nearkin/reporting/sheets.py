@@ -29,6 +29,11 @@ def as_text(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(risky, cells).alias(cells.name) if risky.any() else cells
 
 
+def shown_columns(table: Table) -> list[str]:
+    """The columns that a person would read: all of them, but of embeddings only the label."""
+    return [name for name in table.names if not table.is_embedding or name == "label"]
+
+
 class Sheet:
     """A CSV file in UTF-8, whose header is written with its first rows."""
 
@@ -118,12 +123,7 @@ class NeighbourSheet(Sheet):
     ) -> None:
         super().__init__(stream)
         self._table, self._keep, self._asked = table, keep, 0
-        if brief:
-            self._shown = [table.find(name) for name in keep]
-        else:
-            self._shown = [
-                name for name in table.names if not table.is_embedding or name == "label"
-            ]
+        self._shown = [table.find(name) for name in keep] if brief else shown_columns(table)
 
     def add(self, found: Found) -> None:
         n, k = found.rows.shape

@@ -1,7 +1,7 @@
 """Hold BLAS to one thread while a model learns.
 
 How BLAS splits a product among threads moves its last bits, and they would move what is learned.
-The folds run side by side instead.
+Folds and counts run side by side instead.
 """
 
 import contextlib

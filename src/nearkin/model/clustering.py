@@ -1,0 +1,84 @@
+"""The clusters of a table, and what is typical of each in the user's units."""
+
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.clusters import choose_n_clusters
+from nearkin.clusters.sweep import LARGEST_K, USUAL_KS, TooFewRowsError
+from nearkin.model.similar import without_target
+from nearkin.tables import Table
+from nearkin.tables.plans import ColumnPlan
+
+
+class Typical(NamedTuple):
+    """One column in one cluster: its median, or its commonest value with that value's share."""
+
+    value: float | str | None
+    text: str
+
+
+class TableClusters:
+    """`choose_n_clusters` on a table, encoded as for a model.
+
+    `k` is the count to describe: the one given, or else the one chosen, or 1 where none is clear.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        *,
+        k: int | None = None,
+        max_k: int | None = None,
+        seed: int = 0,
+        **columns: Any,
+    ) -> None:
+        for flag, count, least in ("--k", k, 1), ("--max-k", max_k, 2):
+            if count is not None and not least <= count <= LARGEST_K:
+                raise ValueError(f"{flag} must be from {least} to {LARGEST_K}, not {count}.")
+        self.table, self.asked = table, k
+        self._features, self.encoder = without_target(table, **columns)
+        self.X = self.encoder.fit_transform(self._features)
+        self.notices = [*table.notices, *self.encoder.notices_]
+        sweep = partial(choose_n_clusters, self.X, random_state=seed)
+        try:
+            self.sweep = sweep(range(1, max(max_k or USUAL_KS[-1], k or 0) + 1))
+        except TooFewRowsError as few:
+            if few.n_distinct < (most := max(max_k or 2, k or 2)):
+                raise TooFewRowsError(few.n_distinct, most) from None
+            self.notices.append(f"Only {few.n_distinct} rows are distinct: the counts stop there.")
+            self.sweep = sweep(range(1, few.n_distinct + 1))
+        self.k = k or self.sweep.k or 1
+
+    def telling_columns(self, k: int) -> list[ColumnPlan]:
+        """The columns, first those whose variance the clusters explain best. None if embedded."""
+        if self.table.is_embedding:
+            return []
+        shares = np.bincount(self.sweep.labels_for[k]) / len(self.X)
+        centres = self.sweep.centres_for[k]
+        between = np.bincount(self.encoder.sources_, shares @ (centres - shares @ centres) ** 2)
+        plans = [(at, plan) for at, plan in enumerate(self.encoder.columns_) if plan.used]
+        plans.sort(key=lambda pair: -round(between[pair[0]] / (self._variances[pair[0]] or 1), 9))
+        return [plan for _, plan in plans]
+
+    def typical(self, plan: ColumnPlan, rows: np.ndarray) -> Typical:
+        """What is typical of some rows in one column. Missing cells do not count as its median."""
+        values = self._values[plan.name][rows]
+        known = values[~np.isnan(values)]
+        if not len(known):
+            return Typical(None, "(blank)")
+        if plan.levels:
+            counts = np.bincount(known.astype(int))
+            level = plan.show(int(counts.argmax()))
+            return Typical(level, f"{counts.max() / len(values):.0%} {level or '(blank)'}")
+        middle = float(np.quantile(known, 0.5, method="lower"))  # a value that some row has
+        return Typical(middle if plan.kind == "number" else plan.show(middle), plan.show(middle))
+
+    @cached_property
+    def _values(self) -> dict[str, np.ndarray]:
+        return self.encoder.values(self._features)
+
+    @cached_property
+    def _variances(self) -> np.ndarray:
+        return np.bincount(self.encoder.sources_, self.X.var(axis=0, dtype=float))

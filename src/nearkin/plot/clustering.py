@@ -1,0 +1,76 @@
+"""Pictures of what `choose_n_clusters` found. Clusters have the numbers of its labels, from 0."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nearkin.clusters import ClusterSweep
+from nearkin.plot.style import ACCENT, MUTED, WARM, axes, marker
+from nearkin.reporting import palette
+from nearkin.reporting.cluster_pictures import blades, scatter
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def elbow(sweep: ClusterSweep, *, ax: "Axes | None" = None) -> "Axes":
+    """The sum of squares within clusters against their number, with the elbow if there is one."""
+    ax = axes(ax, "number of clusters", "sum of squares")
+    return _curve(ax, sweep.ks, sweep.inertias, sweep.elbow, "elbow")
+
+
+def silhouette_curve(sweep: ClusterSweep, *, ax: "Axes | None" = None) -> "Axes":
+    """The mean silhouette against the number of clusters. A sample's has two standard errors."""
+    ax = axes(ax, "number of clusters", "mean silhouette")
+    if sweep.sampled:
+        ax.errorbar(sweep.ks, sweep.silhouettes, 2 * sweep.silhouette_errors, fmt="none", c=MUTED)
+    return _curve(ax, sweep.ks, sweep.silhouettes, sweep.silhouette, "highest")
+
+
+def silhouettes(sweep: ClusterSweep, k: int | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Each cluster's silhouettes, sorted. `k` is by default the pick, or else the silhouette's."""
+    k = _count(sweep, k)
+    if k == 1:
+        raise ValueError("A single cluster has no silhouette. Choose a k of 2 or more.")
+    ax, drawn = axes(ax, "silhouette", "rows, by cluster"), blades(sweep, k)
+    for cluster, blade in enumerate(drawn):
+        ax.fill_betweenx(blade.heights, blade.widths, color=palette.colour(cluster))
+    mean = sweep.silhouettes[sweep.ks == k].item()
+    ax.axvline(mean, color="black", linestyle="--", linewidth=1, label=f"mean {mean:.2f}")
+    ax.set_yticks([blade.heights.mean() for blade in drawn], map(str, range(k)))
+    ax.set_xlim(right=1)
+    ax.legend(frameon=False, loc="lower right")
+    return ax
+
+
+def clusters(
+    sweep: ClusterSweep, X: Any, k: int | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """The rows of `X` by cluster: on their own axes, or on two principal components."""
+    k, values = _count(sweep, k), np.asarray(X)
+    if values.shape != (swept := (len(sweep.labels), sweep.centres.shape[1])):
+        raise ValueError(f"X has shape {values.shape}, but the rows that were swept had {swept}.")
+    names = getattr(X, "columns", [f"column {at}" for at in range(swept[1])])
+    rows, places, titles = scatter(sweep, values, list(names))
+    ax, labels = axes(ax, *titles), sweep.labels_for[k][rows]
+    for cluster in range(k):
+        x, y = places[labels == cluster].T
+        ax.scatter(x, y, s=24, label=str(cluster), **marker(cluster))
+    ax.legend(title="cluster", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def _curve(ax: "Axes", ks: np.ndarray, values: np.ndarray, pick: int | None, name: str) -> "Axes":
+    ax.plot(ks, values, "o-", color=ACCENT, markersize=4)
+    ax.locator_params(axis="x", integer=True)
+    if pick:
+        ax.axvline(pick, color=WARM, linestyle="--", linewidth=1, label=f"{name} at {pick}")
+        ax.legend(frameon=False)
+    return ax
+
+
+def _count(sweep: ClusterSweep, k: int | None) -> int:
+    k = (sweep.k or sweep.silhouette) if k is None else k
+    if k not in sweep.labels_for:
+        raise ValueError(f"k={k} is not among the counts that were tried: {sweep.ks.tolist()}.")
+    return k

@@ -1,0 +1,44 @@
+"""The page of a table's clusters."""
+
+import numpy as np
+
+from nearkin.model.clustering import TableClusters
+from nearkin.reporting.cluster_pictures import blades, scatter
+from nearkin.reporting.cluster_summary import describe, summarise_clusters
+from nearkin.reporting.page.document import Page, name, render
+
+MOST_COLUMNS = 16
+
+
+def clusters_page(found: TableClusters) -> Page:
+    """Both curves; and under a slider, each count's silhouettes, rows and typical values."""
+    sweep, encoder, summary = found.sweep, found.encoder, summarise_clusters(found)
+    rows, places, titles = scatter(sweep, found.X, list(map(name, encoder.get_feature_names_out())))
+    if (own := len(encoder.kinds_)) <= 2:
+        for at in range(own):
+            if encoder.kinds_[at] == "number":
+                places[:, at] = places[:, at] * encoder.spread_[at] + encoder.centre_[at]
+            else:
+                titles[at] += " (encoded)"
+    # Ten-thousandths of the picture are finer than any screen.
+    low, span = places.min(axis=0), np.ptp(places, axis=0)
+    steps = np.rint(1e4 * (places - low) / np.where(span, span, 1)).astype(int)
+    data = {
+        "curves": summary["curves"],
+        "elbow": sweep.elbow,
+        "best": sweep.silhouette,
+        "axes": [
+            {"title": titles[at], "low": low[at], "step": span[at] / 1e4, "steps": along.tolist()}
+            for at, along in enumerate(steps.T)
+        ],
+        "labels": {k: labels[rows].tolist() for k, labels in sweep.labels_for.items()},
+        "blades": {k: np.round(blades(sweep, k), 4).tolist() for k in sweep.silhouettes_for},
+    }
+    return render(
+        "clusters.html",
+        data,
+        summary=summary,
+        counts={k: describe(found, k, MOST_COLUMNS) for k in sweep.labels_for},
+        start=found.k if found.k > 1 else sweep.silhouette,
+        n_drawn=len(rows),
+    )
