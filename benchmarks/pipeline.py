@@ -90,7 +90,7 @@ def start_up(scratch):
 
     tshirts().rows.write_csv(scratch / "small.csv")
     yardstick, _ = timed(lambda: python("-c", "import sklearn.neighbors"))
-    print(f"\n| 300 rows | time | against `import sklearn.neighbors` ({yardstick:.2f} s) |")
+    print(f"\n| 200 rows | time | against `import sklearn.neighbors` ({yardstick:.2f} s) |")
     print("|---|--:|--:|")
     for model in ("auto", "plain"):
         fit = ["-m", "nearkin", "fit", str(scratch / "small.csv"), "--target", "size"]

@@ -32,14 +32,14 @@ class Demo(MadeUp):
 
 def tshirts() -> Demo:
     """People's height and weight, and the size that they wear."""
-    random = np.random.default_rng(1)
-    height = random.normal(171, 9, 300)
-    weight = random.normal(23.5, 2.8, 300) * (height / 100) ** 2
-    liking = random.normal(0, 0.3, 300)  # some like a loose shirt, and some a tight one
+    random = np.random.default_rng(4)
+    height = random.normal(171, 9, 200)
+    weight = random.normal(23.5, 2.8, 200) * (height / 100) ** 2
+    liking = random.normal(0, 0.2, 200)  # some like a loose shirt, and some a tight one
     build = 0.45 * (height - 171) / 9 + 0.65 * (weight - 69) / 11 + liking
     size = np.array(["S", "M", "L"])[np.digitize(build, [-0.5, 0.5])]
     return Demo(
-        "Which T-shirt size fits? 300 made-up people, by height and weight.",
+        "Which T-shirt size fits? 200 made-up people, by height and weight.",
         pl.DataFrame({"height_cm": height.round(1), "weight_kg": weight.round(1), "size": size}),
         "size",
         {"height_cm": 174, "weight_kg": 74},
