@@ -121,9 +121,7 @@ def test_it_takes_what_scikit_learn_takes():
     assert silhouette_score(np.asfortranarray(X), labels) == pytest.approx(expected)
     assert silhouette_score(sparse.csr_array(X), labels) == pytest.approx(expected)
     from_matrix = silhouette_samples(naive.distances(X, X), labels, metric="precomputed")
-    assert from_matrix.mean() == pytest.approx(
-        expected
-    )
+    assert from_matrix.mean() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

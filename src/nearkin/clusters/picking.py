@@ -74,7 +74,11 @@ def pick(ks: np.ndarray, sharpness: np.ndarray, scores: np.ndarray, gaps: np.nda
 def _reason(k: int | None, elbow: int | None, best: int, scores: dict[int, float]) -> str:
     peak = f"the silhouette is highest at {best} ({scores[best]:.2f})"
     if k is None:
-        fault = "which is too low" if scores[best] < LEAST_SILHOUETTE else "but those clusters run together"
+        fault = (
+            "which is too low"
+            if scores[best] < LEAST_SILHOUETTE
+            else "but those clusters run together"
+        )
         more = f" There may be more than {best}: try higher counts." * (best == max(scores))
         return f"No clear groups: the sum of squares has no clear elbow, and {peak}, {fault}.{more}"
     if elbow:
