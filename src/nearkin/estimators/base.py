@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nearkin.estimators import sharding
 from nearkin.estimators.checks import read_k
 from nearkin.estimators.settings import Setting
 from nearkin.search import Index, LeftOut, threads
@@ -33,6 +34,9 @@ class NeighborsBase(BaseEstimator):
     _index: Any
     """An `Index`, or an `Electorate` around one."""
     _setting: Setting
+    _can_shard = False
+    """Whether `fit` takes a Dask collection."""
+    _sharded = False
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_index" in self.__dict__
@@ -63,9 +67,15 @@ class NeighborsBase(BaseEstimator):
     def _start_fit(self, X: ArrayLike) -> NDArray:
         """Start a fit: forget the last one, and check X. The index checks that it is finite."""
         self.__dict__.pop("_index", None)
-        rows = X if self._is_plain(X) else self._validated(X, reset=True)
-        self.n_samples_fit_, self.n_features_in_ = np.shape(rows)
-        return np.asarray(rows)
+        if not self._can_shard:
+            sharding.refuse_lazy(self, X)
+        self._sharded = sharding.is_lazy(X)
+        if self._sharded:
+            rows = sharding.lazy_rows(self, X, fitting=True)
+        else:
+            rows = X if self._is_plain(X) else self._validated(X, reset=True)
+        self.n_samples_fit_, self.n_features_in_ = rows.shape
+        return rows
 
     def _queries(self, X: ArrayLike | LeftOut | None) -> NDArray | LeftOut:
         """Check X against the training rows. None stands for those rows, each left out."""
@@ -78,6 +88,8 @@ class NeighborsBase(BaseEstimator):
     def _like_training_rows(self, X: Any) -> NDArray:
         if self._is_plain(X) and X.shape[1] == self.n_features_in_:
             return X
+        if self._sharded and sharding.is_lazy(X):
+            return sharding.lazy_rows(self, X, fitting=False)
         return self._validated(X, reset=False)
 
     def _left_out(self) -> LeftOut:
@@ -98,8 +110,9 @@ class NeighborsBase(BaseEstimator):
 
     def _rebuild(self, X: NDArray) -> None:
         """Index the training rows under `_setting`, as the last step of fitting or loading."""
+        build = sharding.index_shards if self._sharded else Index
         with threads.limit(self.n_jobs):
-            self._index = Index(X, self._setting.distance(), self.algorithm)
+            self._index = build(X, self._setting.distance(), self.algorithm)
 
 
 class KNeighborsMixin(NeighborsBase):
@@ -113,6 +126,7 @@ class KNeighborsMixin(NeighborsBase):
         self._setting  # noqa: B018 (an unfitted estimator has no such attribute)
         return self._k()
 
+    @sharding.chunkwise
     def kneighbors(
         self,
         X: ArrayLike | None = None,

@@ -12,7 +12,7 @@ from nearkin.estimators.checks import read_ks
 from nearkin.estimators.settings import Grid, Setting, searching
 from nearkin.estimators.targets import ClassifierBase
 from nearkin.search import LeftOut, threads
-from nearkin.voting import Electorate, Poll, Shares, Tally, gather, nudge, tallies
+from nearkin.voting import Electorate, Poll, Shares, Tally, nudge, tallies
 from nearkin.voting.softmax import log_likelihoods, mean_softmax
 
 DEFAULT_KS = 100
@@ -208,7 +208,7 @@ class BayesianKNeighborsClassifier(ClassifierBase):
                 weighting = self._families[family][i].weighting(self.ties)
                 average = partial(_average, betas=self.betas_, mass=mass[family, i, held])
                 voters = self._electorates[family]
-                total = total + gather(voters, queries, self.ks_[held], weighting, average)
+                total = total + voters.gather(queries, self.ks_[held], weighting, average)
         probabilities = (total[:, 0] / mass.sum()).clip(min=np.finfo(np.float64).tiny)
         if self.ties == "share":
             nudge(probabilities, total[:, 1], self._index.ballots.races.sizes)

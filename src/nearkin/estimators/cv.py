@@ -12,10 +12,11 @@ from sklearn.base import is_classifier
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import read_ks
 from nearkin.estimators.scoring import Exam
+from nearkin.estimators.sharding import count_rows, is_lazy
 from nearkin.estimators.supervised import VotingBase
 from nearkin.estimators.sweep import Sweep, Trial
 from nearkin.estimators.targets import ClassifierBase, RegressorBase
-from nearkin.search import threads
+from nearkin.search import LeftOut, threads
 from nearkin.search.metric import check_values
 from nearkin.voting.rules import FIRST_KS, RULES, Choice, cap_of, odd_ones
 
@@ -25,6 +26,8 @@ class _ChoosesK(VotingBase):
     ks: Any
     refit: Any
     rule: str
+
+    _can_shard = True
 
     def fit(
         self,
@@ -50,6 +53,8 @@ class _ChoosesK(VotingBase):
         """
         if self.rule not in RULES:
             raise ValueError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}.")
+        if is_lazy(y) and X_val is None:
+            y = np.asarray(y)  # scikit-learn's splitters and scorers need all the targets at once
         X = self._learn(X, y, sample_weight, groups)
         sweep = Sweep(self, X, self._trials(X, y, groups, X_val, y_val))
         with threads.limit(self.n_jobs):
@@ -119,7 +124,7 @@ class _ChoosesK(VotingBase):
         if not isinstance(self, ClassifierBase) or [*map(len, self._classes)] != [2]:
             return False
         weights = self._row_weights
-        return weights is None or bool(np.ptp(weights[weights > 0]) == 0)
+        return weights is None or bool(((weights == 0) | (weights == weights.max())).all())
 
     def _most_neighbours(self, sweep: Sweep) -> int:
         if self.cv is None:
@@ -128,7 +133,8 @@ class _ChoosesK(VotingBase):
         return min(int(voting[trial.rows].sum()) for trial in sweep.trials)
 
     def _voting(self) -> NDArray[np.bool_]:
-        return np.ones(len(self._y), bool) if self._row_weights is None else self._row_weights > 0
+        weights = self._row_weights
+        return np.broadcast_to(True, len(self._y)) if weights is None else weights > 0
 
     def _trials(self, X: NDArray, y: Any, groups: Any, X_val: Any, y_val: Any) -> list[Trial]:
         if (X_val is None) != (y_val is None):
@@ -136,9 +142,12 @@ class _ChoosesK(VotingBase):
         if X_val is not None:
             if self.cv is not None:
                 raise ValueError("Give either cv or a validation set (X_val, y_val), not both.")
-            X_val = self._like_training_rows(X_val)
-            truth = self._truth(y_val, len(X_val))
-            exam = Exam(X_val, X_val, truth, self._class_weights(truth), y_val)
+            # A `LeftOut` makes a validation set of some training rows.
+            own = isinstance(X_val, LeftOut)
+            queries = X_val if own else self._like_training_rows(X_val)
+            X_val = X[X_val.rows] if own else queries
+            truth = self._truth(y_val, count_rows(X_val))
+            exam = Exam(queries, X_val, truth, self._class_weights(truth), y_val)
             return [Trial(None, lambda: exam)]
 
         truth = self._own_truth()

@@ -9,6 +9,7 @@ from sklearn.base import DensityMixin
 
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters
 from nearkin.estimators.settings import Setting
+from nearkin.estimators.sharding import chunkwise
 from nearkin.search import LeftOut, Metric, Neighbourhood, threads
 from nearkin.voting import in_order
 
@@ -53,6 +54,7 @@ class KNeighborsDensity(DensityMixin, KNeighborsMixin):
         self._rebuild(X)
         return self
 
+    @chunkwise
     def score_samples(self, X: ArrayLike | None) -> NDArray[np.float64]:
         """log p(x) of each row of X or, if X is None, of each training row among the others."""
         queries = self._queries(X)

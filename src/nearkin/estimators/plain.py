@@ -32,6 +32,8 @@ class NearestNeighbors(KNeighborsMixin):
         The most threads to use. By default, all the cores available.
     """
 
+    _can_shard = True
+
     def __init__(
         self,
         *,
@@ -57,6 +59,8 @@ class NearestNeighbors(KNeighborsMixin):
 
 
 class _GivenK(VotingBase):
+    _can_shard = True
+
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Keep a copy of the training rows.
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from nearkin.estimators import sharding
 from nearkin.estimators.base import KNeighborsMixin
 from nearkin.estimators.checks import (
     read_groups,
@@ -16,7 +17,7 @@ from nearkin.estimators.checks import (
 from nearkin.estimators.scoring import Exam, Examiner
 from nearkin.estimators.settings import Setting
 from nearkin.search import LeftOut, threads
-from nearkin.voting import Ballots, Electorate, Shares, Tally, Weighting, enrol, gather
+from nearkin.voting import Ballots, Electorate, Shares, Tally, Weighting, enrol
 
 
 class VotingBase(KNeighborsMixin):
@@ -43,6 +44,7 @@ class VotingBase(KNeighborsMixin):
         """The temperature of exponential weights, given or taken from the data."""
         return self._setting.temperature
 
+    @sharding.chunkwise
     def predict(self, X: ArrayLike | None) -> NDArray:
         """Predict each row of X or, if X is None, each training row with itself left out."""
         return self._predictions(self._vote(self._queries(X), None, self._decisions))
@@ -98,9 +100,8 @@ class VotingBase(KNeighborsMixin):
             rows = self.training_rows()[slice(None) if queries.rows is None else queries.rows]
         else:
             rows = queries
-        exam = Exam(
-            queries, rows, self._truth(y, len(rows)), read_weights(sample_weight, len(rows)), y
-        )
+        n = sharding.count_rows(rows)
+        exam = Exam(queries, rows, self._truth(y, n), read_weights(sample_weight, n), y)
         tried = np.sort(read_ks(ks))
         with threads.limit(self.n_jobs):
             scores = Examiner(self, scoring).scores(self._index, exam, tried, [self._weighting()])
@@ -111,13 +112,18 @@ class VotingBase(KNeighborsMixin):
     ) -> NDArray:
         """Check and keep all that `fit` was given, but for X, which is returned."""
         X = self._start_fit(X)
-        self._row_weights = read_weights(sample_weight, len(X))
         self._groups = read_groups(groups, len(X))
-        self._learn_targets(y, len(X))
+        if self._sharded and sharding.is_lazy(y):
+            sharding.learn_lazily(self, X, y, sample_weight)
+        else:
+            self._row_weights = read_weights(sample_weight, len(X))
+            self._learn_targets(y, len(X))
         return X
 
     def _enrol(self, X: NDArray, setting: Setting, rows: NDArray | None = None) -> Electorate:
         """The voters among the training rows X, or only among `rows` of them."""
+        if self._sharded:
+            return sharding.enrol_shards(self, X, setting, rows)
         ballots = self._ballots()
         if rows is not None:
             X, ballots = X[rows], ballots.take(rows)
@@ -144,7 +150,7 @@ class VotingBase(KNeighborsMixin):
         """What `read` takes from the vote at k, for each query."""
         ks = np.array([self._k() if k is None else read_k(k, "k")])
         with threads.limit(self.n_jobs):
-            return gather(self._index, queries, ks, self._weighting(), read)[:, 0]
+            return self._index.gather(queries, ks, self._weighting(), read)[:, 0]
 
     def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
         raise NotImplementedError
@@ -156,7 +162,8 @@ class VotingBase(KNeighborsMixin):
         """New targets as the (rows, targets) decisions that would be right."""
         raise NotImplementedError
 
-    def _decisions(self, tally: Tally) -> NDArray:
+    @staticmethod
+    def _decisions(tally: Tally) -> NDArray:
         """The part of a tally that a prediction needs."""
         raise NotImplementedError
 

@@ -1,6 +1,7 @@
 """The two kinds of target, classes and numbers: how each becomes ballots, and comes back."""
 
 import warnings
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from nearkin.estimators.checks import (
     read_labels,
     read_numbers,
 )
+from nearkin.estimators.sharding import chunkwise
 from nearkin.estimators.supervised import VotingBase
 from nearkin.estimators.weights import class_factors
 from nearkin.voting import UNSEEN, Ballots, Tally
@@ -41,6 +43,7 @@ class ClassifierBase(ClassifierMixin, VotingBase):
         """Whether there are several targets."""
         return len(self._classes) > 1
 
+    @chunkwise
     def predict_proba(self, X: ArrayLike | None) -> Any:
         """The probability of each of `classes_`. `predict` is always its argmax.
 
@@ -117,15 +120,18 @@ class ClassifierBase(ClassifierMixin, VotingBase):
             truth[:, target] = columns[truth[:, target]]
         return truth
 
-    def _decisions(self, tally: Tally) -> NDArray:
+    @staticmethod
+    def _decisions(tally: Tally) -> NDArray:
         return tally.winners
 
     def _predictions(self, decisions: NDArray) -> NDArray:
         labels = np.concatenate(self._classes) if self.outputs_2d_ else self._classes[0]
-        return labels[decisions if self.outputs_2d_ else decisions[:, 0]]
+        return np.take(labels, decisions if self.outputs_2d_ else decisions[:, 0])
 
     def _probabilities(self, means: NDArray) -> Any:
-        return np.split(means, self._firsts()[1:], axis=1) if self.outputs_2d_ else means
+        if not self.outputs_2d_:
+            return means
+        return [means[:, a:b] for a, b in pairwise([*self._firsts(), None])]
 
 
 class RegressorBase(RegressorMixin, VotingBase):
@@ -145,7 +151,8 @@ class RegressorBase(RegressorMixin, VotingBase):
         self._check_targets(truth.shape[1])
         return truth
 
-    def _decisions(self, tally: Tally) -> NDArray:
+    @staticmethod
+    def _decisions(tally: Tally) -> NDArray:
         return tally.means
 
     def _predictions(self, decisions: NDArray) -> NDArray:

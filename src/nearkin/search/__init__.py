@@ -9,7 +9,7 @@ batch, the threads and the processor leave no trace in the answer, a `Neighbourh
 from nearkin.search import threads
 from nearkin.search.copies import Copies
 from nearkin.search.index import Index
-from nearkin.search.leaving_out import LeftOut
+from nearkin.search.leaving_out import LeftOut, Visitors
 from nearkin.search.metric import Metric
 from nearkin.search.neighbourhood import NO_GROUP, TIE, Neighbourhood, cut
 from nearkin.search.projection import project
@@ -22,6 +22,7 @@ __all__ = [
     "LeftOut",
     "Metric",
     "Neighbourhood",
+    "Visitors",
     "cut",
     "project",
     "threads",

@@ -15,6 +15,7 @@ from nearkin.search.leaving_out import (
     NO_GROUPS,
     Groups,
     LeftOut,
+    Visitors,
     arrange,
     count_copies,
     list_first_rows,
@@ -158,6 +159,9 @@ class Index:
         return distances, rows
 
     def _prepare(self, queries: np.ndarray | LeftOut) -> _Queries:
+        if isinstance(queries, Visitors):
+            groups = arrange(queries.groups, self.copies)
+            return self._prepare(queries.X)._replace(left_out=queries.own, groups=groups)
         if isinstance(queries, LeftOut):
             groups = arrange(queries.groups, self.copies)
             rows = slice(None) if queries.rows is None else queries.rows
@@ -186,19 +190,11 @@ class Index:
         return self.engine.find(measurable(np.ascontiguousarray(rows, float), self._norm), *job)
 
     def _check_k(self, k: int, queries: _Queries) -> None:
-        if k < 1:
-            raise ValueError(f"n_neighbors must be at least 1, not {k}.")
-        n, note = self.n_rows, ""
+        most = 0
         if queries.places is not None and len(queries.places):
             names, sizes = np.unique(queries.groups.of_row, return_counts=True)
-            most = 1 if len(names) == n else sizes[np.isin(names, queries.left_out)].max()
-            n -= most
-            note = f" once {'a row' if most == 1 else f'a group of {most}'} is left out"
-        if k > n:
-            raise ValueError(
-                f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k} and "
-                f"n_samples_fit = {n}{note}."
-            )
+            most = 1 if len(names) == self.n_rows else sizes[np.isin(names, queries.left_out)].max()
+        check_k(k, self.n_rows, most)
 
     def _run(
         self,
@@ -285,6 +281,19 @@ class Index:
 def _sizes(near: Neighbourhood) -> tuple[np.ndarray, int]:
     """How many points each query found, and how many rows they all did."""
     return np.diff(near.starts), int(near.copies.sum())
+
+
+def check_k(k: int, n_rows: int, most_left_out: int = 0) -> None:
+    """Refuse a k that some query could not have."""
+    if k < 1:
+        raise ValueError(f"n_neighbors must be at least 1, not {k}.")
+    if k > n_rows - most_left_out:
+        away = "a row" if most_left_out == 1 else f"a group of {most_left_out}"
+        note = f" once {away} is left out" if most_left_out else ""
+        raise ValueError(
+            f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k} and "
+            f"n_samples_fit = {n_rows - most_left_out}{note}."
+        )
 
 
 def _reported(answers: Iterator[list[Result]], size: int, total: int) -> Iterator[Result]:

@@ -29,6 +29,18 @@ class LeftOut:
     groups: np.ndarray | None = None
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Visitors(LeftOut):
+    """Queries X that are not rows of this index, but each leave out their `own` group of its rows.
+
+    A query gets fewer than k neighbours if no more are left.
+    """
+
+    X: np.ndarray
+    own: np.ndarray
+    groups: np.ndarray
+
+
 class Groups(NamedTuple):
     """The groups of the training rows, arranged for a search."""
 

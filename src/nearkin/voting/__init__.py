@@ -11,7 +11,7 @@ A vote takes two steps:
 
 from nearkin.voting.abstention import enrol
 from nearkin.voting.ballots import BallotBox, Ballots, Races
-from nearkin.voting.electorate import Electorate, Shares, gather, in_order, vote
+from nearkin.voting.electorate import Electorate, Shares, in_order, vote
 from nearkin.voting.poll import EVERYONE, Poll, Tally, nudge, tallies, tally
 from nearkin.voting.scores import UNSEEN
 from nearkin.voting.weighting import Weighting
@@ -28,7 +28,6 @@ __all__ = [
     "Tally",
     "Weighting",
     "enrol",
-    "gather",
     "in_order",
     "nudge",
     "tallies",

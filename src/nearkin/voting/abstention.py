@@ -1,13 +1,13 @@
 """Rows of weight 0. They are nobody's neighbour, but keep their numbers and get predictions."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.search import Index, LeftOut, Metric, Neighbourhood, cut
+from nearkin.search import Index, LeftOut, Metric, Neighbourhood, Visitors
+from nearkin.search.index import check_k
 from nearkin.search.metric import check_values
 from nearkin.voting.ballots import Ballots
 from nearkin.voting.electorate import Electorate, Queries, in_order
@@ -85,39 +85,8 @@ class PartialElectorate(Electorate):
                 yield from self.index.search(X, k, renumbered, beyond=beyond)
             else:
                 own = queries.groups[rows[silent]]
-                yield from self._search_apart(X, own, groups, k, renumbered, beyond)
-
-    def _search_apart(
-        self,
-        X: NDArray,
-        own: NDArray[np.int64],
-        groups: NDArray[np.int64],
-        k: int,
-        then: Callable[[Neighbourhood], T],
-        beyond: bool,
-    ) -> Iterator[T]:
-        """Search for rows outside the index, each leaving out its `own` group.
-
-        The index leaves a group out only for its own rows, so look further and then drop it.
-        """
-        n_rows, n_groups = self.index.n_rows, max(groups.max(), own.max()) + 1
-        members = np.sort(self.index.copies.point_of * n_groups + groups)
-
-        def search(batch: NDArray[np.int64], reach: int) -> Iterator[T]:
-            def apart(near: Neighbourhood) -> list[T]:
-                asked, horizons = batch[near.queries], near.beyond.copy()
-                keys = near.points * n_groups + own[asked].repeat(np.diff(near.starts))
-                copies = near.copies - (members.searchsorted(keys + 1) - members.searchsorted(keys))
-                kept = np.flatnonzero(copies)
-                entries = near.points[kept], near.distances[kept], copies[kept]
-                starts = kept.searchsorted(near.starts)
-                rest = cut(Neighbourhood(asked, starts, *entries, near.beyond, own[asked]), k)
-                if beyond and reach < n_rows and (rest.beyond == horizons).any():
-                    # That distance lies past what was listed, so it may be one of the group's.
-                    return list(search(asked, min(2 * reach, n_rows)))
-                return [then(rest)]
-
-            return chain.from_iterable(self.index.search(X[batch], reach, apart, beyond=beyond))
-
-        largest = int(np.bincount(groups, minlength=n_groups)[own].max())
-        return search(np.arange(len(X)), max(k, min(k + largest + 1, n_rows)))
+                check_k(
+                    k, self.index.n_rows, np.bincount(groups, minlength=own.max() + 1)[own].max()
+                )
+                visitors = Visitors(X=X, own=own, groups=groups)
+                yield from self.index.search(visitors, k, renumbered, beyond=beyond)

@@ -54,6 +54,20 @@ class Electorate:
         poll_of = self.pollster(queries) if weighting.fair else partial(self._first, queries, k)
         return self._search(queries, k, lambda near: then(poll_of(near)), weighting.tapered)
 
+    def gather(
+        self,
+        queries: Queries,
+        ks: NDArray[np.int64],
+        weighting: Weighting,
+        read: Callable[[Tally], NDArray],
+    ) -> NDArray:
+        """Vote at each of the ascending `ks`, and keep `read(tally)`: a row a query, in order."""
+
+        def read_poll(poll: Poll) -> list[tuple[NDArray, NDArray]]:
+            return [(part, read(tally)) for part, tally in tallies(poll, ks, weighting)]
+
+        return in_order(chain.from_iterable(self.polls(queries, int(ks[-1]), weighting, read_poll)))
+
     def pollster(self, queries: Queries) -> Callable[[Neighbourhood], Poll]:
         """The function that polls a neighbourhood of `queries`, with one entry a distinct row."""
         copies = self.index.copies
@@ -87,19 +101,17 @@ class Electorate:
         reach, fair = int(max(k for k, _, _ in votes)), votes[0][1].fair
         whole = sum(weight for _, _, weight in votes)
 
-        def share_out(near: Neighbourhood) -> tuple[NDArray, ...]:
-            poll, rows = (
-                self._by_row(near, queries) if fair else self._first_rows(near, queries, reach)
-            )
+        def share_out(poll: Poll, rows: NDArray[np.int64]) -> tuple[NDArray, ...]:
+            weights = poll.box.values[poll.box.starts[1:] - 1]
             owners = np.arange(len(poll.queries)).repeat(np.diff(poll.starts))
             shares = np.zeros(len(rows))
             for k, weighting, weight in votes:
-                cast = row_votes(poll, int(k), weighting) * self.ballots.weights[rows]
+                cast = row_votes(poll, int(k), weighting) * weights
                 shares += weight / whole * cast / np.bincount(owners, cast)[owners]
-            return poll.queries[owners], self._numbered(rows), poll.distances, shares
+            return poll.queries[owners], rows, poll.distances, shares
 
         tapered = any(weighting.tapered for _, weighting, _ in votes)
-        batches = self._search(queries, reach, share_out, tapered)
+        batches = self._roll_calls(queries, reach, fair, tapered, share_out)
         owners, rows, distances, shares = map(np.concatenate, zip(*batches, strict=True))
         order = np.lexsort((rows, distances, owners))
         starts = np.concatenate([[0], np.bincount(owners).cumsum()])
@@ -122,20 +134,22 @@ class Electorate:
     @cached_property
     def typical_gap(self) -> float:
         """The scale of distances among neighbours: the median step from the 1st to the 10th."""
-        X = self.index.training_rows()
-        if len(X) < 3:
+        X, n = self.training_rows(), self.index.n_rows
+        if n < 3:
             return 1.0
         # Rows are sampled by their content, so that their order does not matter.
-        order = np.einsum("ij,j->i", X, np.sqrt(np.arange(2, X.shape[1] + 2))).argsort()
-        rows = order[np.linspace(0, len(X) - 1, min(len(X), GAP_SAMPLE)).astype(np.int64)]
+        keys = np.asarray(np.einsum("ij,j->i", X, np.sqrt(np.arange(2, X.shape[1] + 2))))
+        voting = self._numbered(np.arange(n))
+        places = np.linspace(0, n - 1, min(n, GAP_SAMPLE)).astype(np.int64)
+        rows = voting[keys[voting].argsort()[places]]
 
         def gaps_of(near: Neighbourhood) -> NDArray:
             nearest = near.distances[near.starts[:-1]]
             gaps = near.distances[near.starts[1:] - 1] - nearest
             return np.where(gaps > 1e-6 * nearest, gaps, near.beyond - nearest)
 
-        k = min(GAP_RANK, len(X) - 1)
-        gaps = np.concatenate(list(self.index.search(LeftOut(rows), k, gaps_of, beyond=True)))
+        k = min(GAP_RANK, n - 1)
+        gaps = np.concatenate(list(self._search(LeftOut(rows), k, gaps_of, beyond=True)))
         gaps = gaps[np.isfinite(gaps)]
         return float(np.median(gaps)) if len(gaps) else 1.0
 
@@ -143,6 +157,17 @@ class Electorate:
         self, queries: Queries, k: int, then: Callable[[Neighbourhood], T], beyond: bool
     ) -> Iterator[T]:
         return self.index.search(queries, k, then, beyond=beyond)
+
+    def _roll_calls(
+        self, queries: Queries, k: int, fair: bool, beyond: bool, then: Callable[[Poll, NDArray], T]
+    ) -> Iterator[T]:
+        """Yield `then(poll, rows)` for polls that have an entry and a ballot for each row."""
+
+        def call(near: Neighbourhood) -> T:
+            poll, rows = self._by_row(near, queries) if fair else self._first_rows(near, queries, k)
+            return then(poll, self._numbered(rows))
+
+        return self._search(queries, k, call, beyond)
 
     def _groups(self, queries: Queries) -> NDArray[np.int64] | None:
         """The group of each row of the index, if the queries leave groups out."""
@@ -196,21 +221,6 @@ class Electorate:
             box=self.ballots.take(rows).by_row(),
         )
         return poll, rows
-
-
-def gather(
-    voters: Electorate,
-    queries: Queries,
-    ks: NDArray[np.int64],
-    weighting: Weighting,
-    read: Callable[[Tally], NDArray],
-) -> NDArray:
-    """Vote at each of the ascending `ks`, and keep `read(tally)`, a row a query, in their order."""
-
-    def read_poll(poll: Poll) -> list[tuple[NDArray, NDArray]]:
-        return [(part, read(tally)) for part, tally in tallies(poll, ks, weighting)]
-
-    return in_order(chain.from_iterable(voters.polls(queries, int(ks[-1]), weighting, read_poll)))
 
 
 def vote(voters: Electorate, queries: Queries, ks: ArrayLike, weighting: Weighting) -> Tally:

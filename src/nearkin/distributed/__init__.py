@@ -1,0 +1,41 @@
+"""Rows on the workers of a Dask cluster: a sharded index is one more index.
+
+Each `Shard` is an ordinary index of some consecutive rows, with their ballots. A block of queries
+goes to every shard, and their `Findings` merge into exactly what one index of all the rows would
+have found. From there the vote and the estimators go on unchanged.
+
+A shard is the result of a task, so Dask builds it again if its worker dies. This package is the
+only one that imports Dask, and nothing imports it until a user brings a Dask collection or a
+scheduler's address.
+"""
+
+try:
+    import dask.array as _  # noqa: F401
+    import distributed  # noqa: F401
+except ImportError as error:
+    raise ValueError(
+        f"Work on a cluster needs Dask, and {error.name or 'a part of it'} is not installed. "
+        "Install it with: pip install 'nearkin[dask]'"
+    ) from error
+
+from nearkin.distributed.arrays import aligned, as_rows, as_shards, each_chunk, stacked
+from nearkin.distributed.broadcast import map_model, shared
+from nearkin.distributed.cluster import connect, current_client, in_turn, task
+from nearkin.distributed.electorate import ShardedElectorate
+from nearkin.distributed.index import ShardedIndex
+
+__all__ = [
+    "ShardedElectorate",
+    "ShardedIndex",
+    "aligned",
+    "as_rows",
+    "as_shards",
+    "connect",
+    "current_client",
+    "each_chunk",
+    "in_turn",
+    "map_model",
+    "shared",
+    "stacked",
+    "task",
+]

@@ -1,0 +1,128 @@
+"""Dask arrays and data frames as chunks of whole rows, and chunks as Dask arrays again."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import NDArray
+
+from nearkin.distributed.cluster import n_threads, task
+from nearkin.search.metric import check_values
+
+JOINED_BYTES = 32 << 20
+"""Small chunks are joined into shards of up to this size. Each shard costs every query a fixed
+toll, but a worker that is short of memory needs small ones."""
+
+
+def as_rows(X: Any, *, count: bool = False) -> da.Array:
+    """X as a lazy array of floats in chunks of whole rows, which checks its cells when computed."""
+    if X.ndim != 2 or np.isnan(X.shape[1]) or not X.shape[1]:
+        raise ValueError(f"X must have shape (rows, columns), but is {X!r}.")
+    dtypes = {"X": X.dtype} if isinstance(X, da.Array) else X.dtypes.to_dict()
+    for name, dtype in dtypes.items():
+        if dtype.kind not in "fiub":
+            raise ValueError(f"{name!r} holds {dtype}, not real numbers: encode it first.")
+    narrow = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dtypes.values())
+    example = np.empty((0, X.shape[1]), np.float32 if narrow else np.float64)
+    lengths = lengths_of(X, count=count)
+    return stacked(each_chunk(_checked, X, lengths=lengths, dtype=example.dtype), lengths, example)
+
+
+def as_shards(X: Any) -> da.Array:
+    """`as_rows`, with one chunk for each shard. None is empty, and their lengths are known."""
+    most_threads = n_threads()
+    X = as_rows(X, count=True)
+    if not len(X):
+        raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
+    most = min(JOINED_BYTES // X[0].nbytes, len(X) // most_threads)
+    lengths: list[int] = []
+    for length in filter(None, X.chunks[0]):
+        if lengths and lengths[-1] + length <= most:
+            lengths[-1] += length
+        else:
+            lengths.append(length)
+    return rechunked(X, lengths)
+
+
+def aligned(values: Any, X: da.Array, name: str) -> da.Array:
+    """An array or collection with a value or a row for each row of X, in the chunks of X."""
+    if not dask.is_dask_collection(values):
+        values = np.asarray(values)
+        chunks = (X.chunks[0], *values.shape[1:]) if values.shape[:1] == X.shape[:1] else -1
+        values = da.from_array(values, chunks, name=False)
+    elif values.ndim and not (isinstance(values, da.Array) and values.shape[0] >= 0):
+        example = np.empty((0, *values.shape[1:]), np.asarray(values._meta).dtype)
+        values = stacked(each_chunk(np.asarray, values), lengths_of(values, count=True), example)
+    if values.shape[:1] != X.shape[:1]:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {len(X)} rows, and {name} of "
+            f"shape {values.shape}."
+        )
+    return rechunked(values, X.chunks[0])
+
+
+def rechunked(array: da.Array, lengths: Sequence[int]) -> da.Array:
+    return array.rechunk((tuple(lengths), *array.shape[1:]), method="tasks")
+
+
+def lengths_of(rows: Any, *, count: bool = False) -> tuple[Any, ...]:
+    """The rows in each chunk. Where only computing it would tell, NaN, unless asked to `count`."""
+    lengths = rows.chunks[0] if isinstance(rows, da.Array) else (np.nan,) * rows.npartitions
+    if count and np.isnan(sum(lengths)):
+        return dask.compute(*(task(len, chunk) for chunk in chunks_of(rows)))
+    return lengths
+
+
+def chunks_of(rows: Any) -> list[Delayed]:
+    if not isinstance(rows, da.Array):
+        return rows.to_delayed()
+    whole = rows.rechunk(dict.fromkeys(range(1, rows.ndim), -1), method="tasks")
+    return whole.to_delayed().ravel().tolist()
+
+
+def each_chunk(
+    function: Callable, rows: Any, *beside: Any, lengths: Sequence[Any] = (), **constants: Any
+) -> list[Delayed]:
+    """`task` on each chunk of `rows`, with the same chunk of each Dask array `beside` it.
+
+    Where the function refuses a row, the message gives that row's number in the whole.
+    """
+    chunks, firsts = chunks_of(rows), np.cumsum([0, *(lengths or lengths_of(rows))[:-1]])
+    others = [chunks_of(x) if isinstance(x, da.Array) else [x] * len(chunks) for x in beside]
+    call = partial(function, **constants)
+    return [
+        task(_renumbering, *inputs, call=call, chunk=chunk, first=first)
+        for chunk, (first, *inputs) in enumerate(zip(firsts, chunks, *others, strict=True))
+    ]
+
+
+def stacked(parts: Sequence[Delayed], lengths: Sequence[Any], example: NDArray) -> da.Array:
+    """A lazy array of parts that have these lengths, and rows like those of `example`."""
+    return da.concatenate(
+        [
+            da.from_delayed(part, (length, *example.shape[1:]), example.dtype)
+            for part, length in zip(parts, lengths, strict=True)
+        ]
+    )
+
+
+def _checked(chunk: Any, dtype: np.dtype) -> NDArray:
+    rows = np.asarray(chunk, dtype)
+    if len(rows):
+        check_values(rows, np.finfo(float).max)
+    return rows
+
+
+def _renumbering(*inputs: Any, call: Callable, chunk: int, first: Any) -> Any:
+    def in_whole(row: re.Match) -> str:
+        return f"{row[0]} of chunk {chunk}" if np.isnan(first) else str(int(row[0]) + int(first))
+
+    try:
+        return call(*inputs)
+    except ValueError as error:
+        raise ValueError(re.sub(r"(?<=\b[Rr]ow )\d+", in_whole, str(error), count=1)) from error

@@ -1,0 +1,90 @@
+"""Reaching the cluster, and running tasks on it."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask
+from dask.delayed import Delayed
+from dask.utils import funcname
+from distributed import Client, get_client
+
+from nearkin.search import threads
+
+CONNECT_SECONDS = 10
+"""A scheduler or its first worker answers well within this. Past it the address is a mistake."""
+
+FAN_IN = 16
+"""The most results that one task combines, which bounds its memory at any number of shards."""
+
+
+def current_client() -> Client:
+    try:
+        return get_client()
+    except ValueError:
+        raise ValueError(
+            "Fitting on a Dask collection keeps the rows on a cluster, but there is no Client. "
+            "Start one with dask.distributed.Client(...), or fit on X.compute()."
+        ) from None
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Client]:
+    """Be the client of the scheduler at `address`, once it has a worker."""
+    try:
+        if not address.strip():
+            raise ValueError("the address is empty")
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"Cannot reach a Dask scheduler at {address!r} ({error}). Give the address that "
+            "`dask scheduler` printed, such as tcp://HOST:8786."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError:
+            raise ValueError(
+                f"The scheduler at {address} has no workers. Start one with: dask worker {address}"
+            ) from None
+        yield client
+
+
+def n_threads() -> int:
+    """How many tasks the cluster runs at once."""
+    return max(1, sum(current_client().nthreads().values()))
+
+
+def task(function: Callable, /, *inputs: Any, **constants: Any) -> Delayed:
+    """A call to make on a worker, with the results of `inputs`. Dask leaves `constants` alone."""
+    call = partial(_on_one_thread, partial(function, **constants))
+    key = f"{funcname(function).strip('_')}-{uuid4().hex}"
+    return dask.delayed(call, pure=False)(*inputs, dask_key_name=key)
+
+
+def combined(function: Callable, parts: Sequence[Delayed], **constants: Any) -> Delayed:
+    """Reduce `parts` to one by a tree of calls to `function(list)`, which keeps their order."""
+    while len(parts) > 1:
+        groups = threads.slices(len(parts), FAN_IN)
+        parts = [task(function, parts[group], **constants) for group in groups]
+    return parts[0]
+
+
+def in_turn(jobs: Iterable[Delayed], tasks_each: int = 1) -> Iterator[Any]:
+    """Yield each job's result, with only enough of them under way to keep the cluster busy."""
+    client, ahead = current_client(), 2 + 2 * n_threads() // tasks_each
+    running: deque = deque()
+    for job in jobs:
+        running.append(client.compute(job))
+        if len(running) > ahead:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+def _on_one_thread(call: Callable, *inputs: Any) -> Any:
+    with threads.limit(1):  # a worker already runs a task on each of its threads
+        return call(*inputs)

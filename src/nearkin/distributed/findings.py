@@ -1,0 +1,114 @@
+"""What some shards found for a block of queries, and how findings merge.
+
+The k-th row of a union is no further than the k-th of any part, so each part's list, taken through
+its ties, holds all that the union's list needs. Merging is then joining, sorting and cutting again,
+and gives the same result under any grouping of the shards. Identical rows in different shards stay
+two entries at one distance, which the vote treats as it would treat one.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from nearkin.search import NO_GROUP, Neighbourhood, cut
+from nearkin.voting import BallotBox, Poll, Races
+
+_NONE = np.zeros(0, np.int64)
+NO_BALLOTS = BallotBox(np.zeros(1, np.int64), _NONE, np.zeros(0))
+
+
+class Question(NamedTuple):
+    """What is asked of every shard."""
+
+    k: int
+    listing: Literal["sums", "first", "all"]
+    """An entry for any number of equally far rows; or one a row, for the first k or for all."""
+    beyond: bool = False
+    ballots: bool = False
+    radius: float = np.inf
+
+
+class Findings(NamedTuple):
+    """A neighbourhood whose `points` are rows of the whole table, with a ballot for each entry."""
+
+    near: Neighbourhood
+    box: BallotBox = NO_BALLOTS
+
+    @classmethod
+    def none(cls, n_queries: int) -> "Findings":
+        starts, entries = np.zeros(n_queries + 1, np.int64), (_NONE, np.zeros(0), _NONE)
+        beyond, left_out = np.full(n_queries, np.inf), np.full(n_queries, NO_GROUP)
+        return cls(Neighbourhood(np.arange(n_queries), starts, *entries, beyond, left_out))
+
+    def take(self, entries: NDArray[np.int64], starts: NDArray[np.int64]) -> "Findings":
+        """These entries, of which query i owns `starts[i]:starts[i + 1]`."""
+        near, has_ballots = self.near, len(self.box.values)
+        listed = near.points[entries], near.distances[entries], near.copies[entries]
+        return Findings(
+            Neighbourhood(near.queries, starts, *listed, near.beyond, near.left_out),
+            self.box.take(entries) if has_ballots else self.box,
+        )
+
+    def first(self, k: int) -> "Findings":
+        """Exactly k entries for each query."""
+        entries = (self.near.starts[:-1, None] + np.arange(k)).ravel()
+        return self.take(entries, np.arange(0, len(entries) + 1, k))
+
+    def poll(self, races: Races) -> Poll:
+        queries, starts, rows, distances, copies, beyond, _ = self.near
+        voters = np.arange(len(rows))
+        return Poll(queries, starts, distances, copies, beyond, voters, self.box, races)
+
+    def condensed(self, question: Question) -> "Findings":
+        """The same answer in about k entries a query, however many rows are equally far."""
+        near = self.near
+        n = len(near.points)
+        if question.listing == "all" or n <= 2 * question.k * len(near.queries):
+            return self
+        ranks = np.arange(n) - near.starts[:-1].repeat(np.diff(near.starts))
+        further = (np.diff(near.distances, prepend=-1) != 0) | (ranks == 0)
+        kept = np.flatnonzero(further | (question.listing == "first") & (ranks < question.k))
+        fewer = self.take(kept, kept.searchsorted(near.starts))
+        if question.listing == "first":
+            return fewer
+        starts, columns, values = self.box
+        sums = csr_array((values, columns, starts[np.append(kept, n)]), copy=True)
+        sums.sum_duplicates()
+        return Findings(
+            fewer.near._replace(copies=np.add.reduceat(near.copies, kept)),
+            BallotBox(sums.indptr.astype(np.int64), sums.indices.astype(np.int64), sums.data),
+        )
+
+
+def merge(parts: Sequence[Findings], question: Question) -> Findings:
+    """The findings of all the parts' rows. The first part has every query, and others any.
+
+    Parts come in the order of their rows, so a stable sort leaves equally far rows in order too.
+    """
+    nears, boxes = zip(*parts, strict=True)
+    beyond = nears[0].beyond.copy()
+    for near in nears[1:]:
+        beyond[near.queries] = np.minimum(beyond[near.queries], near.beyond)
+    owners = np.concatenate([near.queries.repeat(np.diff(near.starts)) for near in nears])
+    rows, distances, copies = (
+        np.concatenate([getattr(near, field) for near in nears])
+        for field in ("points", "distances", "copies")
+    )
+    # Complex numbers sort by (real, imaginary), and this sort merges the runs that it finds.
+    order = np.argsort(owners + 1j * distances, kind="stable")
+    starts = owners[order].searchsorted(np.arange(len(beyond) + 1))
+    joined = nears[0]._replace(points=rows, distances=distances, copies=copies, beyond=beyond)
+    ordered = joined._replace(
+        starts=starts, points=order, distances=distances[order], copies=copies[order]
+    )
+    kept = cut(ordered, question.k, question.radius)
+    return Findings(joined, _joined(boxes)).take(kept.points, kept.starts).condensed(question)
+
+
+def _joined(boxes: Sequence[BallotBox]) -> BallotBox:
+    starts, columns, values = zip(*boxes, strict=True)
+    counts = np.concatenate([[0], *map(np.diff, starts)])
+    return BallotBox(counts.cumsum(), np.concatenate(columns), np.concatenate(values))

@@ -1,0 +1,163 @@
+"""The index whose rows are shards on a cluster. The client holds only their futures."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, NoReturn, TypeAlias, TypeVar
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import NDArray
+
+from nearkin.distributed.arrays import aligned, chunks_of, lengths_of, rechunked, stacked
+from nearkin.distributed.cluster import combined, current_client, in_turn, task
+from nearkin.distributed.findings import Findings, Question, merge
+from nearkin.distributed.shard import Shard
+from nearkin.search import LeftOut, Metric, Neighbourhood, progress, threads
+from nearkin.search.index import check_k
+from nearkin.search.metric import check_values, largest_value
+
+T = TypeVar("T")
+Queries: TypeAlias = NDArray | da.Array | LeftOut
+
+# A block of queries has at most this many cells, and asks each shard for this many entries: some
+# megabytes each way, and enough work to hide the milliseconds that a task costs.
+BLOCK_CELLS, BLOCK_ENTRIES = 1 << 20, 1 << 18
+RADIUS_ENTRIES = 128  # what a query for a radius is expected to find in a shard
+
+
+class ShardedIndex:
+    """An `Index` of X, a Dask array with a shard in each chunk.
+
+    `ballots` has a task for each shard. Rows whose `weights` are 0 keep their numbers, but are not
+    indexed or counted in `n_rows`.
+    """
+
+    def __init__(
+        self,
+        X: da.Array,
+        metric: Metric,
+        algorithm: str = "auto",
+        ballots: Sequence[Delayed] | None = None,
+        weights: da.Array | None = None,
+    ) -> None:
+        self.metric, self.n_columns = metric, X.shape[1]
+        self._X, self._weights = X, weights
+        self._largest = largest_value(metric.norm(self.n_columns))
+        chunks, firsts = chunks_of(X), np.cumsum([0, *X.chunks[0][:-1]]).tolist()
+        inputs = zip(chunks, ballots or [None] * len(chunks), firsts, strict=True)
+        client = current_client()
+        self.shards = client.compute(
+            [task(Shard, *each, metric=metric, algorithm=algorithm) for each in inputs]
+        )
+        self.n_rows = sum(client.gather(client.map(attrgetter("n_rows"), self.shards)))
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "A model fitted on a Dask collection cannot be pickled or copied: its rows are on the "
+            "cluster. Keep its parameters and the data, and fit it again."
+        )
+
+    def training_rows(self) -> da.Array:
+        return self._X
+
+    @cached_property
+    def indexed(self) -> NDArray[np.bool_]:
+        """Which rows can be neighbours. Only groups and the default temperature need to know."""
+        if self._weights is None:
+            return np.broadcast_to(True, len(self._X))
+        return (self._weights > 0).compute()
+
+    def nearest(self, queries: Queries, k: int) -> tuple[Any, Any]:
+        """The (queries, k) distances and rows: lazy, unless the queries are a NumPy array."""
+        distances, rows = self.answer(queries, Question(k, "first"), _first_rows, k=k)
+        return distances, rows
+
+    def search(
+        self, queries: Queries, k: int, then: Callable[[Neighbourhood], T], *, beyond: bool = False
+    ) -> Iterator[T]:
+        """As for an `Index`, but each entry is one row, and `then` runs on the client."""
+        return (then(found.near) for found in self.stream(queries, Question(k, "all", beyond)))
+
+    def stream(self, queries: Queries, question: Question) -> Iterator[Findings]:
+        """Bring the findings to the client, a block at a time and in order."""
+        blocks, jobs = self._ask(queries, question)
+        done = 0
+        for found in in_turn(jobs, len(self.shards)):
+            if n := len(found.near.queries):
+                yield found._replace(near=found.near._replace(queries=np.arange(done, done + n)))
+            done += n
+            if not np.isnan(total := sum(blocks)):
+                progress.report(done, total)
+
+    def answer(
+        self, queries: Queries, question: Question, read: Callable, **constants: Any
+    ) -> list[Any]:
+        """The arrays that `read(findings)` gives on the workers, with a row for each query."""
+        blocks, jobs = self._ask(queries, question)
+        answers = (task(read, job, **constants) for job in jobs)
+        if isinstance(queries, np.ndarray):
+            parts = []
+            for part in in_turn(answers, len(self.shards)):
+                parts.append(part)
+                progress.report(sum(blocks[: len(parts)]), len(queries))
+            return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+        tasks = list(answers)
+        arrays = [
+            stacked([each[i] for each in tasks], blocks, example)
+            for i, example in enumerate(read(Findings.none(0), **constants))
+        ]
+        if isinstance(queries, LeftOut) or np.isnan(queries.shape[0]):
+            return arrays
+        return [rechunked(array, queries.chunks[0]) for array in arrays]
+
+    def _ask(self, queries: Queries, question: Question) -> tuple[list[Any], Iterator[Delayed]]:
+        """The length of each block of queries, and a job that gives its merged findings."""
+        X, own, groups = self._prepare(queries, question)
+        entries = question.k if question.radius == np.inf else RADIUS_ENTRIES
+        most = max(1, min(BLOCK_CELLS // self.n_columns, BLOCK_ENTRIES // entries))
+        if isinstance(X, np.ndarray):
+            parts = threads.slices(len(X), most)
+            lengths: list[Any] = [part.stop - part.start for part in parts]
+            blocks: Any = (dask.delayed(X[part]) for part in parts)
+        else:
+            if X.shape[0] > 0:  # and so not NaN
+                pieces = [piece for n in X.chunks[0] for piece in threads.slices(n, most)]
+                X = rechunked(X, [piece.stop - piece.start for piece in pieces])
+            lengths, blocks = list(lengths_of(X)), chunks_of(X)
+
+        def job(block: Delayed, start: Any, length: Any) -> Delayed:
+            away = None if own is None else dask.delayed(own[start : start + length])
+            found = [
+                task(Shard.find, shard, block, away, of_shard, question=question)
+                for shard, of_shard in zip(self.shards, groups, strict=True)
+            ]
+            return combined(merge, found, question=question)
+
+        return lengths, map(job, blocks, np.cumsum([0, *lengths]), lengths)
+
+    def _prepare(self, queries: Queries, question: Question) -> tuple[Any, Any, list[Any]]:
+        """The queries' values, the group that each leaves out, and each shard's groups."""
+        X, own, groups, most_left_out = queries, None, [None] * len(self.shards), 0
+        if isinstance(queries, LeftOut):
+            X, own, most_left_out = self._X, range(len(self._X)), 1
+            if queries.groups is not None:
+                own = queries.groups
+                groups = current_client().compute(chunks_of(aligned(own, X, "groups")))
+            if queries.rows is not None:
+                X = X[queries.rows]
+                own = queries.rows if queries.groups is None else queries.groups[queries.rows]
+            if queries.groups is not None:
+                most_left_out = int(np.bincount(queries.groups, self.indexed)[own].max())
+        elif isinstance(queries, np.ndarray):
+            check_values(queries, self._largest)
+        if question.radius == np.inf:
+            check_k(question.k, self.n_rows, most_left_out)
+        return X, own, groups
+
+
+def _first_rows(found: Findings, k: int) -> tuple[NDArray, NDArray]:
+    near = found.first(k).near
+    return near.distances.reshape(-1, k), near.points.reshape(-1, k)
