@@ -2,7 +2,7 @@
 
     python -m benchmarks.embed OUT.npy
 
-Needs onnxruntime, tokenizers, huggingface_hub and Debian's wordnet-base (Princeton University).
+Needs onnxruntime, tokenizers<1, huggingface_hub and Debian's wordnet-base (Princeton University).
 """
 
 import sys

@@ -1,12 +1,16 @@
 """The searches that are raced. All but Fashion-MNIST and the tables are seeded, made-up data."""
 
 import gzip
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+
+from benchmarks import public_tables
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 
@@ -57,10 +61,12 @@ def held_out(path, n_queries=5000):
     return rows[n_queries:], rows[:n_queries]
 
 
-def against_itself(path):
-    from nearkin import TableEncoder, read_table
-
-    rows = np.ascontiguousarray(TableEncoder().fit_transform(read_table(path).frame), np.float64)
+def against_itself(folder, source):
+    """A table's features: numbers standardised, with blanks at the mean; categories one-hot."""
+    frame, _ = public_tables.read(folder, source, most_rows=sys.maxsize)
+    numbers = frame.select_dtypes("number")
+    frame[numbers.columns] = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
+    rows = np.ascontiguousarray(pd.get_dummies(frame), np.float64)
     return rows, rows
 
 
@@ -91,6 +97,7 @@ def jobs(tables: Path | None, embeddings: Path | None) -> list[Job]:
         ]
     if embeddings:
         listed.append(Job(embeddings.name, partial(held_out, embeddings), SCANS, 20, "cosine"))
-    for path in sorted(tables.iterdir()) if tables else []:
-        listed.append(Job(path.name, partial(against_itself, path), BOTH, k=30))
+    sources = {source.file: source for source in public_tables.SOURCES} if tables else {}
+    for file, source in sources.items():
+        listed.append(Job(file, partial(against_itself, tables, source), BOTH, k=30))
     return listed
