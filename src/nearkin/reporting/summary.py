@@ -173,13 +173,13 @@ def _columns(model: TableModel) -> list[Column]:
 
 def _curve(model: TableModel, test: Test | None) -> Curve:
     account = model.evidence_.account
-    loss, left_out = _as_loss(account.scoring, account.scores)
+    loss, left_out = as_loss(account.scoring, account.scores)
     on_test = None if test is None else test.curve(account)
-    tested = None if on_test is None else _as_loss(account.scoring, on_test)[1]
+    tested = None if on_test is None else as_loss(account.scoring, on_test)[1]
     return {"loss": loss, "ks": account.ks, "left_out": left_out, "test": tested}
 
 
-def _as_loss(scoring: str, values: list[float]) -> tuple[str, list[float]]:
+def as_loss(scoring: str, values: list[float]) -> tuple[str, list[float]]:
     """A scorer's values turned so that lower is better, and what they are then called."""
     if scoring == "neg_mean_squared_error":
         return "RMSE", [abs(value) ** 0.5 for value in values]
