@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nearkin import plot as plot
     from nearkin.auto import AutoKNNClassifier as AutoKNNClassifier
     from nearkin.auto import AutoKNNRegressor as AutoKNNRegressor
     from nearkin.clusters import choose_n_clusters as choose_n_clusters
@@ -57,10 +58,12 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("nearkin.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
     return getattr(import_module(f"nearkin.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "plot", "__version__"]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from nearkin.estimators import sharding
 from nearkin.estimators.base import KNeighborsMixin
@@ -43,6 +44,11 @@ class VotingBase(KNeighborsMixin):
     def temperature_(self) -> float | None:
         """The temperature of exponential weights, given or taken from the data."""
         return self._setting.temperature
+
+    def training_targets(self) -> NDArray:
+        """A copy of the y that was given to `fit`."""
+        check_is_fitted(self)
+        return self._predictions(self._own_truth().copy())
 
     @sharding.chunkwise
     def predict(self, X: ArrayLike | None) -> NDArray:
