@@ -3,6 +3,7 @@
 So 50,000 rows with four distinct values cost a search what four rows do.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def distinct_rows(X: np.ndarray, largest: float) -> tuple[np.ndarray, Copies]:
     values = np.empty(X.shape, dtype)
     words = values.view(np.uint32)
     hashes = np.empty(n, np.uint64)
-    factors = np.random.default_rng(0).integers(2**64, size=words.shape[1], dtype=np.uint64)
+    factors = _factors(words.shape[1])
 
     def take_in(part: slice) -> None:
         # Pieces that fit the cache make one trip to memory of the three passes.
@@ -55,6 +56,11 @@ def distinct_rows(X: np.ndarray, largest: float) -> tuple[np.ndarray, Copies]:
     _list_rows(point_of, copies.starts[1:], copies.rows)
     values.resize((n_points, n_columns), refcheck=False)
     return values, copies
+
+
+@functools.lru_cache(maxsize=8)
+def _factors(n: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(2**64, size=n, dtype=np.uint64)
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.search.distance import LANES, Norm, Rows, distances_of
 from nearkin.search.jit import inline, kernel, routine
 from nearkin.search.selection import keep_within, kth_smallest, smallest_above, sort_into
-from nearkin.search.vector import get, load, put, store
+from nearkin.search.vector import filled, get, load, put, store
 
 NO_LIMIT = float(np.finfo(np.float64).max)  # Finite, so that inf can mean "nothing here".
 SPARE = 80  # Room at the end of a list for one more panel of candidates, and a vector past that.
@@ -58,7 +58,7 @@ class Candidates(NamedTuple):
     @classmethod
     def empty(cls, n_queries: int, request: Request) -> "Candidates":
         shape = n_queries, request.room + SPARE
-        state = np.zeros(n_queries, np.int64), np.full(n_queries, request.limit)
+        state = np.zeros(n_queries, np.int64), filled(n_queries, request.limit)
         return cls(np.empty(shape), np.empty(shape, np.int64), *state, np.empty(shape[1]))
 
     def hand_in(self, request: Request, norm: Norm) -> Found:

@@ -10,7 +10,7 @@ from nearkin.search import progress, threads
 from nearkin.search.choice import choose_engine
 from nearkin.search.copies import distinct_rows
 from nearkin.search.distance import key_of, measurable
-from nearkin.search.engine import NO_LIMIT, Found, Request
+from nearkin.search.engine import NO_LIMIT, Engine, Found, Request
 from nearkin.search.leaving_out import (
     NO_GROUPS,
     Groups,
@@ -22,6 +22,7 @@ from nearkin.search.leaving_out import (
 )
 from nearkin.search.metric import Metric, check_values, largest_value, warn_of_zero_rows
 from nearkin.search.neighbourhood import NO_GROUP, TIE, Neighbourhood, cut
+from nearkin.search.vector import filled
 
 Result = TypeVar("Result")
 
@@ -29,14 +30,9 @@ MOST_ROWS = 2**30  # Kernels number the points, and their padding, in 31 bits.
 BATCH_ENTRIES = 2**17  # The room of all the queries of a batch: a few megabytes a thread.
 BATCH_VALUES = 2**19  # The most cells of queries in a batch.
 RADIUS_POINTS = 128  # What a radius query is taken to find, if there are too few to try some.
-PILOT_QUERIES = (
-    32  # Enough to size the lists of the rest, and few enough to be quick at any radius.
-)
+PILOT_QUERIES = 32  # Enough to size the lists of the rest, yet quick at any radius.
 MORE_ROOM = 8  # The factor by which a crowded query's room grows, and its batch shrinks.
 FEWEST_TO_SORT = 256  # Fewer queries than this share too little to gain from being ordered.
-
-
-_UNCOUNTED = np.empty(0, np.int64)
 
 
 class _Queries(NamedTuple):
@@ -59,7 +55,7 @@ class Index:
     """
 
     def __init__(self, X: Any, metric: Any, algorithm: str = "auto") -> None:
-        X = X if issparse(X) else np.asarray(X)
+        X = X if _is_sparse(X) else np.asarray(X)
         if X.ndim != 2 or 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
         self.metric, self.algorithm = metric, algorithm
@@ -81,7 +77,10 @@ class Index:
         if metric.cosine:
             zeros = self._points.scales[self.copies.point_of] == 0
             warn_of_zero_rows(np.flatnonzero(zeros), "Training")
-        self.engine = choose_engine(self._points, self._norm, self.algorithm)
+        self.engine = self._choose_engine()
+
+    def _choose_engine(self) -> Engine:
+        return choose_engine(self._points, self._norm, self.algorithm)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the rows and not the layout, which suits only this processor."""
@@ -167,14 +166,14 @@ class Index:
             rows = slice(None) if queries.rows is None else queries.rows
             places = self.copies.point_of[rows]
             return _Queries(self._points.values, places, groups.of_row[rows], groups)
-        values = queries if issparse(queries) else np.asarray(queries)
+        values = queries if _is_sparse(queries) else np.asarray(queries)
         if values.ndim != 2 or values.shape[1] != self.n_columns:
             raise ValueError(f"Queries need {self.n_columns} columns, not shape {values.shape}.")
-        return _Queries(self._read(values), None, np.full(values.shape[0], NO_GROUP), NO_GROUPS)
+        return _Queries(self._read(values), None, filled(values.shape[0], NO_GROUP), NO_GROUPS)
 
     def _read(self, queries: Any) -> Any:
         """Check the values of new queries, and put them in the form of the points."""
-        values = queries.tocsr() if issparse(queries) else np.ascontiguousarray(queries)
+        values = queries.tocsr() if _is_sparse(queries) else np.ascontiguousarray(queries)
         check_values(values, self._largest)
         if self._norm.cosine:
             warn_of_zero_rows(np.flatnonzero((values != 0).sum(axis=1) == 0), "Query")
@@ -186,7 +185,7 @@ class Index:
 
     def _ask(self, values: Any, places: np.ndarray, *job: Any) -> Found:
         """The engine's answer for the queries `values[places]`. `job` is the rest of `find`'s."""
-        rows = values[places].toarray() if issparse(values) else values.take(places, axis=0)
+        rows = values[places].toarray() if _is_sparse(values) else values.take(places, axis=0)
         return self.engine.find(measurable(np.ascontiguousarray(rows, float), self._norm), *job)
 
     def _check_k(self, k: int, queries: _Queries) -> None:
@@ -206,7 +205,6 @@ class Index:
         expected: int,
     ) -> Iterator[Result]:
         def finish(near: Neighbourhood) -> Result:
-            near = near._replace(copies=np.ones(len(near.points), np.int64))
             if self.copies.n_points < self.n_rows:
                 count_copies(near, self.copies.starts, queries.groups.of_member)
             return then(cut(near, k, radius))
@@ -222,7 +220,7 @@ class Index:
         then: Callable[[Neighbourhood], Result],
         expected: int,
     ) -> Iterator[Result]:
-        """Yield `then` of what the engine finds, with the copies not yet counted and no cut.
+        """Yield `then` of what the engine finds, with each point counted as one row and no cut.
 
         Lists start with room for about twice the `expected` points.
         """
@@ -245,6 +243,8 @@ class Index:
                     results += answer(crowded[part], roomier)
             return results
 
+        if n == 1:
+            return iter(answer(np.zeros(1, np.int64)))
         most = 1 + min(BATCH_ENTRIES // request.room, BATCH_VALUES // self._query_cells)
         size = min(threads.task_size(n, engine.cost(expected), engine.least_batch), most)
         order = self._visiting_order(queries)
@@ -254,7 +254,7 @@ class Index:
     def _visiting_order(self, queries: _Queries) -> np.ndarray:
         """Queries that are near each other read the same points, so they go together."""
         n = len(queries.left_out)
-        unordered = n < FEWEST_TO_SORT or issparse(queries.values)
+        unordered = n < FEWEST_TO_SORT or _is_sparse(queries.values)
         if unordered or (homes := self.engine.homes(queries.values)) is None:
             return np.arange(n)
         return np.argsort(homes if queries.places is None else homes[queries.places], kind="stable")
@@ -271,11 +271,13 @@ class Index:
         crowded = batch[full]
         if len(crowded):
             batch, left_out, starts = batch[~full], left_out[~full], starts[np.append(~full, True)]
-        n = starts[-1]
-        entries = points[:n], distances[:n], _UNCOUNTED
-        return Neighbourhood(
-            batch, starts, *entries, np.full(len(batch), np.inf), left_out
-        ), crowded
+        n, beyond = starts[-1], filled(len(batch), np.inf)
+        entries = points[:n], distances[:n], filled(n, 1)
+        return Neighbourhood(batch, starts, *entries, beyond, left_out), crowded
+
+
+def _is_sparse(X: Any) -> bool:
+    return type(X) is not np.ndarray and issparse(X)  # The first test is ten times quicker.
 
 
 def _sizes(near: Neighbourhood) -> tuple[np.ndarray, int]:

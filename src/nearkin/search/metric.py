@@ -26,6 +26,8 @@ NAMES = frozenset([*POWERS, "minkowski", "p"])
 
 # A sum of powered differences has to stay under this, a little short of float64's largest.
 LARGEST_SUM = 1e300
+# Under this many values, calls take longer than passes, so their length is checked first.
+FEW_VALUES = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,10 @@ def largest_value(norm: Norm) -> float:
 
 def check_values(X: Any, largest: float, first_row: int = 0) -> None:
     """Refuse NaN, infinity and values past `largest`, naming the first such cell. X may be CSR."""
-    values = X.data if issparse(X) else X
+    values = X if isinstance(X, np.ndarray) else X.data
+    few = values.size < FEW_VALUES and values.dtype.kind == "f"
+    if few and math.sqrt(np.vdot(values, values)) < largest:
+        return
     if not values.size or (-largest <= float(values.min()) and float(values.max()) <= largest):
         return
     at = np.argmin(np.abs(values, dtype=np.float64) <= largest)

@@ -17,6 +17,7 @@ from nearkin.search.grid import Grid
 from nearkin.search.neighbourhood import NO_GROUP
 from nearkin.search.plain import PlainScan
 from nearkin.search.screening import REVIEW_EVERY, SHORTLIST_ROOM, Hunt, Layout, scan
+from nearkin.search.vector import filled
 
 # A query may measure this share of the points, on top of a shortlist's worth. Measuring one point
 # out of order costs what the plain scan pays for ten to twenty.
@@ -66,7 +67,7 @@ class Screen:
         self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
     ) -> Found:
         lists, budgets, _ = self._scan(queries, left_out, groups, request)
-        if len(lost := np.flatnonzero(budgets < 0)):
+        if len(lost := (budgets < 0).nonzero()[0]):
             lists.counts[lost] = 0  # Their limits still hold.
             by_point = groups[len(self._layout.panels.rows) :]
             plain = PlainScan(self._layout.points, self._layout.norm)
@@ -107,10 +108,10 @@ class Screen:
             merits=np.empty((n, length), np.int32),
             places=np.empty((n, length), np.int32),
             counts=np.zeros(n, np.int64),
-            due=np.full(n, REVIEW_EVERY * request.room),
+            due=filled(n, REVIEW_EVERY * request.room),
             scratch=np.empty((2, length)),
             chosen=np.empty(length, np.int32),
-            budgets=np.full(n, self._budget(request)),
+            budgets=filled(n, self._budget(request)),
         )
         lists = Candidates.empty(n, request)
         n_read = scan(self._layout, hunt, left_out, groups, request, lists, np.empty(n + 1, int))

@@ -70,7 +70,8 @@ def check_interrupted() -> None:
 
 def over_rows(function: Callable[[slice], Result], n: int, cost: float) -> list[Result]:
     """Call `function` on slices that cover `n` rows, each row costing about `cost` nanoseconds."""
-    return list(each(function, slices(n, task_size(n, cost))))
+    size = task_size(n, cost)
+    return [function(slice(0, n))] if size == n else list(each(function, slices(n, size)))
 
 
 def task_size(n: int, cost: float, least: int = 1) -> int:
@@ -78,10 +79,12 @@ def task_size(n: int, cost: float, least: int = 1) -> int:
 
     Tasks have `least` rows or more, unless that would leave a second core idle.
     """
+    if n * cost <= SHORTEST_TASK:
+        return max(n, 1)
     size = max(n / TASKS, SHORTEST_TASK / cost, min(least, n / 2))
     n_tasks = math.ceil(n / max(1.0, min(size, LONGEST_TASK / cost)))
     n_tasks += n_tasks % 2 if n_tasks > 1 else 0
-    return math.ceil(n / n_tasks) if n else 1
+    return math.ceil(n / n_tasks)
 
 
 def slices(n: int, size: int) -> list[slice]:

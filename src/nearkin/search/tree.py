@@ -2,8 +2,11 @@
 
 A leaf is a panel of PANEL points, and a node is a panel of the bounding boxes of its PANEL
 children. So one vector kernel measures a whole leaf or all of a node's children, and a million
-points are only three nodes deep. A query visits the nearest box first and skips those past its
-limit. The keys are final: there is nothing to verify.
+points are only three nodes deep. The keys are final: there is nothing to verify.
+
+Queries come in the order of the leaves, so one's limit is a good *guess* at the next one's. Under a
+guess there is no need to visit the nearest box first, and the visits can overlap in the processor.
+If too few points lie within the guess, the query starts again without one.
 """
 
 from typing import NamedTuple
@@ -12,7 +15,7 @@ import numpy as np
 
 from nearkin.search import threads
 from nearkin.search.distance import PANEL, Norm, Rows, cell_cost, panel_keys
-from nearkin.search.engine import SPARE, Found, Request, hand_in, is_crowded, tighten
+from nearkin.search.engine import NO_LIMIT, SPARE, Found, Request, hand_in, is_crowded, tighten
 from nearkin.search.jit import inline, kernel
 from nearkin.search.neighbourhood import NO_GROUP
 from nearkin.search.tree_building import Splits, order_points
@@ -23,12 +26,16 @@ from nearkin.search.vector import (
     get,
     largest,
     load,
+    put,
     smallest,
     store,
     where,
 )
 
 PATIENCE = 8  # The fewest new candidates that are worth a tightening of the limit.
+# A guess is the last limit plus a margin. The margin widens after each miss and narrows after each
+# hit, and so settles where about one guess in ten misses, however the points are spread.
+FIRST_MARGIN, LEAST_MARGIN, WIDER, NARROWER = 0.6, 0.05, 1.15, 0.985
 
 
 class Panels(NamedTuple):
@@ -39,6 +46,15 @@ class Panels(NamedTuple):
     lows: np.ndarray  # (nodes, columns, PANEL), padded with NaN
     highs: np.ndarray
     levels: np.ndarray  # The first node of each level, from that above the leaves to the root.
+
+
+class Walk(NamedTuple):
+    """Scratch for one query at a time."""
+
+    keys: np.ndarray  # (2, room + SPARE) those of the candidates, and a row to select in
+    points: np.ndarray  # (room + SPARE,)
+    bounds: np.ndarray  # (levels, PANEL) the keys of the children of each node on the path
+    waiting: np.ndarray  # (levels,) masks of the children that are still to be visited
 
 
 class Tree:
@@ -97,10 +113,11 @@ class Tree:
         self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
     ) -> tuple[Found, int]:
         found, length = Found.empty(len(left_out), request), request.room + SPARE
-        scratch = np.empty((2, length)), np.empty(length, np.int64)
-        bounds = np.empty((len(self._panels.levels), PANEL))
+        depth = len(self._panels.levels)
+        candidates = np.empty((2, length)), np.empty(length, np.int64)
+        walk = Walk(*candidates, np.empty((depth, PANEL)), np.empty(depth, np.int64))
         job = self._norm, queries.values, left_out, groups, request
-        return found, _search(self._panels, *job, *scratch, bounds, found)
+        return found, _search(self._panels, *job, walk, found)
 
 
 @kernel
@@ -111,55 +128,89 @@ def _search(
     left_out: np.ndarray,
     groups: np.ndarray,
     request: Request,
-    lists: np.ndarray,  # (2, room + SPARE): the candidates' keys, and scratch
-    points: np.ndarray,  # (room + SPARE,)
-    bounds: np.ndarray,  # (levels, PANEL) the keys of the children not yet visited, along the path
+    walk: Walk,
     found: Found,
 ) -> int:
-    keys, scratch = lists[0], lists[1]
-    root, visits = len(tree.levels) - 1, 0
+    visits, guess, margin = 0, NO_LIMIT, FIRST_MARGIN
     for i, group in enumerate(left_out):
-        query, limit = queries[i], request.limit
-        n, due = 0, min(request.k, request.room)
-        level, node = root, 0  # Leaves are at level -1.
-        while level <= root:
-            if level >= 0:
-                lows, highs, panel = tree.lows, tree.highs, get(tree.levels, level) + node
-            else:
-                lows, highs, panel = tree.leaves, tree.leaves, node
-            reached = panel_keys(lows, highs, panel, query, norm)
-            near, visits = reached <= limit, visits + 1
-            if level >= 0:
-                store(bounds, level * PANEL, where(near, reached, np.inf))
-            else:
-                if near:
-                    if group != NO_GROUP:
-                        near &= load(groups, node * PANEL, PANEL) != group
-                    append(points, n, load(tree.points, node * PANEL, PANEL), near)
-                    n = append(keys, n, reached, near)
-                    if n >= due:
-                        n, limit = tighten(keys, points, n, limit, request, scratch)
-                        due = min(n + max(n // 2, PATIENCE), request.room)
-                        if is_crowded(n, request):
-                            found.crowded[i] = True
-                            break
-                level, node = 0, node // PANEL
-            level, node = _next_child(bounds, level, node, limit)
-        hand_in(keys, points, n, norm, found, i)
+        while True:
+            start = min(guess, request.limit)
+            n, limit, n_read = _walk(tree, norm, queries[i], group, groups, request, start, walk)
+            visits += n_read
+            if limit < start or start == request.limit:
+                break
+            guess, margin = NO_LIMIT, margin * WIDER
+        if limit > 0:
+            guess, margin = limit * (1 + margin), max(margin * NARROWER, LEAST_MARGIN)
+        found.crowded[i] = limit < 0
+        hand_in(walk.keys[0], walk.points, n, norm, found, i)
     return visits
 
 
 @inline
-def _next_child(bounds: np.ndarray, level: int, node: int, limit: float) -> tuple[int, int]:
-    """The nearest unvisited child of this node or an ancestor; past the root if there is none."""
-    while level < len(bounds):
-        boxes = load(bounds, level * PANEL, PANEL)
-        if boxes <= limit:
-            child = first_lane(boxes == smallest(boxes))
-            store(bounds, level * PANEL, where(~(1 << child), boxes, np.inf))
-            return level - 1, node * PANEL + child
-        level, node = level + 1, node // PANEL
-    return level, node
+def _walk(
+    tree: Panels,
+    norm: Norm,
+    query: np.ndarray,
+    group: int,
+    groups: np.ndarray,
+    request: Request,
+    start: float,
+    walk: Walk,
+) -> tuple[int, float, int]:
+    """List the points within a limit that falls from `start` as far as they allow.
+
+    Return their number, the last limit (-1 if the query is crowded) and the panels read.
+    """
+    keys, scratch, points = walk.keys[0], walk.keys[1], walk.points
+    nearest_first = start == request.limit and request.k < len(tree.points)
+    n, due = 0, min(request.k if nearest_first else 3 * request.k + PATIENCE, request.room)
+    limit, visits = start, 1
+    level, node = len(tree.levels) - 1, 0
+    waiting = _open(tree, level, node, query, norm, limit, walk)
+    while True:
+        choices = waiting
+        if nearest_first and waiting:
+            boxes = where(waiting, load(walk.bounds, level * PANEL, PANEL), np.inf)
+            waiting &= boxes <= limit
+            choices = boxes == smallest(boxes)
+        if not waiting:
+            level, node = level + 1, node // PANEL
+            if level == len(tree.levels):
+                break
+            waiting = get(walk.waiting, level)
+            continue
+        lane = first_lane(choices)
+        child, waiting, visits = node * PANEL + lane, waiting ^ (1 << lane), visits + 1
+        if level:
+            put(walk.waiting, level, waiting)
+            level, node = level - 1, child
+            waiting = _open(tree, level, node, query, norm, limit, walk)
+            continue
+        reached = panel_keys(tree.leaves, tree.leaves, child, query, norm)
+        near = reached <= limit
+        if group != NO_GROUP:
+            near &= load(groups, child * PANEL, PANEL) != group
+        append(points, n, load(tree.points, child * PANEL, PANEL), near)
+        n = append(keys, n, reached, near)
+        if n >= due:  # Any guess was far too wide.
+            n, limit = tighten(keys, points, n, limit, request, scratch)
+            due, nearest_first = min(n + max(n // 2, PATIENCE), request.room), True
+            if is_crowded(n, request):
+                return 0, -1.0, visits
+    if limit == start:
+        n, limit = tighten(keys, points, n, limit, request, scratch)
+    return n, limit, visits
+
+
+@inline
+def _open(
+    tree: Panels, level: int, node: int, query: np.ndarray, norm: Norm, limit: float, walk: Walk
+) -> int:
+    """Measure the boxes of a node's children, and return the mask of those within the limit."""
+    reached = panel_keys(tree.lows, tree.highs, get(tree.levels, level) + node, query, norm)
+    store(walk.bounds, level * PANEL, reached)
+    return reached <= limit
 
 
 @kernel

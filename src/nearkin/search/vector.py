@@ -58,6 +58,13 @@ def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     return memory[skip : skip + size].view(dtype).reshape(shape)
 
 
+def filled(n: int, value: float) -> np.ndarray:
+    """`np.full` at a quarter of its overhead, which tells when there is a single query."""
+    array = np.empty(n, type(value))
+    array.fill(value)
+    return array
+
+
 @operation(_loaded)
 def load(e: Emitter, array: Any, offset: Any, _lanes: Any) -> Any:
     """The `lanes` items from `offset` on."""
