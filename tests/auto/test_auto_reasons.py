@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from nearkin import AutoKNNClassifier, KNeighborsRegressor
+from nearkin import AutoKNNClassifier, AutoKNNRegressor, KNeighborsRegressor
 from nearkin.auto import Intervals, Sets, Span, differences, spread, suspects
 
 
@@ -117,3 +117,17 @@ def test_flipped_labels_top_the_suspects():
     found = AutoKNNClassifier().fit(X, given).suspect_labels()
     assert np.isin(found.rows[:50], flipped).sum() >= 45
     assert (found.suggested[:50] == y[found.rows[:50]]).mean() >= 0.9
+
+
+def test_a_rare_training_row_is_not_unfamiliar():
+    X = np.random.default_rng(0).random((30_000, 3))
+    X[:3] = [[9, 0, 0], [0, 9, 0], [0, 0, 9]]
+    assert Span.of(X, np.arange(3)).unfamiliar(X)[0].max() <= 1
+
+
+def test_columns_that_say_the_same_share_the_credit():
+    r = np.random.default_rng(0)
+    size, grade = r.normal(size=(2, 1000))
+    X = np.column_stack([size[:, None] + 0.02 * r.normal(size=(1000, 4)), grade])
+    importances = AutoKNNRegressor().fit(X, size + 0.4 * grade).importances_
+    assert importances["column 5"] < 0.25  # it explains 14% of the variance

@@ -60,7 +60,8 @@ def test_a_test_file_adds_scores_and_chooses_nothing(run, people, model):
     assert len(tested["curve"]["test"]) == len(tested["curve"]["ks"])
     assert tested | {"test": None, "curve": tested["curve"] | {"test": None}} == alone
     out = run(f"{line} --test later.csv").out
-    for part in ("Error against k", "●", "•", "Confusion matrix", "recall", "k = 1", "always"):
+    assert ("●" in out) == (model != "auto")  # a blend is no point of the curve
+    for part in ("Error against k", "•", "Confusion matrix", "recall", "k = 1", "always"):
         assert part in out
     assert ("credible range" in out) == (model == "bayes")
 

@@ -1,10 +1,15 @@
+import copy
 import io
 import json
 import os
 import signal
 import stat
+import time
+import tracemalloc
 import zipfile
+from contextlib import suppress
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
@@ -15,6 +20,7 @@ from nearkin.model import archive
 from nearkin.model.writing import check_outputs, replacing
 
 SAVED = Path(__file__).parent / "saved"
+MEMORY_CAP, SECONDS_CAP = 200_000_000, 60  # room to compile a kernel, but not for a runaway
 
 KINDS = {
     "auto_class": {"target": "size", "ignore": "secret"},
@@ -84,7 +90,8 @@ def test_files_of_the_first_format_still_open_whole(kind):
     """These files are never written again: every later release must give these answers."""
     expected = json.loads((SAVED / "answers.json").read_text())[kind]
     found = behaviour(load(SAVED / f"{kind}.npz"))
-    assert found == expected | {"numbers": pytest.approx(expected["numbers"], abs=1e-9)}
+    close = 1e-6 if kind.startswith("auto") else 1e-9  # a local trend is solved in float32
+    assert found == expected | {"numbers": pytest.approx(expected["numbers"], close, close)}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -177,6 +184,35 @@ def test_parts_that_do_not_fit_give_a_result_or_a_value_error(files, tmp_path, k
         except ValueError:
             refused += 1
     assert refused > len(arrays) / 4
+
+
+def places(facts):
+    """Every (container, key) in nested JSON."""
+    for key in facts if isinstance(facts, dict) else range(len(facts)):
+        yield facts, key
+        if isinstance(facts[key], dict | list):
+            yield from places(facts[key])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_odd_facts_give_a_result_or_a_value_error_soon(files, tmp_path, kind):
+    """Set NEARKIN_FUZZ_ROUNDS for a longer run."""
+    oddities = [None, -1, 0, 0.5, 10**9, 1e300, "", "x", [], [10**9], {}, True]
+    facts, arrays = archive.read_archive(files[kind][1])
+    for seed in range(int(os.environ.get("NEARKIN_FUZZ_ROUNDS", 20))):
+        r, odd = Random(seed), copy.deepcopy(facts)
+        container, key = r.choice(list(places(odd)))
+        container[key] = r.choice(oddities)
+        archive.write_archive(tmp_path / "m.npz", odd, arrays)
+        start = time.process_time()
+        tracemalloc.start()
+        try:
+            with suppress(ValueError), np.errstate(all="ignore"):
+                behaviour(load(tmp_path / "m.npz"))
+            assert tracemalloc.get_traced_memory()[1] < MEMORY_CAP, seed
+        finally:
+            tracemalloc.stop()
+        assert time.process_time() - start < SECONDS_CAP, seed
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -1,7 +1,9 @@
 import json
 from datetime import date
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -42,6 +44,28 @@ def test_a_workbook_with_notes_first_and_a_title(tmp_path):
         read_table(path, sheet="Sums")
 
 
+def test_a_workbook_of_excel_97():
+    table = read_table(Path(__file__).with_name("made_up.xls"))
+    assert table.names == ["height", "day", "code", "town"]
+    assert table.row(0) == {"height": "170.5", "day": "2024-02-01", "code": "007", "town": "Málaga"}
+    assert table.row(1) == {"height": "", "day": "2024-02-13", "code": "NA", "town": "York"}
+    assert table.place(1).endswith("row 5")
+
+
+@pytest.mark.parametrize("n_serials", [1, 9, 10])
+def test_dates_that_lost_their_format_are_still_dates(read, n_serials):
+    dates = [f"2024-01-{day}" for day in range(11, 21)]
+    serials = [str(45302 + day) for day in range(10)]
+    clean, mixed = ({"day": cells} for cells in (dates, serials[:n_serials] + dates[n_serials:]))
+    encoder = TableEncoder().fit(clean)
+    expected = encoder.transform(clean)
+    np.testing.assert_array_equal(TableEncoder().fit_transform(mixed), expected)
+    np.testing.assert_array_equal(encoder.transform({"day": np.arange(10) + 45302}), expected)
+    assert encoder.values({"day": ["25569,5"]})["day"] == 0.5
+    with pytest.raises(ValueError, match="'2024' is not a date"):
+        encoder.transform(read("day\n2024\n"))
+
+
 def test_a_sheet_with_a_far_cell_is_refused_before_it_is_loaded(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
         sheet = book.add_worksheet()
@@ -58,6 +82,30 @@ def test_parquet_keeps_its_types(tmp_path):
     pl.DataFrame(frame | {"code": ["007", None] * 20}).write_parquet(path)
     assert read_table(path).row(1) == {"x": "", "day": "2024-02-03", "code": ""}
     assert [batch.lines[0] for batch in read_batches(path)] == [1, 21]
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("dtype", [pl.List(pl.Float32), pl.Array(pl.Float32, 20)])
+def test_a_column_of_long_lists_is_an_embedding(tmp_path, dtype):
+    matrix, path = np.random.default_rng(0).normal(size=(7, 20)).astype("f4"), tmp_path / "e.pq"
+    frame = pl.DataFrame({"year": [1, 2] * 3 + [3], "v": pl.Series(matrix.tolist(), dtype=dtype)})
+    frame.write_parquet(path)
+    in_pandas = pd.DataFrame({"year": frame["year"].to_list(), "v": list(matrix)})
+    for table in (read_table(path), frame, in_pandas):
+        encoder = TableEncoder(scale=False)
+        encoded = encoder.fit_transform(table)
+        np.testing.assert_array_equal(encoded, matrix, strict=True)
+        assert "--use 'year'" in encoder.notices_[0]
+    assert [len(encoder.transform(batch)) for batch in read_batches(path)] == [2, 2, 2, 1]
+    assert TableEncoder(use="year").fit(frame).used_[:2] == ["year", "v[0]"]
+    assert TableEncoder(ignore="v", use="year").fit(frame).used_ == ["year"]
+
+
+def test_short_lists_are_measurements_and_ragged_ones_are_text():
+    frame = pl.DataFrame({"at": [[1, 2], None, [5, 8]], "tags": [[1], [2, 3], []], "z": [1, 2, 4]})
+    assert TableEncoder().fit(frame).used_ == ["at[0]", "at[1]", "tags", "z"]
+    encoded = TableEncoder(ignore="tags", scale=False).fit_transform(frame)
+    assert encoded.tolist() == [[1, 2, 1], [3, 5, 2], [5, 8, 4]]
 
 
 def test_arff(read):

@@ -7,6 +7,7 @@ import gzip
 import io
 import os
 import random
+import time
 import tracemalloc
 import zipfile
 
@@ -18,7 +19,7 @@ from nearkin import TableEncoder, read_table
 from nearkin.tables import read_target
 
 ROUNDS = int(os.environ.get("NEARKIN_FUZZ_ROUNDS", 60))
-MEMORY_CAP = 50_000_000
+MEMORY_CAP, SECONDS_CAP = 50_000_000, 10
 PIECES = [
     *(bytes([byte]) for byte in b",;\t|\"'\\\n\r #%{}?-.0\0\xff"),
     *(b"\n\n", b"1e999", b"9" * 400, b"Total", b"99/99/9999", b"\xef\xbb\xbf", "²٣".encode()),
@@ -80,6 +81,7 @@ FORMATS = {
 def test_damage_gives_a_result_or_a_plain_error(saved, kind):
     for seed in range(ROUNDS):
         path = saved(FORMATS[kind](random.Random(seed)), "fuzzed")
+        start = time.process_time()
         tracemalloc.start()
         try:
             table = read_table(path)
@@ -98,3 +100,4 @@ def test_damage_gives_a_result_or_a_plain_error(saved, kind):
         assert "fuzzed" in message, seed
         assert message.isprintable(), seed
         assert peak < MEMORY_CAP, seed
+        assert time.process_time() - start < SECONDS_CAP, seed

@@ -141,7 +141,9 @@ class AutoKNN(BaseEstimator, ABC):
 
     @property
     def n_neighbors_(self) -> int:
-        return self._blend.parts[0].options[0].k
+        ks = [option.k for part in self._blend.parts for option in part.options]
+        shares = [share for part in self._blend.parts for share in part.shares]
+        return int(np.quantile(ks, 0.5, weights=shares, method="inverted_cdf"))
 
     @property
     def n_features_in_(self) -> int:
@@ -266,7 +268,7 @@ def _check_neighbours(examples: Examples, k: int | None) -> None:
 
 
 def _in_words(part: Part) -> str:
-    *first, last = map(str, sorted({option.k for option in part.options}))
-    ks = f"{', '.join(first)} and {last}" if first else last
+    low, high = (end(option.k for option in part.options) for end in (min, max))
+    ks = low if low == high else f"{low} to {high}"
     trend = ", with a local trend" if any(option.noise for option in part.options) else ""
-    return f"{DESCRIPTIONS[part.space.kind]} (k = {ks}{trend}): {sum(part.shares):.0%} of the vote"
+    return f"{sum(part.shares):.0%} of the vote: {DESCRIPTIONS[part.space.kind]} (k = {ks}{trend})"

@@ -46,7 +46,7 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
     choice_ : list of str
         Each space in the blend, in words.
     n_neighbors_ : int
-        The k with the largest share in the main space.
+        The middle k of the blend, by share of the vote.
     k_curve_ : (ks, errors)
         The left-out error rate of a plain vote in the main space.
     importances_ : dict

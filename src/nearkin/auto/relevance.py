@@ -45,7 +45,10 @@ def learn_weights(examples: Examples) -> Floats:
 
 
 def importances(examples: Examples, sources: NDArray) -> NDArray[np.float64]:
-    """(columns,) the soft vote's added error when a query takes a column from another row.
+    """(columns,) the error that a column saves the soft vote: given all the others, and alone.
+
+    The first finds columns that matter only together. The second finds those that stand in for one
+    another, of which none would be missed. They are the two ends of a Shapley value.
 
     `examples.X` is weighted already, and `sources` gives the column of each feature. The result
     sums to 1, or is all 0.
@@ -61,12 +64,14 @@ def importances(examples: Examples, sources: NDArray) -> NDArray[np.float64]:
         return Manhattan(rows[:, features], X[:, features]).distances()
 
     whole = gaps(queries, slice(None))
-    least = error(whole.copy())
+    least, most = error(whole.copy()), error(np.zeros_like(whole))
     heft = np.bincount(sources, X.std(axis=0))
     added = np.zeros(len(heft))
     for column in np.argsort(-heft, kind="stable")[: min(JUDGED_COLUMNS, np.count_nonzero(heft))]:
         own = sources == column
-        added[column] = max(0, error(whole - gaps(queries, own) + gaps(donors, own)) - least)
+        alone = gaps(queries, own)
+        missed = error(whole - alone + gaps(donors, own)) - least
+        added[column] = max(0, missed) + max(0, most - error(alone))
     return added / (added.sum() or 1)
 
 

@@ -15,6 +15,8 @@ from nearkin.search import Index, LeftOut, Metric, threads
 
 LANDMARKS = 2000
 """The training rows that are kept to measure from: enough to outline a table, and quick to scan."""
+CHECKED_CELLS = 1 << 22
+"""Rows up to this many cells are measured too, and one far from every landmark becomes one."""
 RANGE_MARGIN = 0.5
 """A value is unfamiliar this many of its column's ranges beyond either end."""
 GAP_QUANTILE, GAP_MARGIN = 0.995, 1.5
@@ -42,13 +44,17 @@ class Span(NamedTuple):
         lows = X.min(axis=0).astype(np.float64)
         ranges = X.max(axis=0) - lows
         ranges[ranges == 0] = 1
-        landmarks = (X[content_order(X)[:LANDMARKS]] - lows) / ranges
+        sample = content_order(X)[: max(LANDMARKS, CHECKED_CELLS // X.shape[1])]
+        landmarks, others = np.split((X[sample] - lows) / ranges, [LANDMARKS])
+        index = Index(landmarks, Metric.named())
         usual_gap = 0.0
         if len(landmarks) > 1:
-            gaps, _ = Index(landmarks, Metric.named()).nearest(LeftOut(), 1)
-            usual_gap = np.quantile(gaps, GAP_QUANTILE)
+            usual_gap = np.quantile(index.nearest(LeftOut(), 1)[0], GAP_QUANTILE)
         # Where rows are dense or repeated, the usual gap is too small to be worth a warning.
         reach = max(GAP_MARGIN * usual_gap, RANGE_MARGIN)
+        if len(others):
+            strays = others[index.nearest(others, 1)[0][:, 0] > reach]
+            landmarks = np.vstack([landmarks, strays[:LANDMARKS]])
         return cls(lows, ranges, np.asarray(sources), landmarks, np.array(reach))
 
     def unfamiliar(self, X: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]]:

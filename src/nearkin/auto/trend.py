@@ -39,8 +39,9 @@ def follow(
     n, k, _ = offsets.shape
     strips = in_lanes(offsets, LANES)
     solved = np.empty((len(strips), len(noises), k, LANES), np.float32)
-    scratch = np.empty((3, k, k, LANES), np.float32)
-    _weigh(strips, p == 1, np.float32(SLOPE), np.array(noises, np.float32), *scratch, solved)
+    walk, products, factor = np.empty((3, k, k, LANES), np.float32)
+    variances = np.array(noises, np.float32)
+    _weigh(strips, p == 1, np.float32(SLOPE), variances, walk, products, factor, solved)
     weights = np.ascontiguousarray(solved.transpose(0, 3, 1, 2), np.float64).reshape(
         -1, len(noises), k
     )

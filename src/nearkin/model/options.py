@@ -43,7 +43,7 @@ class Options:
         """These options with every column given by its exact name in the table."""
 
         def find_all(specs: Sequence[Column] | Column) -> list[str]:
-            return [table.find(s) for s in ([specs] if isinstance(specs, Column) else specs)]
+            return table.find_all([specs] if isinstance(specs, Column) else specs)
 
         given = {field.name: getattr(self, field.name) for field in fields(Options)}
         options = Options(**given)

@@ -110,6 +110,8 @@ class Suspect(TypedDict):
     label: str
     suggested: str
     confidence: float
+    own: float
+    """The left-out probability of its own label, beside that of the suggested one."""
 
 
 class Setting(TypedDict):

@@ -160,7 +160,7 @@ def _steps(facts: Reasons) -> RenderableType:
         step["name"] if place == 0 else f"+ {step['name']}" for place, step in enumerate(steps)
     ]
     if not isinstance(facts["prediction"], str):
-        names[0] = "their weighted mean"
+        names = ["their weighted mean", *(f"with the {step['name']}" for step in steps[1:])]
         return grid(
             [[name, figure(step["value"])] for name, step in zip(names, steps, strict=True)]
         )

@@ -30,8 +30,8 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 
 def shown_columns(table: Table) -> list[str]:
-    """The columns that a person would read: all of them, but of embeddings only the label."""
-    return [name for name in table.names if not table.is_embedding or name == "label"]
+    """The columns that a person would read: all of them, but for an embedding's numbers."""
+    return table.beside_embedding if table.is_embedding else table.names
 
 
 class Sheet:
@@ -89,9 +89,10 @@ class PredictionSheet(Sheet):
         if self._model.options_.balanced and not self._brief:
             found.append("The probabilities are those of equally common classes (--balanced).")
         if self._blamed:
+            mostly = "mostly " * (len(self._blamed) > 1)
             found.append(
                 f"Unfamiliar: {self._blamed.total():,} {of_all}, far beyond the training rows, "
-                f"most often in {self._blamed.most_common(1)[0][0]!r}. Check its units or spelling."
+                f"{mostly}in {self._blamed.most_common(1)[0][0]!r}. Check its units or spelling."
             )
         if self._unbounded:
             found.append("Too few training rows to promise that much. Try a lower --coverage.")

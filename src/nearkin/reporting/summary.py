@@ -211,6 +211,7 @@ def _suspects(model: TableModel) -> tuple[int, list[Suspect]]:
             "label": str(classes[model.y_[row]]),
             "suggested": str(suspects.suggested[place]),
             "confidence": float(suspects.confidence[place]),
+            "own": float(suspects.own[place]),
         }
         for place, row in enumerate(suspects.rows[:LISTED_SUSPECTS])
     ]

@@ -20,6 +20,8 @@ SUSPECT_LINES = 3
 POSTERIOR_LINES = 8
 NAMES_WIDTH = 64
 
+RANGES = "with its 95% range"
+
 
 def fit_report(summary: Summary, width: int = 80) -> Group:
     """What `nearkin fit` prints."""
@@ -32,7 +34,7 @@ def evaluation_report(evaluation: Evaluation, width: int = 80) -> Group:
     model = f"{MODELS[evaluation['model']]} model of {evaluation['target']}, k = {evaluation['k']}"
     return Group(
         Text.assemble(words(title, "bold"), words(f"  {model}", "dim")),
-        section("Score", headlines([evaluation]), "", rivals(evaluation, evaluation)),
+        section("Score", headlines([evaluation]), "", rivals(evaluation, evaluation), aside=RANGES),
         *by_class(evaluation, evaluation, width),
         *probabilities(evaluation, evaluation),
     )
@@ -48,7 +50,7 @@ def _fit_sections(summary: Summary, width: int) -> Iterator[RenderableType]:
     if len(summary["curve"]["ks"]) > 1:
         yield _curve(summary, width)
     results = summary["results"] + ([test] if test else [])
-    yield section("Score", headlines(results), "", rivals(summary, honest, test))
+    yield section("Score", headlines(results), "", rivals(summary, honest, test), aside=RANGES)
     yield from by_class(summary, honest, width)
     if test:
         yield from by_class(summary, test, width)
@@ -139,8 +141,8 @@ def _kinds(columns: list[Column]) -> str:
 
 
 def _model_aside(summary: Summary) -> str:
-    mainly = "mainly " * (summary["model"] == "auto")
-    facts = [MODELS[summary["model"]], f"{mainly}k = {summary['k']}"]
+    blend = "a blend of votes around " if summary["model"] == "auto" else ""
+    facts = [MODELS[summary["model"]], f"{blend}k = {summary['k']}"]
     if summary["metric"]:
         facts += [f"{summary['metric']} distance", f"{summary['weights']} weights"]
     return ", ".join(facts + ["balanced classes"] * summary["balanced"])
@@ -150,15 +152,16 @@ def _curve(summary: Summary, width: int) -> Group:
     curve = summary["curve"]
     percentage = curve["loss"] in ("error", "balanced error")
     scale = 100 if percentage else 1
+    blended = summary["model"] == "auto"  # then no point of the curve is the model
     picture = chart.curve(
         curve["ks"],
         [scale * loss for loss in curve["left_out"]],
-        chosen=summary["k"] if summary["k"] in curve["ks"] else None,
+        chosen=summary["k"] if summary["k"] in curve["ks"] and not blended else None,
         second=None if curve["test"] is None else [scale * loss for loss in curve["test"]],
         unit="%" * percentage,
         width=max(16, min(chart.WIDTH, width - 18)),
     )
-    aside = "held-out rows" if summary["model"] == "plain" else "held-out rows, one simple vote"
+    aside = "held-out rows" if summary["model"] == "plain" else "held-out rows, before blending"
     if curve["test"] is not None:
         aside += "; dots are the test file"
     return section(f"{curve['loss'][0].upper()}{curve['loss'][1:]} against k", picture, aside=aside)
@@ -186,10 +189,14 @@ def _posterior(posterior: Posterior, k: int) -> Group:
 def _suspects(summary: Summary) -> Group:
     shown = summary["suspects"][:SUSPECT_LINES]
     rows = [
-        [str(s["line"]), short(s["label"], 22), short(s["suggested"], 22), percent(s["confidence"])]
-        for s in shown
+        [
+            str(suspect["line"]),
+            *(short(suspect["label"], 22), percent(suspect["own"])),
+            *(short(suspect["suggested"], 22), percent(suspect["confidence"])),
+        ]
+        for suspect in shown
     ]
-    table = grid(rows, ["line", "labelled", "neighbours say", "how sure"], align="><<")
+    table = grid(rows, ["line", "labelled", "chance", "neighbours say", "chance"], align="><><")
     aside = f"{len(shown)} of {summary['n_suspects']:,}"
     scored = next(r["n_rows"] for r in summary["results"] if r["kind"] != "forward")
     if scored < summary["n_rows"]:

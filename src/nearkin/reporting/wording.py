@@ -84,6 +84,6 @@ def _rare_class(summary: Summary) -> str | None:
         return None
     return (
         f"Accuracy hides a rare class: {classes[worst]!r} is {percent(rows[worst] / sum(rows))} of "
-        f"the rows, and its recall is {percent(recall[worst])}. To find more of it, use "
+        f"the scored rows, and its recall is {percent(recall[worst])}. To find more of it, use "
         "--balanced, or predict --threshold."
     )

@@ -15,6 +15,11 @@ from nearkin.tables.table import Table
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
 
+# A spreadsheet shows a date that lost its format as days since the end of 1899. Only those from
+# 1927 to 2091 are taken for one: a smaller number is more likely a year, or a slip.
+_SERIAL = re.compile(r"[1-6]\d{4}([.,]\d+)?")
+_SERIAL_OF_EPOCH = 25_569
+
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _SHAPES = {
     r"\d{4}[-/.]\d\d?[-/.]\d\d?": ("%Y %m %d",),
@@ -71,8 +76,13 @@ def date_text(days: float) -> str:
     return str(np.datetime_as_string(np.datetime64(round(days * 86400), "s"), unit="auto"))
 
 
-def read_dates(table: Table, name: str, day_first: bool | None = None) -> Dates:
-    """A column as dates. `day_first` is the order that it was fitted with, if it had one."""
+def read_dates(
+    table: Table, name: str, day_first: bool | None = None, *, expected: bool = False
+) -> Dates:
+    """A column as dates. `day_first` is the order that it was fitted with, if it had one.
+
+    A spreadsheet's serial numbers count among other dates, or alone if dates are `expected`.
+    """
     column = table.column(name)
     if isinstance(column, Typed) and column.cells.dtype.kind == "M":
         since = column.cells.astype("datetime64[us]") - np.datetime64(0, "us")
@@ -80,12 +90,12 @@ def read_dates(table: Table, name: str, day_first: bool | None = None) -> Dates:
 
     levels = column.levels
     known = day_first if column.style.day_first is None else column.style.day_first
-    first = _read(levels, known is not False)
+    first = _read(levels, known is not False, expected)
     if not any(re.match(r"\d\d?[-/.]\d", text) for text in levels.texts):
         return first._replace(day_first=None)
     if known is not None:
         return first
-    second = _read(levels, day_first=False)
+    second = _read(levels, False, expected)
     if first.odd.size != second.odd.size:
         return min(first, second, key=lambda dates: dates.odd.size)
     for row in np.flatnonzero(np.abs(first.values - second.values) > 0)[:1]:
@@ -100,7 +110,12 @@ def read_dates(table: Table, name: str, day_first: bool | None = None) -> Dates:
     return first
 
 
-def _read(levels: Levels, day_first: bool) -> Dates:
-    values = levels.per_row([parse_date(text, day_first) for text in levels.texts], float)
+def _read(levels: Levels, day_first: bool, expected: bool) -> Dates:
+    days = np.array([parse_date(text, day_first) for text in levels.texts], float)
+    if expected or not np.isnan(days).all():
+        for at in np.flatnonzero(np.isnan(days)):
+            if _SERIAL.fullmatch(text := levels.texts[at]):
+                days[at] = float(text.replace(",", ".")) - _SERIAL_OF_EPOCH
+    values = days[levels.codes]
     missing = levels.per_row(list(map(is_missing, levels.texts)), bool)
     return Dates(values, np.flatnonzero(np.isnan(values) & ~missing), day_first)

@@ -27,8 +27,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """Turn a table's numbers, dates, booleans and categories into numbers to measure distance on.
 
     Numbers, dates and booleans are standardised, and their missing cells filled. A category becomes
-    a 0/1 column for each value. Row numbers, ids, constants and free text are left out. What a
-    column means is decided in `fit` and never changes.
+    a 0/1 column for each value. Row numbers, ids, constants, free text and whatever comes with an
+    embedding are left out. What a column means is decided in `fit` and never changes.
 
     Parameters
     ----------
@@ -129,7 +129,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _fit(self, table: Table, keep_values: bool) -> dict[str, np.ndarray]:
         _check_size(table)
         wishes = self._wishes(table)
-        plain = {} if self.scale else _plain_plans(table)
+        beside = table.beside_embedding
+        plain = {} if self.scale else _plain_plans(table.drop(*beside))
         plans, kept = {}, {}
 
         def adopt(planned: Planned) -> None:
@@ -141,6 +142,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for name in table.columns:
             if name not in wishes:
                 plans[name] = ColumnPlan(name, "ignored", "left out, as asked")
+            elif name in beside and not (wishes[name].use or wishes[name].category):
+                plans[name] = ColumnPlan(name, "extra", "left out: it is no part of the embedding")
             elif name in plain and wishes[name] == Wishes(scale=False):
                 plans[name] = plain[name]
             else:
@@ -164,7 +167,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _wishes(self, table: Table) -> dict[str, Wishes]:
         """What the user said about each column that is not ignored."""
         ignore, use, category = (
-            set(map(table.find, _as_specs(specs)))
+            set(table.find_all(_as_specs(specs)))
             for specs in (self.ignore, self.use, self.category)
         )
         if both := sorted(ignore & (use | category)):

@@ -1,6 +1,6 @@
 """Any data frame or array as a `Table`, without running a library that the caller did not bring."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -10,6 +10,9 @@ from scipy.sparse import issparse
 from nearkin.tables.columns import Coded, Column, Strings, Typed
 from nearkin.tables.names import distinct_names, positional_names
 from nearkin.tables.table import Table
+
+# Lists of this many numbers are an embedding. Shorter ones, such as a position, are measurements.
+FEWEST_EMBEDDED = 16
 
 
 def as_table(X: Any) -> Table:
@@ -29,7 +32,7 @@ def as_table(X: Any) -> Table:
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, nw.DataFrame):
-        return _of_columns(frame.columns, [_of_series(series) for series in frame.iter_columns()])
+        return _of_frame(frame)
 
     array = _as_array(X)
     if array.ndim != 2:
@@ -67,13 +70,62 @@ def _as_array(X: Any) -> np.ndarray:
     return array
 
 
-def _of_columns(headings: list[Any], columns: list[Column]) -> Table:
-    lengths = {len(column) for column in columns} or {0}
+def _of_columns(
+    headings: list[Any], columns: Sequence[Column | int], embedding: np.ndarray | None = None
+) -> Table:
+    parts = [*columns, embedding]
+    lengths = {len(part) for part in parts if isinstance(part, Column | np.ndarray)} or {0}
     if len(lengths) > 1:
         raise ValueError(f"The columns have different lengths: {sorted(lengths)}.")
     named = headings != list(range(len(headings)))
     names = distinct_names(list(map(str, headings))) if named else positional_names(len(columns))
-    return Table(dict(zip(names, columns, strict=True)), np.arange(lengths.pop()), named=named)
+    return Table(
+        dict(zip(names, columns, strict=True)),
+        np.arange(lengths.pop()),
+        embedding,
+        named=named,
+        is_embedding=embedding is not None,
+    )
+
+
+def _of_frame(frame: nw.DataFrame) -> Table:
+    """A column "v" of lists of numbers becomes the columns "v[0]", "v[1]" and so on."""
+    headings: list[Any] = []
+    columns: list[Column | int] = []
+    embeddings: list[np.ndarray] = []
+    for heading, series in zip(frame.columns, frame.iter_columns(), strict=True):
+        if (matrix := _as_matrix(series)) is None:
+            headings.append(heading)
+            columns.append(_of_series(series))
+            continue
+        width = matrix.shape[1]
+        headings += [f"{heading}[{at}]" for at in range(width)]
+        if width < FEWEST_EMBEDDED:
+            columns += map(Typed, matrix.T)
+        else:
+            start = sum(earlier.shape[1] for earlier in embeddings)
+            columns += range(start, start + width)
+            embeddings.append(matrix)
+    return _of_columns(headings, columns, np.hstack(embeddings) if embeddings else None)
+
+
+def _as_matrix(series: nw.Series) -> np.ndarray | None:
+    """(rows, width) if the cells are equally long lists of numbers. A blank gives a row of NaN."""
+    if not isinstance(series.dtype, nw.List | nw.Array | nw.Object):
+        return None
+    present = ~series.is_null().to_numpy()
+    cells = (series if present.all() else series.drop_nulls()).to_numpy()
+    if not (len(cells) and isinstance(cells[0], list | tuple | np.ndarray)):
+        return None
+    try:
+        lists = np.array(list(cells)) if cells.dtype == object else cells
+    except ValueError:  # their lengths differ
+        return None
+    if lists.ndim != 2 or not lists.size or lists.dtype.kind not in "fiu":
+        return None
+    matrix = np.full((len(series), lists.shape[1]), np.nan, np.result_type(lists, np.float32))
+    matrix[present] = lists
+    return matrix
 
 
 def _of_series(series: nw.Series) -> Column:

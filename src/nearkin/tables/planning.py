@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.tables.columns import Column, Typed
-from nearkin.tables.dates import Dates, read_dates
+from nearkin.tables.dates import Dates, parse_date, read_dates
 from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.numbers import Numbers, is_missing, read_numbers
 from nearkin.tables.plans import ColumnPlan, blanked, check_finite
@@ -33,6 +33,7 @@ _ID_NAME = re.compile(
     r"(sample|row|record|serial|case|order|account|customer|patient|invoice|phone)"
     r"( code)? ?(number|no|nr)"
 )
+_DATE_NAME = re.compile(r"day|(.* )?date(time)?|date .*")
 
 
 class Wishes(NamedTuple):
@@ -95,11 +96,12 @@ def _plan_quantity(table: Table, name: str, wishes: Wishes) -> Planned | None:
     if numbers.odd.size and _has_id_name(name):
         return None
     way_out = f"give --category {quoted(name)} or --ignore {quoted(name)}"
-    if holds_quantities(table, name, numbers, way_out):
+    serials = _are_dates(table, name, numbers)
+    if not serials and holds_quantities(table, name, numbers, way_out):
         check_finite(table, name, values := numbers.values)
         words = f"number of {quoted(numbers.unit)}" if numbers.unit else "number"
         plan = ColumnPlan(name, "number", words, decimal=numbers.decimal, unit=numbers.unit)
-    elif holds_quantities(table, name, dates := read_dates(table, name), way_out):
+    elif holds_quantities(table, name, dates := read_dates(table, name, expected=serials), way_out):
         values = dates.values
         words = {True: "date, day first", False: "date, month first", None: "date"}[dates.day_first]
         plan = ColumnPlan(name, "date", words, day_first=dates.day_first)
@@ -123,6 +125,16 @@ def _plan_quantity(table: Table, name: str, wishes: Wishes) -> Planned | None:
     if n_missing := len(values) - len(ordered):
         words += f"; {counted(n_missing, 'missing cell')} filled with {plan.show(median)} (median)"
     return _scaled(replace(plan, description=words, fill=median), ordered, wishes), values
+
+
+def _are_dates(table: Table, name: str, numbers: Numbers) -> bool:
+    """Whether numbers are a spreadsheet's serial dates, as the heading or the other cells show."""
+    if numbers.odd.size:
+        cell = table.column(name).text(numbers.odd[0])
+        hinted = any(np.isfinite(parse_date(cell, day_first)) for day_first in (True, False))
+    else:
+        hinted = bool(_DATE_NAME.fullmatch(_words(name)))
+    return hinted and not read_dates(table, name, expected=True).odd.size
 
 
 def _plan_levels(table: Table, name: str, wishes: Wishes) -> Planned:
@@ -181,8 +193,12 @@ def _why_not_levels(name: str, texts: list[str], counts: np.ndarray) -> tuple[st
 
 
 def _has_id_name(name: str) -> bool:
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return bool(_ID_NAME.fullmatch(" ".join(words)))
+    return bool(_ID_NAME.fullmatch(_words(name)))
+
+
+def _words(name: str) -> str:
+    """`OrderID` and `order_id` as "order id"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def _counts_rows(ordered: np.ndarray) -> bool:

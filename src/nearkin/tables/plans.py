@@ -25,7 +25,8 @@ class ColumnPlan:
     ----------
     kind : str
         "number", "date", "boolean" (any two values) or "category" for a column in use; "ignored",
-        "row number", "id", "constant", "empty" or "text" for one that is left out.
+        "row number", "id", "constant", "empty", "text" or "extra" (beside an embedding) for one
+        that is left out.
     description : str
         The same in words.
     width : int
@@ -83,7 +84,7 @@ class ColumnPlan:
             return levels.per_row(places, float)
 
         if self.kind == "date":
-            values, odd, _ = read_dates(table, self.name, self.day_first)
+            values, odd, _ = read_dates(table, self.name, self.day_first, expected=True)
             order = {True: " (day first)", False: " (month first)", None: ""}[self.day_first]
             expected = f"a date{order}"
         else:

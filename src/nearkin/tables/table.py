@@ -28,7 +28,7 @@ class Table:
     notices : tuple of str
         What the reader skipped or assumed.
     is_embedding : bool
-        Whether the numbers came from a .npy file.
+        Whether it holds a .npy file's numbers, or a column of long lists of numbers.
     """
 
     columns: dict[str, Column | int]  # an int is a position in `block`
@@ -81,11 +81,28 @@ class Table:
         whole = positions == list(range(self.block.shape[1]))
         return self.block if whole else self.block.take(positions, axis=1)
 
+    @property
+    def beside_embedding(self) -> list[str]:
+        """The ids, labels and other columns that come with an embedding, if there is one."""
+        if not self.is_embedding or self.block is None:
+            return []
+        return [name for name, column in self.columns.items() if isinstance(column, Column)]
+
     def find(self, spec: ColumnSpec) -> str:
         """The name of the column given by a name, `first`, `last` or a position counted from 1."""
         if isinstance(spec, str) and spec in self.columns:
             return spec
         return find_column(self.names, spec, self.source)
+
+    def find_all(self, specs: Iterable[ColumnSpec]) -> list[str]:
+        """As `find`, but the name of a column of lists stands for each of its numbers."""
+        names = []
+        for spec in specs:
+            if spec not in self.columns and f"{spec}[0]" in self.columns:
+                names += [name for name in self.columns if name.startswith(f"{spec}[")]
+            else:
+                names.append(self.find(spec))
+        return names
 
     def column(self, name: str) -> Column:
         column = self.columns[name]

@@ -51,9 +51,8 @@ class Automatic(Voter):
     def account(self, training: Training) -> Account:
         model = self.estimator
         ks, losses = model.k_curve_
-        choice = [f"{phrase[0].upper()}{phrase[1:]}." for phrase in model.choice_]
         scores = self._scores(losses).tolist()
-        return Account(choice, model.scoring_, list(map(int, ks)), scores, model.importances_)
+        return Account(model.choice_, model.scoring_, ks.tolist(), scores, model.importances_)
 
     def curve(self, inputs: Any, y: NDArray, account: Account) -> NDArray[np.float64]:
         return self._scores(self.estimator.k_curve(inputs, y))

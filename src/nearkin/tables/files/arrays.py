@@ -15,20 +15,23 @@ from nearkin.tables.reading import Options
 from nearkin.tables.table import Table
 
 _BATCH_CELLS = 2**21
+_SAMPLE_ROWS = 16
 
 
 def read_parquet(path: Path, options: Options, whole: bool) -> Iterator[Table]:
     with library_errors("a Parquet file"):
         file = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
-        shape = file.select(pl.len()).collect().item(), len(file.collect_schema())
+        width = len(as_table(file.head(_SAMPLE_ROWS).collect()).columns)  # lists are spread out
+        shape = file.select(pl.len()).collect().item(), width
     for rows in _batches(shape, whole):
         with library_errors("a Parquet file"):
             table = as_table(file.slice(rows.start, len(rows)).collect())
         style = Style(options.decimal, options.day_first)
-        yield Table(
-            {name: replace(table.column(name), style=style) for name in table.names},
-            table.lines + rows.start + 1,
-        )
+        columns = {
+            name: column if isinstance(column, int) else replace(column, style=style)
+            for name, column in table.columns.items()
+        }
+        yield replace(table, columns=columns, lines=table.lines + rows.start + 1)
 
 
 def read_npy(path: Path, options: Options, whole: bool) -> Iterator[Table]:
