@@ -89,7 +89,7 @@ def _check(model: TableModel) -> None:
         and _holds(y, n_classes),
         "classes": options.task == ("class" if n_classes else "number")
         and np.array_equal(getattr(model.estimator_, "classes_", []), range(n_classes)),
-        "columns": all(isinstance(name, str) for name in names)
+        "columns": all(isinstance(name, str) for name in [*names, *columns])
         and {options.target, options.groups, options.time, *columns} <= {*names, None}
         and options.target in model.rows_.names
         and set(model.rows_.names) <= set(names),
