@@ -20,7 +20,7 @@ except ImportError as error:
 
 from nearkin.distributed.arrays import aligned, as_rows, as_shards, each_chunk, stacked
 from nearkin.distributed.broadcast import map_model, shared
-from nearkin.distributed.cluster import connect, current_client, in_turn, task
+from nearkin.distributed.cluster import at_once, combined, connect, current_client, in_turn, task
 from nearkin.distributed.electorate import ShardedElectorate
 from nearkin.distributed.index import ShardedIndex
 
@@ -30,6 +30,8 @@ __all__ = [
     "aligned",
     "as_rows",
     "as_shards",
+    "at_once",
+    "combined",
     "connect",
     "current_client",
     "each_chunk",

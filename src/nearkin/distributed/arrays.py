@@ -4,14 +4,17 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import dask
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.utils import ensure_dict
 from numpy.typing import NDArray
 
-from nearkin.distributed.cluster import n_threads, task
+from nearkin.distributed.cluster import at_once, n_threads, task
 from nearkin.search.metric import check_values
 
 JOINED_BYTES = 32 << 20
@@ -40,13 +43,18 @@ def as_shards(X: Any) -> da.Array:
     if not len(X):
         raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
     most = min(JOINED_BYTES // X[0].nbytes, len(X) // most_threads)
-    lengths: list[int] = []
-    for length in filter(None, X.chunks[0]):
-        if lengths and lengths[-1] + length <= most:
-            lengths[-1] += length
+    return rechunked(X, joined(X.chunks[0], most))
+
+
+def joined(lengths: Sequence[int], most: int) -> list[int]:
+    """The lengths of chunks once neighbours are joined, wherever they stay within `most`."""
+    totals: list[int] = []
+    for length in filter(None, lengths):
+        if totals and totals[-1] + length <= most:
+            totals[-1] += length
         else:
-            lengths.append(length)
-    return rechunked(X, lengths)
+            totals.append(length)
+    return totals
 
 
 def aligned(values: Any, X: da.Array, name: str) -> da.Array:
@@ -74,7 +82,7 @@ def lengths_of(rows: Any, *, count: bool = False) -> tuple[Any, ...]:
     """The rows in each chunk. Where only computing it would tell, NaN, unless asked to `count`."""
     lengths = rows.chunks[0] if isinstance(rows, da.Array) else (np.nan,) * rows.npartitions
     if count and np.isnan(sum(lengths)):
-        return dask.compute(*(task(len, chunk) for chunk in chunks_of(rows)))
+        return tuple(at_once(task(len, chunk) for chunk in chunks_of(rows)))
     return lengths
 
 
@@ -82,7 +90,8 @@ def chunks_of(rows: Any) -> list[Delayed]:
     if not isinstance(rows, da.Array):
         return rows.to_delayed()
     whole = rows.rechunk(dict.fromkeys(range(1, rows.ndim), -1), method="tasks")
-    return whole.to_delayed().ravel().tolist()
+    # Optimising would swap the futures of a persisted array for their keys, and let its data go.
+    return whole.to_delayed(optimize_graph=False).ravel().tolist()
 
 
 def each_chunk(
@@ -102,13 +111,14 @@ def each_chunk(
 
 
 def stacked(parts: Sequence[Delayed], lengths: Sequence[Any], example: NDArray) -> da.Array:
-    """A lazy array of parts that have these lengths, and rows like those of `example`."""
-    return da.concatenate(
-        [
-            da.from_delayed(part, (length, *example.shape[1:]), example.dtype)
-            for part, length in zip(parts, lengths, strict=True)
-        ]
-    )
+    """A lazy array of parts that have these lengths, and rows like those of `example`.
+
+    Its graph has one layer. With one for each part, every task on a chunk would list them all.
+    """
+    name, others = f"stacked-{uuid4().hex}", example.shape[1:]
+    graph = ensure_dict(HighLevelGraph.merge(*(part.dask for part in parts)))
+    graph |= {(name, i, *[0] * len(others)): part.key for i, part in enumerate(parts)}
+    return da.Array(graph, name, (tuple(lengths), *zip(others)), meta=example[:0])
 
 
 def _checked(chunk: Any, dtype: np.dtype) -> NDArray:

@@ -2,16 +2,21 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 from uuid import uuid4
 
 import dask
 from dask.delayed import Delayed
-from dask.utils import funcname
-from distributed import Client, get_client
+from dask.utils import ensure_dict, funcname
+from distributed import Client, KilledWorker, get_client
+from distributed.comm import CommClosedError
 
+from nearkin import __version__
 from nearkin.search import threads
 
 CONNECT_SECONDS = 10
@@ -50,7 +55,30 @@ def connect(address: str) -> Iterator[Client]:
             raise ValueError(
                 f"The scheduler at {address} has no workers. Start one with: dask worker {address}"
             ) from None
-        yield client
+        _check_versions(client)
+        try:
+            yield client
+        except KilledWorker as error:
+            raise ValueError(
+                "Worker after worker died on the same task, most likely for want of memory. Add "
+                "workers, or raise their --memory-limit."
+            ) from error
+        except (CancelledError, CommClosedError) as error:
+            raise ValueError(f"The scheduler at {address} stopped answering.") from error
+
+
+def _check_versions(client: Client) -> None:
+    def version() -> str:  # sent whole, so that it runs where nearkin is missing
+        return import_module("nearkin").__version__ if find_spec("nearkin") else "none"
+
+    found = {"The scheduler": client.run_on_scheduler(version)}
+    found |= {f"The worker {worker}": own for worker, own in client.run(version).items()}
+    for who, own in found.items():
+        if own != __version__:
+            raise ValueError(
+                f"{who} needs the same nearkin as here, but has {own}. Install it there with: "
+                f"pip install 'nearkin[dask]=={__version__}'"
+            )
 
 
 def n_threads() -> int:
@@ -73,12 +101,18 @@ def combined(function: Callable, parts: Sequence[Delayed], **constants: Any) -> 
     return parts[0]
 
 
+def at_once(jobs: Iterable[Delayed]) -> list[Any]:
+    """The results of jobs that give little each."""
+    return list(dask.compute(*jobs))
+
+
 def in_turn(jobs: Iterable[Delayed], tasks_each: int = 1) -> Iterator[Any]:
     """Yield each job's result, with only enough of them under way to keep the cluster busy."""
     client, ahead = current_client(), 2 + 2 * n_threads() // tasks_each
     running: deque = deque()
     for job in jobs:
-        running.append(client.compute(job))
+        own = ensure_dict(job.dask.cull({job.key}))  # or each would send the inputs of all
+        running.append(client.compute(Delayed(job.key, own)))
         if len(running) > ahead:
             yield running.popleft().result()
     while running:

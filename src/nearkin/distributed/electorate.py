@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-import dask
 import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.distributed.arrays import aligned, each_chunk
+from nearkin.distributed.cluster import at_once
 from nearkin.distributed.findings import Findings, Question
 from nearkin.distributed.index import Queries, ShardedIndex
 from nearkin.search import Metric
@@ -39,7 +39,7 @@ class ShardedElectorate(Electorate):
     ) -> None:
         y = aligned(y, X, "y")
         weights = None if weights is None else aligned(weights, X, "sample_weight")
-        censuses = dask.compute(*each_chunk(_census, y, weights, mark=mark))
+        censuses = at_once(each_chunk(_census, y, weights, mark=mark))
         races, heaviest = zip(*censuses, strict=True)
         sizes = sum(own.sizes for own in races)
         self.ballots = Ballots(np.zeros(0, np.int64), np.zeros(0), races[0]._replace(sizes=sizes))
@@ -71,6 +71,9 @@ class ShardedElectorate(Electorate):
         vote = {"races": self.ballots.races, "ks": ks, "weighting": weighting, "keep": read}
         return self.index.answer(queries, _question(ks[-1], weighting), _count, **vote)[0]
 
+    def most_neighbours(self, queries: Queries) -> int:
+        return self.index.n_rows - self.index.most_left_out(queries)
+
     def _roll_calls(
         self, queries: Queries, k: int, fair: bool, beyond: bool, then: Callable[[Poll, NDArray], T]
     ) -> Iterator[T]:
@@ -79,12 +82,9 @@ class ShardedElectorate(Electorate):
             found = _polled(found, question)
             yield then(found.poll(self.ballots.races), found.near.points)
 
-    def _groups(self, queries: Queries) -> NDArray[np.int64] | None:
-        groups = super()._groups(queries)
-        return None if groups is None else groups[self.index.indexed]
-
     def _numbered(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        return np.flatnonzero(self.index.indexed)[rows]
+        weights = self.index.weights
+        return rows if weights is None else np.flatnonzero(np.asarray(weights > 0))[rows]
 
 
 def _census(y: NDArray, weights: NDArray | None, mark: Marking) -> tuple[Races, float]:

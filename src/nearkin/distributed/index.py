@@ -1,7 +1,6 @@
 """The index whose rows are shards on a cluster. The client holds only their futures."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from operator import attrgetter
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
@@ -11,7 +10,15 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from nearkin.distributed.arrays import aligned, chunks_of, lengths_of, rechunked, stacked
+from nearkin.distributed.arrays import (
+    aligned,
+    chunks_of,
+    each_chunk,
+    joined,
+    lengths_of,
+    rechunked,
+    stacked,
+)
 from nearkin.distributed.cluster import combined, current_client, in_turn, task
 from nearkin.distributed.findings import Findings, Question, merge
 from nearkin.distributed.shard import Shard
@@ -44,7 +51,7 @@ class ShardedIndex:
         weights: da.Array | None = None,
     ) -> None:
         self.metric, self.n_columns = metric, X.shape[1]
-        self._X, self._weights = X, weights
+        self.weights = weights
         self._largest = largest_value(metric.norm(self.n_columns))
         chunks, firsts = chunks_of(X), np.cumsum([0, *X.chunks[0][:-1]]).tolist()
         inputs = zip(chunks, ballots or [None] * len(chunks), firsts, strict=True)
@@ -53,6 +60,9 @@ class ShardedIndex:
             [task(Shard, *each, metric=metric, algorithm=algorithm) for each in inputs]
         )
         self.n_rows = sum(client.gather(client.map(attrgetter("n_rows"), self.shards)))
+        # From here on the rows come from the shards, and their source is read only after a fault.
+        parts = [task(Shard.rows, shard) for shard in self.shards]
+        self._X = stacked(parts, X.chunks[0], np.empty((0, self.n_columns), X.dtype))
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -63,12 +73,14 @@ class ShardedIndex:
     def training_rows(self) -> da.Array:
         return self._X
 
-    @cached_property
-    def indexed(self) -> NDArray[np.bool_]:
-        """Which rows can be neighbours. Only groups and the default temperature need to know."""
-        if self._weights is None:
-            return np.broadcast_to(True, len(self._X))
-        return (self._weights > 0).compute()
+    def most_left_out(self, queries: Queries) -> int:
+        """The most rows that one of the queries may not have as neighbours."""
+        if not isinstance(queries, LeftOut) or queries.groups is None:
+            return int(isinstance(queries, LeftOut))
+        own = np.asarray(queries.groups if queries.rows is None else queries.groups[queries.rows])
+        groups = aligned(queries.groups, self._X, "groups")
+        sizes = each_chunk(_group_sizes, groups, self.weights, n_groups=own.max() + 1)
+        return int(combined(sum, sizes).compute()[own].max())
 
     def nearest(self, queries: Queries, k: int) -> tuple[Any, Any]:
         """The (queries, k) distances and rows: lazy, unless the queries are a NumPy array."""
@@ -125,7 +137,7 @@ class ShardedIndex:
         else:
             if X.shape[0] > 0:  # and so not NaN
                 pieces = [piece for n in X.chunks[0] for piece in threads.slices(n, most)]
-                X = rechunked(X, [piece.stop - piece.start for piece in pieces])
+                X = rechunked(X, joined([piece.stop - piece.start for piece in pieces], most))
             lengths, blocks = list(lengths_of(X)), chunks_of(X)
 
         def job(block: Delayed, start: Any, length: Any) -> Delayed:
@@ -140,22 +152,27 @@ class ShardedIndex:
 
     def _prepare(self, queries: Queries, question: Question) -> tuple[Any, Any, list[Any]]:
         """The queries' values, the group that each leaves out, and each shard's groups."""
-        X, own, groups, most_left_out = queries, None, [None] * len(self.shards), 0
+        own: Any = None
+        X, groups = queries, [None] * len(self.shards)
         if isinstance(queries, LeftOut):
-            X, own, most_left_out = self._X, range(len(self._X)), 1
-            if queries.groups is not None:
-                own = queries.groups
-                groups = current_client().compute(chunks_of(aligned(own, X, "groups")))
-            if queries.rows is not None:
-                X = X[queries.rows]
-                own = queries.rows if queries.groups is None else queries.groups[queries.rows]
-            if queries.groups is not None:
-                most_left_out = int(np.bincount(queries.groups, self.indexed)[own].max())
+            rows = slice(None) if queries.rows is None else queries.rows
+            X, own = self._X[rows], range(len(self._X)) if queries.rows is None else rows
+            if queries.groups is not None:  # which may be lazy
+                own = np.asarray(queries.groups[rows])
+                groups = current_client().compute(
+                    chunks_of(aligned(queries.groups, self._X, "groups"))
+                )
         elif isinstance(queries, np.ndarray):
             check_values(queries, self._largest)
         if question.radius == np.inf:
-            check_k(question.k, self.n_rows, most_left_out)
+            check_k(question.k, self.n_rows, self.most_left_out(queries))
         return X, own, groups
+
+
+def _group_sizes(groups: NDArray, weights: NDArray | None, n_groups: int) -> NDArray:
+    return np.bincount(groups if weights is None else groups[weights > 0], None, n_groups)[
+        :n_groups
+    ]
 
 
 def _first_rows(found: Findings, k: int) -> tuple[NDArray, NDArray]:

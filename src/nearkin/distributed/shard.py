@@ -26,7 +26,8 @@ class Shard:
         self._first = first
         self._kept = np.arange(len(X)) if ballots is None else np.flatnonzero(ballots.weights)
         self.n_rows = len(self._kept)
-        self._bytes = self.n_rows * (X.shape[1] * (X.itemsize + BYTES_A_CELL) + BYTES_A_ROW)
+        self._silent = np.delete(X, self._kept, axis=0)
+        self._bytes = len(X) * (X.shape[1] * (X.itemsize + BYTES_A_CELL) + BYTES_A_ROW)
         if self.n_rows:
             self._index = Index(X if self.n_rows == len(X) else X[self._kept], metric, algorithm)
             if ballots is not None:
@@ -36,6 +37,13 @@ class Shard:
     def __sizeof__(self) -> int:
         """By this Dask knows to bring the queries to a shard, and when to spill it to disk."""
         return self._bytes
+
+    def rows(self) -> NDArray:
+        """A copy of the X that it was given."""
+        voting = self._index.training_rows() if self.n_rows else self._silent[:0]
+        if not len(self._silent):
+            return voting
+        return np.insert(self._silent, self._kept - np.arange(self.n_rows), voting, axis=0)
 
     def find(
         self, X: NDArray, own: ArrayLike | None, groups: NDArray | None, *, question: Question

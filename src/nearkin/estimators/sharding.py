@@ -6,6 +6,7 @@ After a fit on one, X and the targets are lazy arrays in place of NumPy's, and t
 from collections.abc import Callable
 from copy import copy
 from functools import partial, wraps
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -52,6 +53,19 @@ def chunkwise(method: Method) -> Method:
     return cast(Method, answer)
 
 
+def gathering(score: Method) -> Method:
+    """Let scikit-learn's `score`, which needs the targets and predictions whole, take lazy ones."""
+
+    @wraps(score)
+    def scored(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        if is_lazy(answers := self.predict(X)):
+            answers = answers.compute()
+        y, weights = (np.asarray(a) if is_lazy(a) else a for a in (y, sample_weight))
+        return score(SimpleNamespace(predict=lambda _: answers), X, y, weights)
+
+    return cast(Method, scored)
+
+
 def lazy_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
     """X as a lazy array, with its columns' names and number kept or checked."""
     from nearkin import distributed
@@ -67,6 +81,13 @@ def count_rows(X: Any) -> int:
     return len(X.compute_chunk_sizes() if is_lazy(X) and np.isnan(X.shape[0]) else X)
 
 
+def looked_up(values: NDArray, places: Any) -> Any:
+    """`values[places]`, which is lazy if the places are."""
+    if is_lazy(places):
+        return places.map_blocks(partial(np.take, values), dtype=values.dtype)
+    return np.take(values, places)
+
+
 def learn_lazily(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     """Do as `_learn_targets` does, but leave the targets and weights on the workers.
 
@@ -80,7 +101,7 @@ def learn_lazily(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         weights = distributed.aligned(sample_weight if given is None else given, X, "sample_weight")
         weights = weights.persist()
     digests = distributed.each_chunk(_digest, y, weights, classes=is_classifier(estimator))
-    targets, totals = map(np.concatenate, zip(*distributed.in_turn(digests), strict=True))
+    targets, totals = map(np.concatenate, zip(*distributed.at_once(digests), strict=True))
     estimator._row_weights = read_weights(totals, len(totals))
     estimator._learn_targets(targets, len(targets))
 
@@ -91,6 +112,11 @@ def learn_lazily(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         for i, example in enumerate([estimator._y, totals])
     )
     estimator._row_weights = row_weights if weighted else None
+
+
+def predictions_at(estimator: Any, queries: Any, k: int) -> NDArray:
+    """`predict` at another k. The queries may be some training rows, as a `LeftOut`."""
+    return np.asarray(estimator._predictions(estimator._vote(queries, k, estimator._decisions)))
 
 
 def index_shards(X: Any, metric: Metric, algorithm: str) -> Any:

@@ -13,7 +13,7 @@ from nearkin.estimators.checks import (
     read_labels,
     read_numbers,
 )
-from nearkin.estimators.sharding import chunkwise
+from nearkin.estimators.sharding import chunkwise, gathering, looked_up
 from nearkin.estimators.supervised import VotingBase
 from nearkin.estimators.weights import class_factors
 from nearkin.voting import UNSEEN, Ballots, Tally
@@ -27,6 +27,8 @@ class ClassifierBase(ClassifierMixin, VotingBase):
 
     _default_scoring = "accuracy"
     _classes: list[NDArray]
+
+    score = gathering(ClassifierMixin.score)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -126,7 +128,7 @@ class ClassifierBase(ClassifierMixin, VotingBase):
 
     def _predictions(self, decisions: NDArray) -> NDArray:
         labels = np.concatenate(self._classes) if self.outputs_2d_ else self._classes[0]
-        return np.take(labels, decisions if self.outputs_2d_ else decisions[:, 0])
+        return looked_up(labels, decisions if self.outputs_2d_ else decisions[:, 0])
 
     def _probabilities(self, means: NDArray) -> Any:
         if not self.outputs_2d_:
@@ -138,6 +140,8 @@ class RegressorBase(RegressorMixin, VotingBase):
     """Rows vote with their numbers."""
 
     _default_scoring = "neg_mean_squared_error"
+
+    score = gathering(RegressorMixin.score)
 
     def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
         numbers = read_numbers(y, n_rows)
