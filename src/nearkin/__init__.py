@@ -19,7 +19,15 @@ if TYPE_CHECKING:
     from nearkin.estimators import KNeighborsDensity as KNeighborsDensity
     from nearkin.estimators import KNeighborsRegressor as KNeighborsRegressor
     from nearkin.estimators import KNeighborsRegressorCV as KNeighborsRegressorCV
+    from nearkin.estimators import KNeighborsTransformer as KNeighborsTransformer
+    from nearkin.estimators import KNNImputer as KNNImputer
+    from nearkin.estimators import LocalOutlierFactor as LocalOutlierFactor
     from nearkin.estimators import NearestNeighbors as NearestNeighbors
+    from nearkin.estimators import RadiusNeighborsClassifier as RadiusNeighborsClassifier
+    from nearkin.estimators import RadiusNeighborsRegressor as RadiusNeighborsRegressor
+    from nearkin.estimators import RadiusNeighborsTransformer as RadiusNeighborsTransformer
+    from nearkin.estimators import kneighbors_graph as kneighbors_graph
+    from nearkin.estimators import radius_neighbors_graph as radius_neighbors_graph
     from nearkin.model.saving import load as load
     from nearkin.model.saving import save as save
     from nearkin.model.table_model import TableModel as TableModel
@@ -35,17 +43,25 @@ _HOMES: dict[str, str] = {
     "AutoKNNClassifier": "auto",
     "AutoKNNRegressor": "auto",
     "BayesianKNeighborsClassifier": "estimators",
+    "KNNImputer": "estimators",
     "KNeighborsClassifier": "estimators",
     "KNeighborsClassifierCV": "estimators",
     "KNeighborsDensity": "estimators",
     "KNeighborsRegressor": "estimators",
     "KNeighborsRegressorCV": "estimators",
+    "KNeighborsTransformer": "estimators",
+    "LocalOutlierFactor": "estimators",
     "NearestNeighbors": "estimators",
+    "RadiusNeighborsClassifier": "estimators",
+    "RadiusNeighborsRegressor": "estimators",
+    "RadiusNeighborsTransformer": "estimators",
     "TableEncoder": "tables",
     "TableModel": "model.table_model",
     "choose_n_clusters": "clusters",
     "evaluate": "reporting.summary",
+    "kneighbors_graph": "estimators",
     "load": "model.saving",
+    "radius_neighbors_graph": "estimators",
     "read_table": "tables",
     "report": "reporting.page.model_page",
     "save": "model.saving",

@@ -3,29 +3,38 @@
 import pickle
 import subprocess
 import sys
+from inspect import signature
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import neighbors
+from scipy.sparse import csr_array
+from sklearn import config_context, neighbors
 from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+from threadpoolctl import threadpool_limits
 
 import nearkin
 from nearkin import estimators
+from nearkin.search import threads
 
 NOT_TWICE = "A weight of 2 doubles a row's vote; it does not make the row two neighbours."
-DIFFERENCES = {"check_sample_weight_equivalence_on_dense_data": NOT_TWICE}
+DIFFERENCES = {
+    f"check_sample_weight_equivalence_on_{x}_data": NOT_TWICE for x in ("dense", "sparse")
+}
 
 r = np.random.default_rng(0)
 X, QUERIES, NUMBERS = r.normal(size=(80, 3)), r.normal(size=(25, 3)), r.normal(size=(80, 2))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("name", estimators.__all__)
+@pytest.mark.parametrize("name", [name for name in estimators.__all__ if name[0].isupper()])
 def test_scikit_learns_estimator_checks(name):
     estimator = getattr(nearkin, name)()
     results = check_estimator(estimator, expected_failed_checks=DIFFERENCES, on_fail=None)
@@ -96,3 +105,49 @@ def test_the_estimators_load_no_file_or_terminal_library():
         "print({'polars', 'rich', 'cyclopts', 'chardet', 'jinja2'} & (set(sys.modules) - before))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("name", sorted(set(estimators.__all__) & set(neighbors.__all__)))
+def test_every_parameter_and_public_name_of_scikit_learns_is_here(name):
+    ours, theirs = getattr(nearkin, name), getattr(neighbors, name)
+    shared = list(signature(theirs).parameters.values())
+    described = [(p.name, p.kind, p.default) for p in signature(ours).parameters.values()]
+    assert described[: len(shared)] == [(p.name, p.kind, p.default) for p in shared]
+    if isinstance(ours, type):
+        frame, y = pd.DataFrame(X, columns=list("abc")), NUMBERS[:, 0] > 0
+        ours, theirs = ours().fit(frame, y), theirs().fit(frame, y)
+        unused = {"radius", "n_neighbors"}  # Its base class sets both, for every estimator.
+        assert {n for n in dir(theirs) if n[0] != "_"} - unused <= set(dir(ours))
+        assert get_tags(ours).input_tags == get_tags(theirs).input_tags
+
+
+def test_sample_weights_are_routed():
+    y, weights = NUMBERS[:, 0], np.arange(80) % 3
+    with config_context(enable_metadata_routing=True):
+        model = nearkin.KNeighborsRegressor().set_fit_request(sample_weight=True)
+        routed = make_pipeline(model).fit(X, y, sample_weight=weights)
+    assert_array_equal(routed.predict(QUERIES), clone(model).fit(X, y, weights).predict(QUERIES))
+
+
+def test_sparse_multilabel_targets():
+    y = NUMBERS > 0
+    ours, theirs = nearkin.KNeighborsClassifier(), neighbors.KNeighborsClassifier()
+    assert_array_equal(
+        ours.fit(X, csr_array(y)).predict(QUERIES), theirs.fit(X, y).predict(QUERIES)
+    )
+
+
+def test_a_parallel_grid_search_does_not_oversubscribe():
+    def threads_in_use(model, X, y):
+        with threads.limit(model.n_jobs):
+            return threads.count()
+
+    def most_threads():
+        grid = {"n_neighbors": [1, 3]}
+        search = GridSearchCV(nearkin.KNeighborsRegressor(), grid, scoring=threads_in_use, cv=2)
+        return search.fit(X, NUMBERS).best_score_
+
+    with joblib.parallel_config("threading", n_jobs=2):
+        assert most_threads() <= max(1, joblib.cpu_count() // 2)
+    with threadpool_limits(1):
+        assert most_threads() == 1

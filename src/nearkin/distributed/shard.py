@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from nearkin.distributed.findings import Findings, Question, merge
 from nearkin.search import Index, Metric, Neighbourhood, Visitors
+from nearkin.search.listing import spans
 from nearkin.voting import Ballots, Electorate
-from nearkin.voting.ballots import spans
 
 # What an index holds beside the rows: a screen of one or two bytes a cell, and some row numbers.
 BYTES_A_CELL, BYTES_A_ROW = 2, 48

@@ -1,16 +1,22 @@
 """What every estimator shares: checking X, holding an index, and listing neighbours."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array, csr_matrix, issparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearkin.estimators import sharding
-from nearkin.estimators.checks import read_k
+from nearkin.estimators.checks import read_k, read_mode
+from nearkin.estimators.mixed import mixed_cells
 from nearkin.estimators.settings import Setting
-from nearkin.search import Index, LeftOut, threads
+from nearkin.search import LeftOut, Metric, threads
+from nearkin.search.listing import Lists
+from nearkin.search.metrics import WITH_GAPS, build_index
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
@@ -26,6 +32,7 @@ class NeighborsBase(BaseEstimator):
     """An estimator over an index of its training rows."""
 
     algorithm: str
+    leaf_size: int
     metric: Any
     metric_params: Any
     n_jobs: int | None
@@ -40,6 +47,15 @@ class NeighborsBase(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_index" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        takes = tags.input_tags
+        takes.sparse = True
+        takes.pairwise = takes.positive_only = self._measures("precomputed")
+        takes.allow_nan = self._measures(*WITH_GAPS)
+        takes.string = takes.categorical = self._measures("gower")
+        return tags
 
     @property
     def effective_metric_(self) -> Any:
@@ -67,15 +83,42 @@ class NeighborsBase(BaseEstimator):
     def _start_fit(self, X: ArrayLike) -> NDArray:
         """Start a fit: forget the last one, and check X. The index checks that it is finite."""
         self.__dict__.pop("_index", None)
+        read_k(self.leaf_size, "leaf_size")
         if not self._can_shard:
             sharding.refuse_lazy(self, X)
         self._sharded = sharding.is_lazy(X)
         if self._sharded:
             rows = sharding.lazy_rows(self, X, fitting=True)
         else:
-            rows = X if self._is_plain(X) else self._validated(X, reset=True)
+            rows = X if self._is_plain(X) else self._validated(_rows_of(X), reset=True)
         self.n_samples_fit_, self.n_features_in_ = rows.shape
         return rows
+
+    def _fit_unsupervised(self, X: ArrayLike) -> NDArray:
+        """Index X, and return it as checked."""
+        rows = self._start_fit(X)
+        self._setting = self._given_setting()
+        self._rebuild(rows)
+        return rows
+
+    def _given_setting(self, *of_the_vote: Any) -> Setting:
+        params = self.metric_params
+        if isinstance(params, dict) and "p" in params and self.p is not None:
+            message = "Parameter p is found in metric_params, so the parameter p is ignored."
+            warnings.warn(message, SyntaxWarning, stacklevel=4)
+        return Setting(self.metric, self.p, params, *of_the_vote)
+
+    def _measures(self, *names: str) -> bool:
+        return isinstance(self.metric, str) and self.metric in names
+
+    def _distance(self, setting: Setting) -> Any:
+        metric = setting.distance()
+        if self._sharded and not isinstance(metric, Metric):
+            raise ValueError(
+                f"Sharded rows take a Minkowski or cosine metric, not {setting.metric!r}. Fit on "
+                "X.compute(), or on a sample."
+            )
+        return metric
 
     def _queries(self, X: ArrayLike | LeftOut | None) -> NDArray | LeftOut:
         """Check X against the training rows. None stands for those rows, each left out."""
@@ -105,14 +148,33 @@ class NeighborsBase(BaseEstimator):
             and "feature_names_in_" not in self.__dict__
         )
 
-    def _validated(self, X: ArrayLike, reset: bool) -> NDArray:
-        return validate_data(self, X, reset=reset, dtype=_FLOATS, ensure_all_finite=False)
+    def _validated(self, X: Any, reset: bool) -> NDArray:
+        if self._measures("gower"):
+            cells = check_array(mixed_cells(X), dtype=None, ensure_all_finite=False, estimator=self)
+            named = X if hasattr(X, "columns") else cells
+            validate_data(self, named, reset=reset, skip_check_array=True)
+            return cells
+        if self._measures("precomputed") and issparse(X) and X.format in ("bsr", "dia", "dok"):
+            raise TypeError(
+                f"Sparse matrix in {X.format!r} format is not supported due to its handling of "
+                "explicit zeros, which in a graph are distances. Use CSR."
+            )
+        return validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+        )
 
     def _rebuild(self, X: NDArray) -> None:
         """Index the training rows under `_setting`, as the last step of fitting or loading."""
-        build = sharding.index_shards if self._sharded else Index
+        build = sharding.index_shards if self._sharded else build_index
         with threads.limit(self.n_jobs):
-            self._index = build(X, self._setting.distance(), self.algorithm)
+            self._index = build(X, self._distance(self._setting), self.algorithm)
+
+    def _graph(self, mode: str, lists: Lists) -> Any:
+        """The lists as a CSR matrix, of the kind that scikit-learn is set to return."""
+        starts, distances, rows = lists
+        edges = distances if mode == "distance" else np.ones(len(rows))
+        graph = csr_matrix((edges, rows, starts), (len(starts) - 1, self.n_samples_fit_))
+        return csr_array(graph) if get_config()["sparse_interface"] == "sparray" else graph
 
 
 class KNeighborsMixin(NeighborsBase):
@@ -155,5 +217,24 @@ class KNeighborsMixin(NeighborsBase):
             distances, rows = self._index.nearest(queries, k)
         return (distances, rows) if return_distance else rows
 
+    def kneighbors_graph(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """`kneighbors` as a sparse (n_queries, n_samples_fit) CSR matrix.
+
+        It holds ones or, if `mode` is "distance", the distances.
+        """
+        read_mode(mode)
+        distances, rows = map(np.asarray, self.kneighbors(X, n_neighbors))
+        starts = np.arange(0, rows.size + 1, rows.shape[1])
+        return self._graph(mode, Lists(starts, distances.ravel(), rows.ravel()))
+
     def _k(self) -> int:
         return read_k(self.n_neighbors)
+
+
+def _rows_of(X: Any) -> Any:
+    """X or, if it is a fitted estimator or one of scikit-learn's trees, the rows that it holds."""
+    if isinstance(X, NeighborsBase):
+        return X.training_rows()
+    return X.get_arrays()[0] if hasattr(type(X), "get_tree_stats") else X

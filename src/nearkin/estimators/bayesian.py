@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import read_ks
 from nearkin.estimators.settings import Grid, Setting, searching
-from nearkin.estimators.targets import ClassifierBase
+from nearkin.estimators.targets import ClassifierAtK
 from nearkin.search import LeftOut, threads
 from nearkin.voting import Electorate, Poll, Shares, Tally, nudge, tallies
 from nearkin.voting.softmax import log_likelihoods, mean_softmax
@@ -21,7 +21,7 @@ NEGLIGIBLE = 1e-15
 """Cells of the posterior below this are not voted with: they could only move the last bits."""
 
 
-class BayesianKNeighborsClassifier(ClassifierBase):
+class BayesianKNeighborsClassifier(ClassifierAtK):
     """A classifier that averages over k, by how well each k predicts the left-out training rows.
 
     The probability of a class is proportional to exp(beta * its share of the vote), so none is 0.

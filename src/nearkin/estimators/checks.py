@@ -1,5 +1,6 @@
-"""Read what a user passes beside X: targets, groups, weights and ks. Errors name the row."""
+"""Read what a user passes beside X: targets, groups, weights, ks and radii."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,33 @@ def read_ks(ks: Any) -> NDArray[np.int64]:
     if not listed:
         raise ValueError("ks is empty: give at least one k.")
     return np.array(list(dict.fromkeys(listed)), np.int64)
+
+
+def read_radius(radius: Any, n_queries: int | None = None) -> Any:
+    """A radius or, where the number of queries is given, perhaps one for each."""
+    if n_queries is not None and np.ndim(radius):
+        radii = _one_a_row(np.asarray(radius, np.float64), "radius", n_queries)
+        read_radius(radii.min())
+        return radii
+    if not (isinstance(radius, Real) and float(radius) >= 0):
+        raise ValueError(f"radius must be a number of 0 or more, not {radius!r}.")
+    return float(radius)
+
+
+def read_mode(mode: Any) -> str:
+    """What the edges of a graph hold."""
+    if mode not in ("connectivity", "distance"):
+        raise ValueError(f"mode must be 'connectivity' or 'distance', not {mode!r}.")
+    return mode
+
+
+def read_plain_weights(weights: Any) -> Any:
+    """The weights of a vote that has no k-th distance to taper to, and no temperature."""
+    if callable(weights) or (isinstance(weights, str) and weights in ("uniform", "distance")):
+        return weights
+    if weights is not None:
+        raise ValueError(f"weights must be uniform, distance or a callable, not {weights!r}.")
+    return "uniform"
 
 
 def label_array(values: Any, name: str = "y") -> NDArray:

@@ -13,15 +13,15 @@ from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import read_ks
 from nearkin.estimators.scoring import Exam
 from nearkin.estimators.sharding import count_rows, is_lazy
-from nearkin.estimators.supervised import VotingBase
+from nearkin.estimators.supervised import VotingAtK
 from nearkin.estimators.sweep import Sweep, Trial
-from nearkin.estimators.targets import ClassifierBase, RegressorBase
+from nearkin.estimators.targets import ClassifierAtK, RegressorBase
 from nearkin.search import LeftOut, threads
-from nearkin.search.metric import check_values
+from nearkin.search.metrics import WITH_GAPS, check_cells
 from nearkin.voting.rules import FIRST_KS, RULES, Choice, cap_of, odd_ones
 
 
-class _ChoosesK(VotingBase):
+class _ChoosesK(VotingAtK):
     cv: Any
     ks: Any
     refit: Any
@@ -121,7 +121,7 @@ class _ChoosesK(VotingBase):
 
     def _two_equal_sides(self) -> bool:
         """Whether there are two classes, and all their rows weigh the same."""
-        if not isinstance(self, ClassifierBase) or [*map(len, self._classes)] != [2]:
+        if not isinstance(self, ClassifierAtK) or [*map(len, self._classes)] != [2]:
             return False
         weights = self._row_weights
         return weights is None or bool(((weights == 0) | (weights == weights.max())).all())
@@ -156,7 +156,7 @@ class _ChoosesK(VotingBase):
         if self.cv is None:
             return [Trial(None, lambda: whole)]
         # Look for bad cells now, while the rows have the numbers that the user knows.
-        check_values(X, np.finfo(float).max)
+        check_cells(X, self._measures(*WITH_GAPS))
         splits = self._splitter(y, groups).split(X, y, groups)
         trials = [Trial(np.asarray(train), partial(whole.take, test)) for train, test in splits]
         if not trials:
@@ -171,7 +171,7 @@ class _ChoosesK(VotingBase):
         return check_cv(self.cv, y, classifier=is_classifier(self))
 
 
-class KNeighborsClassifierCV(_ChoosesK, ClassifierBase):
+class KNeighborsClassifierCV(_ChoosesK, ClassifierAtK):
     """A k-nearest-neighbour classifier that chooses k, for little more than the cost of one search.
 
     Parameters

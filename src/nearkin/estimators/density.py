@@ -46,12 +46,14 @@ class KNeighborsDensity(DensityMixin, KNeighborsMixin):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Index a copy of X, of shape (n_rows, n_features). `y` is ignored."""
-        X = self._start_fit(X)
         self._k()
-        self._setting = Setting(self.metric, self.p, self.metric_params)
-        if self.metric == "cosine":
-            raise ValueError("A cosine ball has no volume: a density needs a Minkowski metric.")
-        self._rebuild(X)
+        metric = Setting(self.metric, self.p, self.metric_params).distance()
+        if not isinstance(metric, Metric) or metric.cosine:
+            raise ValueError(
+                f"A ball has no known volume under {self.metric!r}: a density needs a Minkowski "
+                "metric."
+            )
+        self._fit_unsupervised(X)
         return self
 
     @chunkwise

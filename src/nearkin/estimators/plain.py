@@ -6,13 +6,15 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters
+from nearkin.estimators.checks import read_radius
+from nearkin.estimators.radius import RadiusNeighborsMixin
 from nearkin.estimators.settings import Setting
-from nearkin.estimators.supervised import VotingBase
-from nearkin.estimators.targets import ClassifierBase, RegressorBase
+from nearkin.estimators.supervised import VotingAtK
+from nearkin.estimators.targets import ClassifierAtK, RegressorBase
 from nearkin.voting import Weighting
 
 
-class NearestNeighbors(KNeighborsMixin):
+class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
     """Exact search for the nearest rows.
 
     Parameters
@@ -23,11 +25,12 @@ class NearestNeighbors(KNeighborsMixin):
         A hint for the index. It never changes an answer.
     leaf_size : int, default=30
         Accepted for scikit-learn's sake; the index chooses its own.
-    metric : str, default="minkowski"
+    metric : str or callable, default="minkowski"
+        Any that scikit-learn's neighbours take, "precomputed" included, or "gower".
     p : float, default=2
         Minkowski's power: 1 is Manhattan and 2 Euclidean.
     metric_params : dict, optional
-        `{"w": weights}` weighs the features.
+        Those of the metric. `{"w": weights}` weighs the features.
     n_jobs : int, optional
         The most threads to use. By default, all the cores available.
     """
@@ -50,15 +53,15 @@ class NearestNeighbors(KNeighborsMixin):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Index a copy of X, of shape (n_rows, n_features). `y` is ignored."""
-        X = self._start_fit(X)
         if self.n_neighbors is not None:
             self._k()
-        self._setting = Setting(self.metric, self.p, self.metric_params)
-        self._rebuild(X)
+        if self.radius is not None:
+            read_radius(self.radius)
+        self._fit_unsupervised(X)
         return self
 
 
-class _GivenK(VotingBase):
+class _GivenK(VotingAtK):
     _can_shard = True
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -73,9 +76,7 @@ class _GivenK(VotingBase):
         """
         X = self._learn(X, y, sample_weight, None)
         self._k()
-        self._setting = Setting(
-            self.metric, self.p, self.metric_params, self.weights, self.temperature
-        )
+        self._setting = self._given_setting(self.weights, self.temperature)
         self._setting.weighting(self.ties)
         self._rebuild(X)
         return self
@@ -88,7 +89,7 @@ class _GivenK(VotingBase):
         return setting.weighting(self.ties)
 
 
-class KNeighborsClassifier(_GivenK, ClassifierBase):
+class KNeighborsClassifier(_GivenK, ClassifierAtK):
     """Predict the class that the k nearest rows vote for.
 
     Parameters

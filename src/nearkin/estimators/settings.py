@@ -4,6 +4,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from nearkin.search import Metric
+from nearkin.search.metrics import OtherMetric, metric_named
 from nearkin.voting import Electorate, Weighting
 
 COSINE_TEMPERATURE = 0.07
@@ -19,13 +20,13 @@ class Setting(NamedTuple):
     weights: Any = "uniform"
     temperature: Any = None
 
-    def distance(self) -> Metric:
+    def distance(self) -> Metric | OtherMetric:
         if any(map(_is_list, self[:3])):
             raise ValueError(
                 "metric, p and metric_params take one value each here. The CV and Bayesian "
                 "estimators choose among lists."
             )
-        return Metric.named(self.metric, self.p, self.metric_params)
+        return metric_named(self.metric, self.p, self.metric_params)
 
     def weighting(self, ties: str) -> Weighting:
         weights = "uniform" if self.weights is None else self.weights

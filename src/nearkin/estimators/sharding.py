@@ -16,7 +16,6 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from nearkin.estimators.checks import read_labels, read_weights
-from nearkin.estimators.settings import Setting
 from nearkin.search import Metric
 from nearkin.voting import Ballots, Electorate
 
@@ -78,7 +77,7 @@ def lazy_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
 
 def count_rows(X: Any) -> int:
     """The length of an array, even of a lazy one that must be computed to tell."""
-    return len(X.compute_chunk_sizes() if is_lazy(X) and np.isnan(X.shape[0]) else X)
+    return (X.compute_chunk_sizes() if is_lazy(X) and np.isnan(X.shape[0]) else X).shape[0]
 
 
 def looked_up(values: NDArray, places: Any) -> Any:
@@ -125,11 +124,11 @@ def index_shards(X: Any, metric: Metric, algorithm: str) -> Any:
     return ShardedIndex(X, metric, algorithm)
 
 
-def enrol_shards(estimator: Any, X: Any, setting: Setting, rows: NDArray | None) -> Electorate:
+def enrol_shards(estimator: Any, X: Any, metric: Metric, rows: NDArray | None) -> Electorate:
     from nearkin.distributed import ShardedElectorate
 
     voters = X, estimator._y, estimator._row_weights, partial(_mark, _bare(estimator))
-    return ShardedElectorate(*voters, setting.distance(), estimator.algorithm, rows)
+    return ShardedElectorate(*voters, metric, estimator.algorithm, rows)
 
 
 def _call(name: str, args: tuple, kwargs: dict, model: Any, X: Any) -> Any:

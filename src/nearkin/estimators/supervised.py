@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.estimators import sharding
-from nearkin.estimators.base import KNeighborsMixin
+from nearkin.estimators.base import KNeighborsMixin, NeighborsBase
 from nearkin.estimators.checks import (
     read_groups,
     read_k,
@@ -18,13 +18,13 @@ from nearkin.estimators.checks import (
 from nearkin.estimators.scoring import Exam, Examiner
 from nearkin.estimators.settings import Setting
 from nearkin.search import LeftOut, threads
+from nearkin.search.metrics import among
 from nearkin.voting import Ballots, Electorate, Shares, Tally, Weighting, enrol
 
 
-class VotingBase(KNeighborsMixin):
+class VotingBase(NeighborsBase):
     """An estimator whose training rows vote. Subclasses say what a target is."""
 
-    temperature: float | None
     ties: str
     weights: Any
 
@@ -39,6 +39,78 @@ class VotingBase(KNeighborsMixin):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def _learn(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> NDArray:
+        """Check and keep all that `fit` was given, but for X, which is returned."""
+        X = self._start_fit(X)
+        n_rows = X.shape[0]
+        self._groups = read_groups(groups, n_rows)
+        if self._sharded and sharding.is_lazy(y):
+            sharding.learn_lazily(self, X, y, sample_weight)
+        else:
+            self._row_weights = read_weights(sample_weight, n_rows)
+            self._learn_targets(y, n_rows)
+        return X
+
+    def _enrol(self, X: NDArray, setting: Setting, rows: NDArray | None = None) -> Electorate:
+        """The voters among the training rows X, or only among `rows` of them."""
+        metric = self._distance(setting)
+        if self._sharded:
+            return sharding.enrol_shards(self, X, metric, rows)
+        ballots = self._ballots()
+        if rows is not None:
+            X, ballots, metric = X[rows], ballots.take(rows), among(metric, rows)
+        return enrol(X, ballots, metric, self.algorithm)
+
+    def _rebuild(self, X: NDArray) -> None:
+        with threads.limit(self.n_jobs):
+            voters = self._enrol(X, self._setting)
+            self._setting, self._index = self._setting.scaled_to(voters), voters
+
+    def _weighting(self) -> Weighting:
+        return self._setting.weighting(self.ties)
+
+    def _left_out(self) -> LeftOut:
+        return LeftOut(groups=self._groups)
+
+    def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
+        raise NotImplementedError
+
+    def _ballots(self) -> Ballots:
+        raise NotImplementedError
+
+    def _truth(self, y: ArrayLike, n_rows: int) -> NDArray:
+        """New targets as the (rows, targets) decisions that would be right."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _decisions(tally: Tally) -> NDArray:
+        """The part of a tally that a prediction needs."""
+        raise NotImplementedError
+
+    def _predictions(self, decisions: NDArray) -> NDArray:
+        """(rows, targets) decisions in the form of the training targets."""
+        raise NotImplementedError
+
+    def _class_weights(self, truth: NDArray) -> Any:
+        """What class weights and priors make each row count for, or None if there are none."""
+        return None
+
+    def _own_truth(self) -> NDArray:
+        """`_truth` of the training targets."""
+        return self._y
+
+    def _check_targets(self, n_targets: int) -> None:
+        if n_targets != self._y.shape[1]:
+            raise ValueError(f"y has {n_targets} targets, but the model has {self._y.shape[1]}.")
+
+
+class VotingAtK(KNeighborsMixin, VotingBase):
+    """An estimator whose k nearest rows vote."""
+
+    temperature: float | None
 
     @property
     def temperature_(self) -> float | None:
@@ -113,39 +185,6 @@ class VotingBase(KNeighborsMixin):
             scores = Examiner(self, scoring).scores(self._index, exam, tried, [self._weighting()])
         return next(iter(scores.values()))[0, tried.searchsorted(np.atleast_1d(ks))]
 
-    def _learn(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
-    ) -> NDArray:
-        """Check and keep all that `fit` was given, but for X, which is returned."""
-        X = self._start_fit(X)
-        self._groups = read_groups(groups, len(X))
-        if self._sharded and sharding.is_lazy(y):
-            sharding.learn_lazily(self, X, y, sample_weight)
-        else:
-            self._row_weights = read_weights(sample_weight, len(X))
-            self._learn_targets(y, len(X))
-        return X
-
-    def _enrol(self, X: NDArray, setting: Setting, rows: NDArray | None = None) -> Electorate:
-        """The voters among the training rows X, or only among `rows` of them."""
-        if self._sharded:
-            return sharding.enrol_shards(self, X, setting, rows)
-        ballots = self._ballots()
-        if rows is not None:
-            X, ballots = X[rows], ballots.take(rows)
-        return enrol(X, ballots, setting.distance(), self.algorithm)
-
-    def _rebuild(self, X: NDArray) -> None:
-        with threads.limit(self.n_jobs):
-            voters = self._enrol(X, self._setting)
-            self._setting, self._index = self._setting.scaled_to(voters), voters
-
-    def _weighting(self) -> Weighting:
-        return self._setting.weighting(self.ties)
-
-    def _left_out(self) -> LeftOut:
-        return LeftOut(groups=self._groups)
-
     def _without(self, groups: ArrayLike | None) -> NDArray | LeftOut:
         queries = self._queries(None)
         return queries if groups is None else LeftOut(groups=read_groups(groups, len(self._y)))
@@ -158,40 +197,9 @@ class VotingBase(KNeighborsMixin):
         with threads.limit(self.n_jobs):
             return self._index.gather(queries, ks, self._weighting(), read)[:, 0]
 
-    def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
-        raise NotImplementedError
-
-    def _ballots(self) -> Ballots:
-        raise NotImplementedError
-
-    def _truth(self, y: ArrayLike, n_rows: int) -> NDArray:
-        """New targets as the (rows, targets) decisions that would be right."""
-        raise NotImplementedError
-
-    @staticmethod
-    def _decisions(tally: Tally) -> NDArray:
-        """The part of a tally that a prediction needs."""
-        raise NotImplementedError
-
-    def _predictions(self, decisions: NDArray) -> NDArray:
-        """(rows, targets) decisions in the form of the training targets."""
-        raise NotImplementedError
-
-    def _class_weights(self, truth: NDArray) -> Any:
-        """What class weights and priors make each row count for, or None if there are none."""
-        return None
-
-    def _own_truth(self) -> NDArray:
-        """`_truth` of the training targets."""
-        return self._y
-
     def _check_room(self, k: int, most: int) -> None:
         if k > most:
             raise ValueError(
                 f"k = {k} is too large: only {most} training rows are left to vote when a row, "
                 f"group or fold is held out of n_samples = {len(self._y)}."
             )
-
-    def _check_targets(self, n_targets: int) -> None:
-        if n_targets != self._y.shape[1]:
-            raise ValueError(f"y has {n_targets} targets, but the model has {self._y.shape[1]}.")

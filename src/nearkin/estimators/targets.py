@@ -14,7 +14,7 @@ from nearkin.estimators.checks import (
     read_numbers,
 )
 from nearkin.estimators.sharding import chunkwise, gathering, looked_up
-from nearkin.estimators.supervised import VotingBase
+from nearkin.estimators.supervised import VotingAtK, VotingBase
 from nearkin.estimators.weights import class_factors
 from nearkin.voting import UNSEEN, Ballots, Tally
 
@@ -44,20 +44,6 @@ class ClassifierBase(ClassifierMixin, VotingBase):
     def outputs_2d_(self) -> bool:
         """Whether there are several targets."""
         return len(self._classes) > 1
-
-    @chunkwise
-    def predict_proba(self, X: ArrayLike | None) -> Any:
-        """The probability of each of `classes_`. `predict` is always its argmax.
-
-        Returns
-        -------
-        ndarray of shape (n_queries, n_classes), or with several targets a list of them
-        """
-        return self._probabilities(self._vote(self._queries(X), None, _means))
-
-    def predict_proba_left_out(self, k: int | None = None, groups: ArrayLike | None = None) -> Any:
-        """The probabilities behind `predict_left_out`."""
-        return self._probabilities(self._vote(self._without(groups), k, _means))
 
     def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
         self._classes, self._y = read_labels(y, n_rows)
@@ -134,6 +120,24 @@ class ClassifierBase(ClassifierMixin, VotingBase):
         if not self.outputs_2d_:
             return means
         return [means[:, a:b] for a, b in pairwise([*self._firsts(), None])]
+
+
+class ClassifierAtK(ClassifierBase, VotingAtK):
+    """The k nearest rows vote for classes."""
+
+    @chunkwise
+    def predict_proba(self, X: ArrayLike | None) -> Any:
+        """The probability of each of `classes_`. `predict` is always its argmax.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes), or with several targets a list of them
+        """
+        return self._probabilities(self._vote(self._queries(X), None, _means))
+
+    def predict_proba_left_out(self, k: int | None = None, groups: ArrayLike | None = None) -> Any:
+        """The probabilities behind `predict_left_out`."""
+        return self._probabilities(self._vote(self._without(groups), k, _means))
 
 
 class RegressorBase(RegressorMixin, VotingBase):

@@ -20,7 +20,7 @@ BYTES_A_ROW = 32
 
 
 class Lists(NamedTuple):
-    """Query i owns the entries `starts[i]:starts[i + 1]`, ordered by (distance, row)."""
+    """Query i owns the entries `starts[i]:starts[i + 1]`."""
 
     starts: np.ndarray
     distances: np.ndarray
@@ -37,7 +37,7 @@ def spans(starts: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def every_row(near: Neighbourhood, copies: Copies, groups: np.ndarray | None = None) -> Lists:
-    """The rows at the points of a neighbourhood. `groups` is that of `LeftOut`."""
+    """The rows at a neighbourhood's points, by (distance, row). `groups` is that of `LeftOut`."""
     n_rows = len(copies.rows)
     if copies.n_points == n_rows:
         return Lists(near.starts, near.distances.copy(), near.points.copy())
@@ -56,8 +56,13 @@ def every_row(near: Neighbourhood, copies: Copies, groups: np.ndarray | None = N
     return Lists(starts, distances, rows)
 
 
-def rows_within(index: Index, queries: np.ndarray | LeftOut, radius: float | np.ndarray) -> Lists:
-    """Every row within `radius`, or each query's own radius, if they all fit in memory."""
+def rows_within(
+    index: Index, queries: np.ndarray | LeftOut, radius: float | np.ndarray, by_row: bool = False
+) -> Lists:
+    """Every row within `radius`, or each query's own radius, if they all fit in memory.
+
+    Each list is ordered by (distance, row), or else `by_row` alone.
+    """
     radii, groups = np.asarray(radius, np.float64), getattr(queries, "groups", None)
 
     def check(n_found: int) -> None:
@@ -74,7 +79,7 @@ def rows_within(index: Index, queries: np.ndarray | LeftOut, radius: float | np.
         if radii.ndim:
             kept = np.flatnonzero(distances <= radii[near.queries].repeat(np.diff(starts)))
             lists = Lists(kept.searchsorted(starts), distances[kept], rows[kept])
-        return near.queries, lists
+        return near.queries, _by_row(lists, index.n_rows) if by_row else lists
 
     batches, n_found = [], 0
     for batch in index.within(queries, radii.max(), listed, None if radii.ndim else check):
@@ -82,6 +87,12 @@ def rows_within(index: Index, queries: np.ndarray | LeftOut, radius: float | np.
         n_found += len(batch[1].rows)
         check(n_found)  # The forecast comes from a sample, which may have missed a crowd.
     return _joined(batches)
+
+
+def _by_row(lists: Lists, n_rows: int) -> Lists:
+    starts, distances, rows = lists
+    order = (np.arange(len(starts) - 1).repeat(np.diff(starts)) * n_rows + rows).argsort()
+    return Lists(starts, distances[order], rows[order])
 
 
 def _joined(batches: list[tuple[np.ndarray, Lists]]) -> Lists:

@@ -5,20 +5,23 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse, vstack
 
-from nearkin.search import Index, LeftOut, Metric, Neighbourhood, Visitors
+from nearkin.search import LeftOut, Metric, Neighbourhood, Visitors
 from nearkin.search.index import check_k
-from nearkin.search.metric import check_values
+from nearkin.search.metrics import WITH_GAPS, OtherMetric, among, build_index, check_cells
 from nearkin.voting.ballots import Ballots
 from nearkin.voting.electorate import Electorate, Queries, in_order
 
 T = TypeVar("T")
 
 
-def enrol(X: NDArray, ballots: Ballots, metric: Metric, algorithm: str = "auto") -> Electorate:
+def enrol(
+    X: NDArray, ballots: Ballots, metric: Metric | OtherMetric, algorithm: str = "auto"
+) -> Electorate:
     """Index the rows of X that have a vote."""
     if ballots.weights.all():
-        return Electorate(Index(X, metric, algorithm), ballots)
+        return Electorate(build_index(X, metric, algorithm), ballots)
     return PartialElectorate(X, ballots, metric, algorithm)
 
 
@@ -28,15 +31,18 @@ class PartialElectorate(Electorate):
     Queries, groups and results are numbered by all the rows; `ballots` follows the index.
     """
 
-    def __init__(self, X: NDArray, ballots: Ballots, metric: Metric, algorithm: str) -> None:
+    def __init__(
+        self, X: NDArray, ballots: Ballots, metric: Metric | OtherMetric, algorithm: str
+    ) -> None:
         self._votes = ballots.weights > 0
         self._voting = np.flatnonzero(self._votes)
         if not len(self._voting):
-            raise ValueError(f"All {len(X)} training rows have a weight of zero.")
+            raise ValueError(f"All {X.shape[0]} training rows have a weight of zero.")
         # Look for bad cells now, while the rows have the numbers that the user knows.
-        check_values(X, np.finfo(float).max)
+        check_cells(X, getattr(metric, "name", None) in WITH_GAPS)
         self._X_silent = X[~self._votes]
-        super().__init__(Index(X[self._voting], metric, algorithm), ballots.take(self._voting))
+        index = build_index(X[self._voting], among(metric, self._voting), algorithm)
+        super().__init__(index, ballots.take(self._voting))
 
     def nearest(self, queries: Queries, k: int) -> tuple[NDArray, NDArray]:
         def first_rows(near: Neighbourhood) -> tuple[NDArray, ...]:
@@ -48,9 +54,9 @@ class PartialElectorate(Electorate):
         return distances, self._numbered(in_order((part, rows) for part, _, rows in parts))
 
     def training_rows(self) -> NDArray:
-        X = np.empty((len(self._votes), self._X_silent.shape[1]), self._X_silent.dtype)
-        X[self._votes], X[~self._votes] = self.index.training_rows(), self._X_silent
-        return X
+        parts = [self.index.training_rows(), self._X_silent]
+        X = vstack(parts, "csr") if issparse(self._X_silent) else np.concatenate(parts)
+        return X[np.argsort(np.argsort(~self._votes, kind="stable"))]
 
     def _groups(self, queries: Queries) -> NDArray[np.int64] | None:
         groups = super()._groups(queries)

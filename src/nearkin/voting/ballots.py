@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nearkin.search import Copies
 from nearkin.search.jit import kernel
+from nearkin.search.listing import spans
 
 
 class Races(NamedTuple):
@@ -128,15 +129,6 @@ class Remainders:
         voted = self._pairs[found] == pairs
         box.values[voted] = self._others[found[voted]]
         return box
-
-
-def spans(starts: NDArray, owners: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Gather from a ragged array: the new starts, and the old place of each item of `owners`."""
-    firsts = starts[owners]
-    counts = starts[owners + 1] - firsts
-    gathered = np.zeros(len(owners) + 1, np.int64)
-    np.cumsum(counts, out=gathered[1:])
-    return gathered, np.arange(gathered[-1]) + (firsts - gathered[:-1]).repeat(counts)
 
 
 def _weighted(values: NDArray[np.float64], weights: NDArray | None) -> NDArray[np.float64]:

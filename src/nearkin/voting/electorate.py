@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 
 from nearkin.search import Index, LeftOut, Neighbourhood
-from nearkin.voting.ballots import Ballots, Remainders, spans
+from nearkin.search.listing import every_row
+from nearkin.voting.ballots import Ballots, Remainders
 from nearkin.voting.poll import Poll, Tally, row_votes, tallies
 from nearkin.voting.weighting import Weighting
 
@@ -138,7 +141,7 @@ class Electorate:
         if n < 3:
             return 1.0
         # Rows are sampled by their content, so that their order does not matter.
-        keys = np.asarray(np.einsum("ij,j->i", X, np.sqrt(np.arange(2, X.shape[1] + 2))))
+        keys = _content_keys(X)
         voting = self._numbered(np.arange(n))
         places = np.linspace(0, n - 1, min(n, GAP_SAMPLE)).astype(np.int64)
         rows = voting[keys[voting].argsort()[places]]
@@ -201,14 +204,7 @@ class Electorate:
 
     def _by_row(self, near: Neighbourhood, queries: Queries) -> tuple[Poll, NDArray[np.int64]]:
         """A poll with one entry for every row of the neighbourhood, and those rows."""
-        starts, places = spans(self.index.copies.starts, near.points)
-        rows = self.index.copies.rows[places]
-        if isinstance(queries, LeftOut):
-            groups = self._groups(queries)
-            away = near.left_out.repeat(np.diff(starts[near.starts]))
-            rows = rows[(rows if groups is None else groups[rows]) != away]
-        starts = np.concatenate([[0], near.copies.cumsum()])[near.starts]
-        return self._of_rows(near, starts, near.distances.repeat(near.copies), rows)
+        return self._of_rows(near, *every_row(near, self.index.copies, self._groups(queries)))
 
     def _of_rows(
         self, near: Neighbourhood, starts: NDArray, distances: NDArray, rows: NDArray
@@ -245,3 +241,14 @@ def in_order(parts: Iterable[tuple[NDArray[np.int64], NDArray]]) -> NDArray:
         queries, rows = parts.pop()
         joined[queries] = rows
     return joined
+
+
+def _content_keys(X: Any) -> NDArray:
+    """A number for each row that depends on nothing but its cells."""
+    if X.dtype.kind != "f":
+        return np.array([crc32(repr(row).encode()) for row in X.tolist()])
+    factors = np.sqrt(np.arange(2, X.shape[1] + 2))
+    if issparse(X):
+        return X @ factors
+    keys = np.asarray(np.einsum("ij,j->i", X, factors))
+    return np.einsum("ij,j->i", np.nan_to_num(X), factors) if np.isnan(keys).any() else keys

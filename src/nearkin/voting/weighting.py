@@ -68,20 +68,27 @@ def _called(
 
     It may weigh by rank, so entries that are equally far get the mean of the places they fill.
     """
-    entries = filled.searchsorted(filled[starts[:-1], None] + np.arange(k), side="right") - 1
-    weights = _checked(function(distances[entries]), entries.shape)
+    if not len(distances):
+        return np.empty(0)
+    # Within a radius, queries have different numbers of neighbours: there is a call for each.
+    firsts, counts = filled[starts[:-1]], np.diff(filled[starts]).clip(max=k)
+    tables = [
+        filled.searchsorted(firsts[counts == n, None] + np.arange(n), side="right") - 1
+        for n in np.unique(counts[counts > 0])
+    ]
+    weights = np.concatenate([_checked(function(distances[t]), t.shape) for t in tables], axis=None)
     apart = np.ones(len(distances), bool)
     if fair:
         apart[1:] = distances[1:] > distances[:-1] * (1 + TIE)
-        apart[starts[:-1]] = True
+        apart[starts[:-1][counts > 0]] = True
     run_of = np.cumsum(apart) - 1
-    runs = run_of[entries].ravel()
+    runs = run_of[np.concatenate(tables, axis=None)]
     places = np.bincount(runs, minlength=len(distances))
-    return (np.bincount(runs, weights.ravel(), len(distances)) / places.clip(min=1))[run_of]
+    return (np.bincount(runs, weights, len(distances)) / places.clip(min=1))[run_of]
 
 
 def _checked(answer: object, shape: tuple[int, ...]) -> NDArray[np.float64]:
-    weights = np.asarray(answer, dtype=np.float64)
+    weights = np.ones(shape) if answer is None else np.asarray(answer, dtype=np.float64)
     if weights.shape != shape:
         raise ValueError(
             f"The weights function returned shape {weights.shape} for distances of shape {shape}."

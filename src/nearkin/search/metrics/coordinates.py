@@ -15,6 +15,7 @@ from nearkin.search.metrics.other import dense_rows
 from nearkin.search.projection import project
 
 ROUNDING = 1e-10  # How far below 0, relative to the largest, a sound matrix's eigenvalue may fall.
+NOT_A_COVARIANCE = "V or VI is not a covariance: some squared distances are not above 0."
 
 
 class Moved(Index):
@@ -59,11 +60,9 @@ class Mahalanobis(Moved):
         matrix = np.atleast_2d(np.cov(X.T) if given is None else np.asarray(given, np.float64))
         if matrix.shape != (n, n) or not np.isfinite(matrix).all():
             raise ValueError(f"V or VI must be a finite {n} x {n} matrix for these {n} columns.")
-        # With a unit diagonal, columns in small units are not lost in the rounding of the rest.
-        scales = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
-        sizes, axes = np.linalg.eigh((matrix + matrix.T) / 2 / np.outer(scales, scales))
+        scales, sizes, axes = _spectrum(matrix)
         if sizes[0] < -ROUNDING * sizes[-1] or sizes[-1] <= 0:
-            raise ValueError("V or VI is not a covariance: some squared distances are not above 0.")
+            raise ValueError(NOT_A_COVARIANCE)
         if VI is None:  # Directions in which the rows do not vary are left out.
             sizes, scales = 1 / np.where(sizes > ROUNDING * sizes[-1], sizes, np.inf), 1 / scales
         self._whitening = scales[:, None] * axes * np.sqrt(sizes.clip(min=0))
@@ -72,6 +71,24 @@ class Mahalanobis(Moved):
 
     def _move(self, X: np.ndarray) -> np.ndarray:
         return project(X - self._centre, self._whitening)
+
+
+def is_indefinite(VI: Any) -> bool:
+    """Whether VI makes some squares positive and some negative, as no coordinates can."""
+    matrix = np.asarray(VI, np.float64)
+    if matrix.ndim != 2 or matrix.shape != matrix.T.shape or not np.isfinite(matrix).all():
+        return False
+    sizes = _spectrum(matrix)[1]
+    return bool(sizes[0] < -ROUNDING * sizes[-1] < 0)
+
+
+def _spectrum(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The scales that give a matrix a unit diagonal, and then its eigenvalues and their axes.
+
+    Unscaled, columns in small units would be lost in the rounding of the rest.
+    """
+    scales = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
+    return scales, *np.linalg.eigh((matrix + matrix.T) / 2 / np.outer(scales, scales))
 
 
 class Correlation(Moved):

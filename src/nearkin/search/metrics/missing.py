@@ -18,6 +18,10 @@ from nearkin.search.vector import get, load, magnitude, maximum, minimum, put, s
 UNSEEN = -1  # The code of a category that no training row has.
 
 
+class Level(float):
+    """A number that names a category."""
+
+
 class Patchy(Blocks):
     """The key is the weighted mean of min(cap, scale |x - y|^p) over the columns in common."""
 
@@ -107,7 +111,8 @@ def _filled(cell: Any) -> bool:
 
 def _numeric(column: np.ndarray) -> bool:
     return column.dtype.kind in "biuf" or all(
-        isinstance(cell, Real) or not _filled(cell) for cell in column
+        (isinstance(cell, Real) and not isinstance(cell, Level)) or not _filled(cell)
+        for cell in column
     )
 
 

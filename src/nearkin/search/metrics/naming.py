@@ -31,6 +31,8 @@ def metric_named(
     name: Any, p: float | None = 2, params: Mapping[str, Any] | None = None
 ) -> Metric | OtherMetric:
     """As `Metric.named`, for any metric that scikit-learn's neighbours accept, and Gower's."""
+    if not isinstance(params, Mapping | None):
+        raise ValueError(f"metric_params must be a dict or None, not {params!r}.")
     params = dict(params or {})
     if name == "pyfunc":
         name = params.pop("func", name)
@@ -54,4 +56,6 @@ def build_index(X: Any, metric: Metric | OtherMetric, algorithm: str = "auto") -
     if isinstance(metric, Metric):
         return (sparse.Sparse if issparse(X) else Index)(X, metric, algorithm)
     kind = _KINDS[metric.name][0] if isinstance(metric.name, str) else rare.Rare
+    if kind is coordinates.Mahalanobis and coordinates.is_indefinite(metric.params.get("VI")):
+        kind = rare.Rare  # It may still give these rows distances.
     return kind(X, metric, algorithm)

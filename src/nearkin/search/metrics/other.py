@@ -8,7 +8,9 @@ from scipy.sparse import issparse
 
 from nearkin.search.metric import Metric, check_values
 
+LARGEST_FLOAT = float(np.finfo(np.float64).max)
 LARGEST = 1e140  # Sums of the squares of such values stay well within float64.
+WITH_GAPS = ("gower", "nan_euclidean")  # The metrics under which a cell may be missing.
 
 
 class OtherMetric(NamedTuple):
@@ -25,6 +27,12 @@ def among(metric: Metric | OtherMetric, rows: np.ndarray) -> Metric | OtherMetri
     if isinstance(metric, Metric) or metric.name != "precomputed":
         return metric
     return metric._replace(columns=rows if metric.columns is None else metric.columns[rows])
+
+
+def check_cells(X: Any, gaps: bool) -> None:
+    """Refuse a cell that no index would take. Cells may be NaN only if there can be `gaps`."""
+    if X.dtype.kind == "f":
+        check_values(np.where(np.isnan(X), 0, X) if gaps and not issparse(X) else X, LARGEST_FLOAT)
 
 
 def refuse_sparse(X: Any, name: Any) -> None:

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array, issparse
 
 from nearkin.search.engine import NO_LIMIT, Candidates, Request
 from nearkin.search.metrics.blocks import Blocks, distinct_with_gaps, offer_stored
+from nearkin.search.metrics.coordinates import NOT_A_COVARIANCE
 from nearkin.search.metrics.other import dense_rows
 from nearkin.search.metrics.sparse import distinct_sparse_rows, sparse_rows
 
@@ -54,6 +55,8 @@ class Rare(Blocks):
             block = cdist(
                 queries, points, name.replace("sokalmichener", "rogerstanimoto"), **params
             )
+            if name == "mahalanobis" and np.isnan(block).any():
+                raise ValueError(NOT_A_COVARIANCE)
             return np.fmax(block, 0, out=block)  # Two rows of zeros give 0 / 0.
         if not callable(name):
             return name.pairwise(queries, points)

@@ -1,0 +1,136 @@
+"""Graphs of neighbours, as functions and as steps of a pipeline."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from nearkin.estimators.base import KNeighborsMixin, NeighborsBase, keep_parameters
+from nearkin.estimators.checks import read_mode
+from nearkin.estimators.plain import NearestNeighbors
+from nearkin.estimators.radius import RadiusNeighborsMixin
+
+
+def kneighbors_graph(
+    X: Any,
+    n_neighbors: int,
+    *,
+    mode: str = "connectivity",
+    metric: str | Callable = "minkowski",
+    p: float = 2,
+    metric_params: dict | None = None,
+    include_self: bool | str = False,
+    n_jobs: int | None = None,
+) -> Any:
+    """The sparse (n_rows, n_rows) graph from each row of X to its nearest rows.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_rows, n_features), or a fitted estimator
+    n_neighbors : int
+    mode : {"connectivity", "distance"}, default="connectivity"
+        Whether an edge holds 1 or its length.
+    metric, p, metric_params, n_jobs
+        As for `NearestNeighbors`.
+    include_self : bool or "auto", default=False
+        Whether a row is one of its own neighbours. "auto" is True for connectivity.
+    """
+    model = _fitted(X, n_jobs, metric=metric, p=p, metric_params=metric_params)
+    return model.kneighbors_graph(_queries(X, include_self, mode), n_neighbors, mode)
+
+
+def radius_neighbors_graph(
+    X: Any,
+    radius: float,
+    *,
+    mode: str = "connectivity",
+    metric: str | Callable = "minkowski",
+    p: float = 2,
+    metric_params: dict | None = None,
+    include_self: bool | str = False,
+    n_jobs: int | None = None,
+) -> Any:
+    """As `kneighbors_graph`, with an edge to every row within `radius`."""
+    model = _fitted(X, n_jobs, metric=metric, p=p, metric_params=metric_params)
+    return model.radius_neighbors_graph(_queries(X, include_self, mode), radius, mode)
+
+
+def _fitted(X: Any, n_jobs: int | None, **distance: Any) -> Any:
+    if not isinstance(X, NeighborsBase):
+        return NearestNeighbors(n_jobs=n_jobs, **distance).fit(X)
+    for name, value in distance.items():
+        if value != getattr(X, name):
+            raise ValueError(f"{name} is {value!r}, but the estimator's is {getattr(X, name)!r}.")
+    return X
+
+
+def _queries(X: Any, include_self: bool | str, mode: str) -> Any:
+    if include_self not in (True, False, "auto"):
+        raise ValueError(f"include_self must be True, False or 'auto', not {include_self!r}.")
+    if not (mode == "connectivity" if include_self == "auto" else include_self):
+        return None
+    return X.training_rows() if isinstance(X, NeighborsBase) else X
+
+
+class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsBase):
+    mode: str
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Index a copy of X, of shape (n_rows, n_features). `y` is ignored."""
+        read_mode(self.mode)
+        self._fit_unsupervised(X)
+        self._n_features_out = self.n_samples_fit_
+        return self
+
+
+class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer):
+    """Turn rows into a graph of their nearest training rows, for a `metric="precomputed"` step.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}, default="distance"
+        With distances a row gets one neighbour more, since a training row finds itself.
+    n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs
+        As for `NearestNeighbors`.
+    """
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        n_neighbors: int = 5,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: str | Callable = "minkowski",
+        p: float = 2,
+        metric_params: dict | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def transform(self, X: ArrayLike) -> Any:
+        """The sparse (n_queries, n_samples_fit) graph."""
+        return self.kneighbors_graph(X, self._k() + (self.mode == "distance"), self.mode)
+
+
+class RadiusNeighborsTransformer(RadiusNeighborsMixin, _GraphTransformer):
+    """As `KNeighborsTransformer`, with an edge to every training row within `radius`."""
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: str | Callable = "minkowski",
+        p: float = 2,
+        metric_params: dict | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def transform(self, X: ArrayLike) -> Any:
+        """The sparse (n_queries, n_samples_fit) graph."""
+        return self.radius_neighbors_graph(X, self.radius, self.mode)

@@ -1,0 +1,100 @@
+"""The further metrics and sparse rows, through each kind of estimator."""
+
+import pickle
+
+import naive
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import coo_matrix, csr_array
+from scipy.spatial.distance import cdist
+from sklearn import neighbors
+from sklearn.model_selection import cross_val_score
+
+import nearkin
+
+r = np.random.default_rng(0)
+X, QUERIES = (r.random((n, 8)) * (r.random((n, 8)) < [1, *[0.6] * 7]) for n in (90, 20))
+Y, WEIGHTS = r.integers(0, 3, 90), r.integers(0, 3, 90)
+
+# Ways to say "the Euclidean distance": a metric, and the form in which it takes rows.
+FORMS = {
+    "sparse": ("euclidean", csr_array),
+    "coo": ("euclidean", coo_matrix),
+    "precomputed": ("precomputed", lambda rows: cdist(rows, X)),
+    "function": (lambda x, y: np.sqrt((x - y) @ (x - y)), np.asarray),
+    "nan_euclidean": ("nan_euclidean", np.asarray),
+}
+MODELS = {
+    "plain": lambda **m: nearkin.KNeighborsClassifier(weights="exponential", **m),
+    "left out": lambda **m: nearkin.KNeighborsClassifierCV([1, 5, 9], scoring="f1_macro", **m),
+    "folds": lambda **m: nearkin.KNeighborsClassifierCV([1, 5, 9], cv=3, rule="one_se", **m),
+    "bayes": lambda **m: nearkin.BayesianKNeighborsClassifier([1, 5, 9], **m),
+}
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["unweighted", "some weigh 0"])
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("way", FORMS)
+def test_every_way_to_give_a_distance_votes_alike(way, model, weights):
+    (metric, form), make = FORMS[way], MODELS[model]
+    ours = make(metric=metric).fit(form(X), Y, sample_weight=weights)
+    dense = make().fit(X, Y, sample_weight=weights)
+    assert_allclose(ours.predict_proba(form(QUERIES)), dense.predict_proba(QUERIES))
+    assert_allclose(ours.predict_proba(None), dense.predict_proba(None))
+    assert_allclose(ours.score_ks(None, Y, [1, 4]), dense.score_ks(None, Y, [1, 4]))
+    assert_array_equal(csr_array(ours.training_rows()).toarray(), csr_array(form(X)).toarray())
+
+
+def test_cross_validation_cuts_a_precomputed_matrix_both_ways():
+    square = cross_val_score(nearkin.KNeighborsClassifier(metric="precomputed"), cdist(X, X), Y)
+    assert_array_equal(square, cross_val_score(nearkin.KNeighborsClassifier(), X, Y))
+
+
+@pytest.mark.parametrize("metric", sorted(set().union(*neighbors.VALID_METRICS.values())))
+def test_every_name_that_scikit_learn_knows_is_taken(metric):
+    rows = {"haversine": X[:, :2], "precomputed": cdist(X, X)}.get(metric, X)
+    params = {"func": lambda x, y: abs(x - y).sum()} if metric == "pyfunc" else None
+    model = nearkin.NearestNeighbors(metric=metric, metric_params=params).fit(rows)
+    assert (np.diff(model.kneighbors()[0]) >= 0).all()
+    assert_array_equal(model.kneighbors(rows[:9])[0], model.kneighbors(rows)[0][:9])
+
+
+def test_an_indefinite_vi_serves_until_a_square_is_negative():
+    given = {"metric": "mahalanobis", "metric_params": {"VI": np.diag([1, -0.01])}}
+    model = nearkin.NearestNeighbors(n_neighbors=1, **given).fit([[0, 0], [5, 1]])
+    assert_allclose(model.kneighbors([[1, 1]])[0], [[0.99**0.5]])
+    with pytest.raises(ValueError, match="not a covariance"):
+        model.kneighbors([[0, 1]])
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_gower_reads_a_mixed_frame_with_gaps(library):
+    table = {"size": [1.0, 3.0, None, 9.0], "kind": ["a", None, "b", "a"], "new": [1, 0, 0, 1]}
+    codes = np.array([[1, 0, 1], [3, np.nan, 0], [np.nan, 1, 0], [9, 0, 1]])
+    frame = library.DataFrame(table)
+    model = nearkin.KNeighborsClassifier(1, metric="gower", weights="exponential")
+    model = pickle.loads(pickle.dumps(model.fit(frame, list("xyyx"))))
+    assert_allclose(model.kneighbors(frame, 4)[0], np.sort(naive.gower(codes, codes, [1])))
+    assert list(model.feature_names_in_) == list(table)
+    assert list(model.predict(None)) == list("xyyx")
+
+
+def test_gower_takes_numbered_categories_as_categories():
+    frame = pd.DataFrame({"code": pd.Categorical([1, 2, 100])})
+    distances, _ = nearkin.NearestNeighbors(n_neighbors=2, metric="gower").fit(frame).kneighbors()
+    assert_array_equal(distances, 1)
+
+
+def test_no_column_in_common_gives_no_made_up_prediction():
+    model = nearkin.KNeighborsRegressor(1, metric="nan_euclidean")
+    model.fit([[1, np.nan], [2, np.nan]], [10, 20])
+    with pytest.raises(ValueError, match="Row 1 has a filled column in common with only 0"):
+        model.predict([[1, 5], [np.nan, 5]])
+
+
+@pytest.mark.parametrize("holder", [neighbors.KDTree, nearkin.NearestNeighbors().fit])
+def test_a_tree_or_a_fitted_estimator_stands_for_its_rows(holder):
+    assert_array_equal(nearkin.NearestNeighbors().fit(holder(X)).training_rows(), X)
