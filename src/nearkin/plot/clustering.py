@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearkin.clusters import ClusterSweep
-from nearkin.plot.style import ACCENT, MUTED, WARM, axes, marker
+from nearkin.plot.style import ACCENT, MUTED, axes, key, mark, marker
 from nearkin.reporting import palette
 from nearkin.reporting.cluster_pictures import blades, scatter
 
@@ -36,10 +36,10 @@ def silhouettes(sweep: ClusterSweep, k: int | None = None, *, ax: "Axes | None" 
     for cluster, blade in enumerate(drawn):
         ax.fill_betweenx(blade.heights, blade.widths, color=palette.colour(cluster))
     mean = sweep.silhouettes[sweep.ks == k].item()
-    ax.axvline(mean, color="black", linestyle="--", linewidth=1, label=f"mean {mean:.2f}")
+    ax.axvline(mean, color="black", linestyle="--", linewidth=1)
     ax.set_yticks([blade.heights.mean() for blade in drawn], map(str, range(k)))
     ax.set_xlim(right=1)
-    ax.legend(frameon=False, loc="lower right")
+    ax.set_title(f"{k} clusters: mean {mean:.2f}")
     return ax
 
 
@@ -50,23 +50,17 @@ def clusters(
     k, values = _count(sweep, k), np.asarray(X)
     if values.shape != (swept := (len(sweep.labels), sweep.centres.shape[1])):
         raise ValueError(f"X has shape {values.shape}, but the rows that were swept had {swept}.")
-    names = getattr(X, "columns", [f"column {at}" for at in range(swept[1])])
+    names = getattr(X, "columns", [f"column {at + 1}" for at in range(swept[1])])
     rows, places, titles = scatter(sweep, values, list(names))
     ax, labels = axes(ax, *titles), sweep.labels_for[k][rows]
-    for cluster in range(k):
-        x, y = places[labels == cluster].T
-        ax.scatter(x, y, s=24, label=str(cluster), **marker(cluster))
-    ax.legend(title="cluster", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    return ax
+    drawn = [ax.scatter(*places[labels == at].T, **marker(at, 18)) for at in range(k)]
+    return key(ax, "cluster", drawn, range(k))
 
 
 def _curve(ax: "Axes", ks: np.ndarray, values: np.ndarray, pick: int | None, name: str) -> "Axes":
     ax.plot(ks, values, "o-", color=ACCENT, markersize=4)
     ax.locator_params(axis="x", integer=True)
-    if pick:
-        ax.axvline(pick, color=WARM, linestyle="--", linewidth=1, label=f"{name} at {pick}")
-        ax.legend(frameon=False)
-    return ax
+    return mark(ax, pick, f"{name} at {pick}") if pick else ax
 
 
 def _count(sweep: ClusterSweep, k: int | None) -> int:

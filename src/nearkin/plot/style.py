@@ -1,5 +1,6 @@
 """What the pictures have in common: their axes, and how a user's text and classes are drawn."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from nearkin.reporting import palette
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ACCENT, WARM, MUTED = palette.COLOURS[0], palette.COLOURS[5], palette.COLOURS[7]
+KEY_LINES, KEY_SIZE = 14, 30
 
 
 def axes(ax: "Axes | None", x: str, y: str) -> "Axes":
@@ -25,15 +27,33 @@ def axes(ax: "Axes | None", x: str, y: str) -> "Axes":
     return ax
 
 
+def mark(ax: "Axes", at: float, label: str) -> "Axes":
+    """An upright line at a chosen k, named in the legend."""
+    ax.axvline(at, color=MUTED, linestyle="--", linewidth=1, label=label)
+    ax.legend(frameon=False)
+    return ax
+
+
+def key(ax: "Axes", title: str, handles: Sequence[Any], labels: Sequence[object]) -> "Axes":
+    """A legend of classes or clusters beside the axes, of as many as have a look of their own."""
+    texts = [literal(label) for label in labels[: palette.LOOKS]]
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    columns = 1 + (len(texts) - 1) // KEY_LINES
+    place["markerscale"] = (KEY_SIZE / min(handle.get_sizes()[0] for handle in handles)) ** 0.5
+    ax.legend(handles[: len(texts)], texts, title=literal(title), ncols=columns, **place)
+    return ax
+
+
 def literal(text: object) -> str:
     """A user's name or label, which matplotlib must not take for a formula."""
     return short(text, 40).replace("$", r"\$")
 
 
-def marker(place: int) -> dict[str, Any]:
+def marker(place: int, size: float) -> dict[str, Any]:
     """The keywords of `Axes.scatter` for one class or cluster."""
     shape = palette.shape(place)
     return {
+        "s": size * abs(shape).max() ** 2,  # which undoes matplotlib's fitting it to a square
         "color": palette.colour(place),
         "marker": [*shape.tolist(), shape[0].tolist()],
         "edgecolors": "white",

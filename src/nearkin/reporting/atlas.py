@@ -1,12 +1,14 @@
 """A model's training rows, laid out for maps: which rows to draw, and the axes to draw them on."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
+from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.model.table_model import TableModel
 from nearkin.tables.plans import ColumnPlan
 
@@ -15,11 +17,15 @@ MOST_ROWS = 2000
 RARE_ROWS = 20
 """A sample keeps this many rows of each class, as far as half of its room allows."""
 PAIRED_COLUMNS = 6
-"""The best pair is sought among this many columns, those that tell most alone."""
+"""The best pair is sought among this many columns, those that tell most."""
+JUDGES = 15
+"""A pair is judged by the left-out vote of this many neighbours."""
 BINS = 6
-"""An axis is judged by how well this many quantile bins of it sort out the target."""
+"""One column is judged by how well this many quantile bins of it sort out the target."""
 NEARLY_AS_GOOD = 0.7
 """Columns have units, so a pair of them is preferred if it explains this much of what blends do."""
+LEAST_SPREAD = 0.15
+"""But not if its distinct points are fewer than this share of the rows: they hide one another."""
 ROWS_PER_COMPONENT, MOST_COMPONENTS = 20, 40
 """Blends are made of few principal components. Of many, they would separate any labels."""
 
@@ -37,6 +43,13 @@ class Axis:
     """The gap that counts as a distance of 1."""
     levels: tuple[str, ...] = ()
     blanks: int = 0
+
+    @classmethod
+    def of(cls, name: str, values: NDArray, fill: float | None = None) -> "Axis":
+        """A column of numbers, standardised. Blanks are filled, by default with the median."""
+        blank = np.isnan(values := values.astype(float))
+        values[blank] = np.nanmedian(values) if fill is None else fill
+        return cls(name, "number", values, float(_or_one(values.std())), blanks=int(blank.sum()))
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -68,30 +81,57 @@ class Atlas:
         if trial.groups is not None:
             groups[trial.rows] = trial.groups
         groups = np.unique(groups[rows], return_inverse=True)[1]
-        y = model.y_[rows]
-        labels = _bins(y) if model.classes_ is None else np.unique(y, return_inverse=True)[1]
+        y, classes = model.y_[rows], model.classes_ is not None
 
         if model.origin_.embedding:
-            blends = _blends(model.estimator_.training_rows()[rows], labels)
+            blends = _blends(model.estimator_.training_rows()[rows], _labels(y, classes))
             return cls(rows, groups, [], blends, blends)
-        table, encoder = model.rows_.take(rows).drop(str(model.options_.target)), model.encoder_
-        standardise = model.options_.model == "auto"  # whose encoder leaves the scaling to it
-        plans = [plan for plan in encoder.columns_ if plan.used and plan.kind != "category"]
-        in_order = [_column(plan, plan.read(table), standardise) for plan in plans]
-        columns = sorted(in_order, key=lambda axis: -_explained(labels, axis))
-        if len(plans) == len(encoder.used_) <= 2:
+        encoder, in_order = model.encoder_, columns_of(model, rows)
+        columns = ranked(in_order, y, classes, model.evidence_.account.importances)
+        if len(in_order) == len(encoder.used_) <= 2:
             nothing = Axis("", "blend", np.zeros(len(rows)))
             return cls(rows, groups, columns, None, (in_order[0], [*in_order, nothing][1]))
 
-        X = encoder.transform(table)
+        X = encoder.transform(model.rows_.take(rows).drop(str(model.options_.target)))
         X = X / np.where(encoder.kinds_ == "category", 1, _or_one(X.std(axis=0)))
-        best = blends = _blends(X, labels)
-        leading = {axis.name for axis in columns[:PAIRED_COLUMNS]}
-        if pairs := list(combinations([axis for axis in in_order if axis.name in leading], 2)):
-            pair = max(pairs, key=lambda pair: _explained(labels, *pair))
-            if _explained(labels, *pair) >= NEARLY_AS_GOOD * _explained(labels, *blends):
+        best = blends = _blends(X, _labels(y, classes))
+        if len(columns) > 1:
+            pair = best_pair(in_order, columns, y, classes)
+            spread = len(np.unique(points(*pair), axis=0)) / len(rows)
+            skill, rival = (_skill(y, classes, *axes) for axes in (pair, blends))
+            if spread >= LEAST_SPREAD and skill >= NEARLY_AS_GOOD * rival:
                 best = pair
         return cls(rows, groups, columns, blends, best)
+
+
+def columns_of(model: TableModel, rows: NDArray[np.int64]) -> list[Axis]:
+    """The columns in use that can be an axis, in the table's order, at some training rows."""
+    table = model.rows_.take(rows)
+    standardise = model.options_.model == "auto"  # whose encoder leaves the scaling to it
+    plans = [plan for plan in model.encoder_.columns_ if plan.used and plan.kind != "category"]
+    return [_column(plan, plan.read(table), standardise) for plan in plans]
+
+
+def ranked(
+    columns: list[Axis], y: NDArray, classes: bool, importances: Mapping[str, float]
+) -> list[Axis]:
+    """First the columns that a model leans on most, and then those that tell most alone."""
+    labels = _labels(y, classes)
+    return sorted(columns, key=lambda c: (-importances.get(c.name, 0), -_explained(labels, c)))
+
+
+def best_pair(
+    in_order: list[Axis], by_rank: list[Axis], y: NDArray, classes: bool
+) -> tuple[Axis, Axis]:
+    """The two of the leading columns that predict best together, in the table's order."""
+    leading = {axis.name for axis in by_rank[:PAIRED_COLUMNS]}
+    pairs = combinations([axis for axis in in_order if axis.name in leading], 2)
+    return max(pairs, key=lambda pair: _skill(y, classes, *pair))
+
+
+def points(across: Axis, up: Axis) -> NDArray[np.float64]:
+    """(rows, 2) places on a map."""
+    return np.column_stack([across.values, up.values])
 
 
 def sample(y: NDArray, classes: bool, preferred: NDArray | None = None) -> NDArray[np.int64]:
@@ -110,10 +150,8 @@ def sample(y: NDArray, classes: bool, preferred: NDArray | None = None) -> NDArr
 
 
 def _column(plan: ColumnPlan, values: NDArray, standardise: bool) -> Axis:
-    blank = np.isnan(values)
-    values = np.where(blank, plan.fill, values)
-    spread = float(_or_one(values.std())) if standardise else plan.spread
-    return Axis(plan.name, plan.kind, values, spread, plan.levels, int(blank.sum()))
+    axis = replace(Axis.of(plan.name, values, plan.fill), kind=plan.kind, levels=plan.levels)
+    return axis if standardise else replace(axis, spread=plan.spread)
 
 
 def _blends(X: NDArray, labels: NDArray) -> tuple[Axis, Axis]:
@@ -135,21 +173,35 @@ def _blends(X: NDArray, labels: NDArray) -> tuple[Axis, Axis]:
     return Axis("best axis", "blend", values[:, 0]), Axis("second axis", "blend", values[:, 1])
 
 
+def _labels(y: NDArray, classes: bool) -> NDArray[np.int64]:
+    return np.unique(y, return_inverse=True)[1] if classes else _bins(y)
+
+
 def _bins(values: NDArray) -> NDArray[np.int64]:
     edges = np.quantile(values, np.arange(1, BINS) / BINS)
     places = edges.searchsorted(values) + edges.searchsorted(values, side="right")
     return np.unique(places, return_inverse=True)[1]
 
 
-def _explained(labels: NDArray, *axes: Axis) -> float:
-    """The share of the labels' variance that a coarse grid on the axes explains, beyond chance."""
-    cells = sum(_bins(axis.values) * (2 * BINS) ** place for place, axis in enumerate(axes))
-    n, width = len(labels), labels.max() + 1
+def _explained(labels: NDArray, axis: Axis) -> float:
+    """The share of the labels' variance that a few bins of one axis explain, beyond chance."""
+    cells, n, width = _bins(axis.values), len(labels), labels.max() + 1
     pairs, counts = np.unique(cells * width + labels, return_counts=True)
     sizes = np.bincount(cells)
     within = n - np.sum(counts**2 / sizes[pairs // width])
     total = n - np.sum(np.bincount(labels) ** 2) / n
-    return 1 - within / (total or 1) - (np.count_nonzero(sizes) - 1) / n
+    return 1 - within / (total or 1) - (len(sizes) - 1) / n
+
+
+def _skill(y: NDArray, classes: bool, across: Axis, up: Axis) -> float:
+    """The share of the targets' variance that a left-out vote on two axes explains."""
+    X, k = points(across, up) / [across.spread, up.spread], min(JUDGES, len(y) - 1)
+    if classes:
+        voter = KNeighborsClassifier(k).fit(X, y)
+        truth, said = y[:, None] == voter.classes_, voter.predict_proba(None)
+    else:
+        truth, said = y, KNeighborsRegressor(k).fit(X, y).predict(None)
+    return 1 - np.square(truth - said).sum() / (len(y) * truth.var(axis=0).sum() or 1)
 
 
 def _or_one(spreads: NDArray) -> NDArray:

@@ -29,6 +29,8 @@ SHAPES = (
 )
 """(corners, 2) outlines of about equal area, with y upwards."""
 
+LOOKS = len(COLOURS) * len(SHAPES)
+
 
 def colour(place: int) -> str:
     return COLOURS[place % len(COLOURS)]

@@ -67,6 +67,7 @@ def _templates() -> jinja2.Environment:
         version=__version__,
         palette={
             "colours": palette.COLOURS,
+            "looks": palette.LOOKS,
             "ramp": palette.RAMP,
             "shapes": [f"M{outline}Z" for outline in outlines],
         },

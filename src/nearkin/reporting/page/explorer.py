@@ -30,6 +30,7 @@ def explorer(model: TableModel, summary: Summary) -> dict[str, Any]:
         "pair": [[other is axis for other in axes].index(True) for axis in atlas.best],
         "hasChoice": atlas.blends is not None and bool(atlas.columns),
         "targets": model.y_[atlas.rows].tolist(),
+        "unit": model.rows_.line_word,
         "lines": model.rows_.lines[atlas.rows].tolist(),
         "groups": atlas.groups.tolist(),
         "k": min(summary["k"], most),

@@ -42,6 +42,12 @@ function extent(values, margin = 0.05) {
   return [low - room, high + room];
 }
 
+/** The domain of a curve of losses. It spans half the highest at least, so that noise looks small. */
+function lossDomain(losses) {
+  const [low, high] = extent(losses, 0.2);
+  return losses.some((loss) => loss < 0) ? [low, high] : [clamp(low, 0, high / 2), high];
+}
+
 /** About `count` round values in the axis's domain. */
 function roundTicks({ domain: [low, high], whole, log }, count) {
   if (log) {

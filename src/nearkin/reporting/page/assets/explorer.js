@@ -27,16 +27,14 @@ function written({ kind, levels, limits: [low, high] }, value, exact = false) {
 function chooseAxes() {
   const pair = ["across", "up"].map((side) => ROWS.axes[byId(side).value]);
   map = new DecisionMap(...pair, ROWS, CLASSES);
-  pinned = pair.map(({ values }, side) => {
-    const [low, high] = map.domains[side];
-    return clamp(values.reduce((sum, value) => sum + value) / values.length, low, high);
-  });
+  pinned = null;
   const outside = (row) => pair.some(({ values }, side) => values[row] !== clamp(values[row], ...map.domains[side]));
   const beyond = ROWS.targets.filter((_, row) => outside(row)).length;
   const notes = [
     pair.some((axis) => axis.kind === "blend" && axis.name) &&
       "The best and second axes blend all the columns. They were fitted to these rows’ targets, which flatters the map’s score.",
-    ...pair.map(({ blanks, name }) => blanks && `Blank cells of ${name} (${figure(blanks)}) stand at its usual value.`),
+    pair.some((axis) => axis.blanks) && "A blank cell is drawn at its column’s usual value.",
+    map.electorate.rows.some((count) => count > 2) && "A larger point stands for several rows.",
     beyond && `Rows beyond the edge (${figure(beyond)}) still vote.`,
   ];
   byId("about-axes").textContent = notes.filter(Boolean).join(" ");
@@ -62,6 +60,7 @@ function redraw() {
   byId("unsure-row").hidden = !look.unsureBelow;
 
   map.count(now);
+  pinned ??= map.telling(now.k);
   const [x, y] = [map.across, map.up].map((axis, side) => ({
     title: axis.name,
     domain: map.domains[side],
@@ -77,12 +76,11 @@ function redraw() {
 function showCurve(k) {
   const ks = losses.map((_, i) => i + 1), loss = losses[k - 1];
   byId("map-score").textContent = CLASSES ? percent(1 - loss) : figure(loss);
-  const [low, high] = extent(losses, 0.2);
   chart(byId("map-curve"), {
     label: `This map’s error at each k. At k = ${k} it is ${CLASSES ? percent(loss) : figure(loss)}.`,
-    height: 150,
+    height: CLASSES ? 160 : 220,
     x: { title: "k", domain: [0, ROWS.most], whole: true },
-    y: { title: CLASSES ? "error" : "RMSE", domain: [Math.max(0, low), high], format: CLASSES && tickPercent },
+    y: { title: CLASSES ? "error" : "RMSE", domain: lossDomain(losses), format: CLASSES && tickPercent },
     marks: [
       ...(DATA.k <= ROWS.most ? [rule(DATA.k, `chosen k = ${DATA.k}`)] : []),
       line(ks, losses),
@@ -99,18 +97,22 @@ function showPlace(frame = byId("map").frame) {
   overlay.replaceChildren(map.spokes(frame, place, rows, near.distances[blocs.length - 1]));
 
   const voters = blocs.reduce((sum, bloc) => sum + electorate.rows[bloc], 0);
-  const where = [map.across, map.up].flatMap((axis, side) => (axis.name ? `${axis.name} ${written(axis, place[side])}` : []));
+  const where = [map.across, map.up].flatMap((axis, side) => (axis.name ? `${axis.name} = ${written(axis, place[side])}` : []));
   const who = voters > now.k ? `${figure(voters)} neighbours, some tied,` : voters > 1 ? `${voters} neighbours` : "1 neighbour";
   const says = `${who} ${voters > 1 ? "say" : "says"} `;
-  const nearest = rows.slice(0, CLASSES ? LISTED + 2 : LISTED).map((row) => ROWS.lines[row]);
+  const nearest = rows.slice(0, LISTED).map((row) => ROWS.lines[row]);
+  const unsure = CLASSES && map.electorate.sureness(vote, now) * TIE < unsureBelow();
+  const footnote = unsure ? html("p", {}, "Too close: a person should decide.") : html("p", { class: "note" }, `Nearest ${ROWS.unit}s: ${nearest.join(", ")}`);
   byId("place").replaceChildren(
-    html("p", { class: "note" }, where.join(", ")),
     html("p", {}, says, html("b", {}, CLASSES ? CLASSES[vote.value] : figure(vote.value))),
-    ...(CLASSES ? classVote(vote, now) : []),
-    CLASSES
-      ? html("p", { class: "note" }, `Nearest lines: ${nearest.join(", ")}`)
-      : html("table", {}, ...nearest.map((at, i) => html("tr", {}, html("td", {}, `line ${at}`), html("td", {}, figure(ROWS.targets[rows[i]]))))),
+    html("p", { class: "note" }, `at ${where.join(", ")}`),
+    ...(CLASSES ? [classVote(vote, now), footnote] : [nearestValues(rows)]),
   );
+}
+
+function nearestValues(rows) {
+  const cells = (row) => [`${ROWS.unit} ${ROWS.lines[row]}`, figure(ROWS.targets[row])].map((text) => html("td", {}, text));
+  return html("table", {}, ...rows.slice(0, LISTED).map((row) => html("tr", {}, ...cells(row))));
 }
 
 function classVote(vote, now) {
@@ -122,8 +124,7 @@ function classVote(vote, now) {
     html("span", { class: "bar" }, html("span", { style: `width: ${percent(p)}; background: ${colourOf(label)}` })),
     html("span", {}, percent(p, 0)),
   ]);
-  const unsure = ranked[0][1] * TIE < unsureBelow();
-  return [html("div", { class: "shares" }, ...cells), ...(unsure ? [html("p", {}, "Too close: a person should decide.")] : [])];
+  return html("div", { class: "shares" }, ...cells);
 }
 
 const onMap = (place) => place.map((value, side) => clamp(value, ...map.domains[side]));
@@ -166,5 +167,5 @@ chooseAxes();
 if (!CLASSES) {
   const ramp = html("span", { class: "ramp", style: `background: linear-gradient(90deg, ${PALETTE.ramp})` });
   const [low, high] = map.range.map((value) => html("span", { class: "faint" }, figure(value)));
-  byId("key").append(html("bdi", {}, DATA.target), low, ramp, high);
+  byId("key").append(low, ramp, high);
 }

@@ -4,6 +4,8 @@
 const ACROSS = 120, UP = 100; // squares
 const MOST_WIDENING = 1.6; // of an axis, to make the neighbours' circle round
 
+/** How far across and up the map a square's middle is, from 0 to 1. Squares count from the top left. */
+const sharesOf = (square) => [((square % ACROSS) + 0.5) / ACROSS, 1 - (Math.floor(square / ACROSS) + 0.5) / UP];
 const channels = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
 const CLASS_CHANNELS = PALETTE.colours.map(channels), RAMP_CHANNELS = PALETTE.ramp.map(channels);
 
@@ -19,16 +21,17 @@ class DecisionMap {
     this.squares = new Array(ACROSS * UP);
     for (let row = 0; row < UP; row++) {
       for (let step = 0; step < ACROSS; step++) {
-        const column = row % 2 ? ACROSS - 1 - step : step; // to and fro, always beside the last
-        this.squares[row * ACROSS + column] = this.search(this.placeAt((column + 0.5) / ACROSS, 1 - (row + 0.5) / UP), most);
+        const square = row * ACROSS + (row % 2 ? ACROSS - 1 - step : step); // to and fro, always beside the last
+        this.squares[square] = this.search(this.middleOf(square), most);
       }
     }
     const sorted = Float64Array.from(targets).sort(), tail = Math.floor(0.02 * sorted.length);
     this.range = extent([sorted[tail], sorted.at(-1 - tail)], 0);
   }
 
-  /** The place, in the user's units, at these shares of the map's width and height. */
-  placeAt(...shares) {
+  /** The place that a square stands for, in the user's units. */
+  middleOf(square) {
+    const shares = sharesOf(square);
     return this.domains.map(([low, high], side) => low + shares[side] * (high - low));
   }
 
@@ -44,8 +47,18 @@ class DecisionMap {
     squares.forEach((near, square) => {
       const vote = electorate.vote(near, rules);
       this.values[square] = vote.value;
-      if (this.classes) this.sureness[square] = electorate.probabilities(vote, rules)[vote.classes.indexOf(vote.value)];
+      if (this.classes) this.sureness[square] = electorate.sureness(vote, rules);
     });
+  }
+
+  /** A place to start at: near the middle, where the vote is divided and its circle is plain to see. */
+  telling(k) {
+    const [low, high] = this.domains[0], wanted = (0.07 * (high - low)) / this.across.spread;
+    const faults = this.squares.map((near, square) => {
+      const reach = near.distances[this.electorate.apportion(near, { k }) - 1], [x, y] = sharesOf(square);
+      return Math.abs(reach / wanted - 1) + 2 * Math.hypot(x - 0.5, y - 0.5) + 4 * Math.abs(this.sureness[square] - 0.7);
+    });
+    return this.middleOf(faults.indexOf(Math.min(...faults)));
   }
 
   channelsOf(value) {
@@ -77,10 +90,11 @@ class DecisionMap {
 
   colours(shade) {
     const image = new ImageData(ACROSS, UP), even = 1 / this.classes?.length;
+    const tint = DARK.matches ? 0.28 : 0.38; // as strong as leaves the points clear of their region
     this.values.forEach((value, square) => {
       const strength = shade ? (this.sureness[square] - even) / (1 - even) : 0.85;
       image.data.set(this.channelsOf(value), 4 * square);
-      image.data[4 * square + 3] = 255 * (this.classes ? 0.06 + 0.38 * strength : 0.7);
+      image.data[4 * square + 3] = 255 * (this.classes ? 0.06 + tint * strength : 0.65);
     });
     const canvas = new OffscreenCanvas(ACROSS, UP);
     canvas.getContext("2d").putImageData(image, 0, 0);
@@ -113,16 +127,17 @@ class DecisionMap {
 
   /** The training rows, which are drawn again only for another size or theme. */
   points(frame, { width, height }) {
-    const edge = themed("card"), look = `${width} ${height} ${edge}`;
+    const edge = this.classes ? themed("card") : "#0009", look = `${width} ${height} ${edge}`;
     if (this.look === look) return this.layer;
     Object.assign(this, { look, layer: html("canvas") });
-    const context = fitted(this.layer, frame), rows = this.electorate.firstRows;
-    const radius = clamp((frame.right - frame.left) / Math.sqrt(rows.length) / 7, 1.7, 4.5);
-    // Large classes go underneath. Within a size the order is scrambled, so that none is on top.
-    const size = (row) => (this.classes ? Math.round(Math.log(this.electorate.sizes[this.targets[row]])) : 0);
-    for (const row of rows.toSorted((a, b) => size(b) - size(a) || Math.sin(a) - Math.sin(b))) {
-      const x = frame.x(this.across.values[row]), y = frame.y(this.up.values[row]), target = this.targets[row];
-      paintMarker(context, x, y, this.classes ? target : 0, radius, edge, `rgb(${this.channelsOf(target)})`);
+    const context = fitted(this.layer, frame), { firstRows, rows, labels, sizes, totals } = this.electorate;
+    const radius = clamp((frame.right - frame.left) / Math.sqrt(rows.length) / 7, 2, 4.5);
+    // Large blocs and classes go underneath. Within a size the order is scrambled, so that none is on top.
+    const size = (bloc) => Math.round(Math.log(sizes[labels[bloc]]));
+    for (const bloc of [...rows.keys()].sort((a, b) => rows[b] - rows[a] || size(b) - size(a) || Math.sin(a) - Math.sin(b))) {
+      const x = frame.x(this.across.values[firstRows[bloc]]), y = frame.y(this.up.values[firstRows[bloc]]);
+      const colour = `rgb(${this.channelsOf(this.classes ? labels[bloc] : totals[bloc] / rows[bloc])})`;
+      paintMarker(context, x, y, labels[bloc], radius * Math.min(rows[bloc] ** 0.25, 4), edge, colour);
     }
     return this.layer;
   }
@@ -154,7 +169,7 @@ class DecisionMap {
     return svg(
       "svg", // which clips to the map
       { x: frame.left, y: frame.top, width, height, viewBox: `${frame.left} ${frame.top} ${width} ${height}` },
-      svg("path", { d: ends.join(""), opacity: 0.5, ...ink(0.8) }),
+      svg("path", { d: ends.join(""), opacity: rows.length > 30 ? 0.35 : 0.7, ...ink(1) }),
       svg("ellipse", { cx, cy, rx, ry, ...stroked("var(--card)", false, 4), opacity: 0.7 }),
       svg("ellipse", { cx, cy, rx, ry, ...ink(1.5) }),
       svg("circle", { cx, cy, r: 4, "stroke-width": 1.5, style: `fill: ${INK}; stroke: var(--card)` }),

@@ -1,13 +1,13 @@
 // The charts of the report. Each only draws what the summary says.
 
 function drawCurve({ loss, ks, left_out: heldOut, test }) {
-  const log = ks.at(-1) > 40, [low, high] = extent([...heldOut, ...(test ?? [])], 0.15);
+  const log = ks.at(-1) > 40;
   const at = ks.indexOf(DATA.k), isRate = loss.endsWith("error") && DATA.classes;
   chart(byId("curve"), {
     label: `The model’s ${loss} at each k from ${ks[0]} to ${ks.at(-1)}. It uses k = ${DATA.k}.`,
     height: 280,
     x: { title: "k", domain: log ? [ks[0], ks.at(-1)] : [0, ks.at(-1)], whole: true, log },
-    y: { title: loss, domain: [Math.max(Math.min(0, ...heldOut), low), high], format: isRate ? tickPercent : null },
+    y: { title: loss, domain: lossDomain([...heldOut, ...(test ?? [])]), format: isRate ? tickPercent : null },
     marks: [
       rule(DATA.k, `chosen k = ${DATA.k}`),
       line(ks, heldOut, { name: test && "held-out rows" }),

@@ -127,6 +127,11 @@ class Electorate {
     return odds.map((odd) => odd / total);
   }
 
+  /** The probability of a vote's winner. */
+  sureness(vote, rules) {
+    return this.probabilities(vote, rules)[vote.classes.indexOf(vote.value)];
+  }
+
   /** The error rate or the RMSE at k = 1..most, with each of `groups` (of rows) left out in turn. */
   losses(groups, most, rules, byClass) {
     const { targets, sizes, nClasses } = this, sums = new Array(most).fill(0);

@@ -1,0 +1,79 @@
+"""Pictures of the choice of k."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from nearkin.model.table_model import TableModel
+from nearkin.plot.plane import voter_of
+from nearkin.plot.style import ACCENT, MUTED, WARM, axes, mark
+from nearkin.reporting.facts import Curve
+from nearkin.reporting.summary import as_loss, summarise
+from nearkin.voting.rules import FIRST_KS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+LONGEST_EVEN_AXIS = 40
+"""Past this k the axis is logarithmic, or the small ks, where most happens, would be a sliver."""
+
+
+def k_curve(model: Any, test: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The error on held-out rows against k, with the model's own k marked.
+
+    Parameters
+    ----------
+    model : TableModel, estimator or Pipeline
+        For an estimator that was told its k, each training row is left out in turn.
+    test : path, Table or data frame, optional
+        For a `TableModel`: further rows with a target, whose curve is added.
+    ax : matplotlib Axes, optional
+    """
+    voter = voter_of(model)
+    if test is not None and not isinstance(model, TableModel):
+        raise ValueError("test goes with a TableModel. For an estimator, see its score_ks.")
+    curve = summarise(model, test)["curve"] if isinstance(model, TableModel) else _curve(voter)
+    ks, ax = curve["ks"], axes(ax, "k", curve["loss"])
+    ax.plot(ks, curve["left_out"], ".-", color=ACCENT, label="held-out rows")
+    if curve["test"]:
+        ax.plot(ks, curve["test"], "--", color=WARM, label="test rows")
+    if min(curve["left_out"]) >= 0:
+        ax.set_ylim(bottom=np.clip(ax.get_ylim()[0], 0, ax.get_ylim()[1] / 2))  # as on the page
+    if ks[-1] > LONGEST_EVEN_AXIS:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+    else:
+        ax.locator_params(axis="x", integer=True)
+    return mark(ax, voter.n_neighbors_, f"k = {voter.n_neighbors_}")
+
+
+def posterior(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """How probable each k is under a Bayesian model, with its 95% credible range."""
+    voter = voter_of(model)
+    if not hasattr(voter, "k_posterior_"):
+        raise ValueError(
+            "Only a Bayesian model has a posterior: fit BayesianKNeighborsClassifier, or "
+            "TableModel with model='bayes'."
+        )
+    ks, (low, high) = voter.ks_, voter.credible_range()
+    ax, within = axes(ax, "k", "probability"), (low <= ks) & (ks <= high)
+    ax.bar(ks[within], voter.k_posterior_[within], color=ACCENT)
+    ax.bar(ks[~within], voter.k_posterior_[~within], color=MUTED)
+    ax.set_xlim(ks[0] - 1, min(ks[-1], max(20, 1.5 * high)) + 1)
+    ax.locator_params(axis="x", integer=True)
+    ax.set_title(f"95% credible range: {low} to {high}")
+    return ax
+
+
+def _curve(voter: Any) -> Curve:
+    usual = "accuracy" if is_classifier(voter) else "neg_mean_squared_error"
+    if hasattr(voter, "k_curve_"):
+        (ks, losses), (loss, _) = voter.k_curve_, as_loss(voter.scoring_, [])
+    elif hasattr(voter, "choice_"):
+        ks, (loss, losses) = voter.choice_.ks, as_loss(voter.choice_.scoring, voter.choice_.scores)
+    else:
+        y = voter.training_targets()
+        ks = np.arange(1, min(max(FIRST_KS, 2 * voter.n_neighbors_), len(y) - 1) + 1)
+        loss, losses = as_loss(usual, voter.score_ks(None, y, ks, scoring=usual))
+    return {"loss": loss, "ks": list(ks), "left_out": list(losses), "test": None}
