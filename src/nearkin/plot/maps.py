@@ -67,8 +67,8 @@ def probability_map(
     plane = Plane.of(model, X, y, columns)
     if plane.classes is None:
         raise ValueError("This model predicts a number, with no probabilities: use decision_map.")
-    n_classes = len(plane.classes)
-    place = None if label is None else class_place(label, plane.classes)
+    classes, n_classes = plane.classes, len(plane.classes)
+    place = None if label is None else class_place(label, classes)
     plane, ax = _start_map(plane, ax)
     grid = _grid(ax)
     # In strips, so that many classes take little memory.
@@ -81,7 +81,7 @@ def probability_map(
     else:
         own = np.hstack([p[:, place].copy() for p in strips]).reshape(grid.shape[:2])
         mesh = ax.pcolormesh(*_sides(grid), own, cmap="Greys", vmin=0, vmax=1.6, **_MESH)
-        title = f"probability of {literal(plane.classes[place])}"
+        title = f"probability of {literal(classes[place])}"
         bar = ax.figure.colorbar(mesh, ax=ax, label=title, location="bottom", aspect=40)
         bar.ax.set_xlim(0, 1)  # The darkest greys would hide the points.
     return _points(ax, plane)
@@ -123,7 +123,8 @@ def neighbours(
     said = figure(query.prediction) if plane.classes is None else literal(query.prediction)
     title = f"{counted(len(ends), 'neighbour')}: {said}"
     ax.set_title(title + ("" if plane.is_model else "\nfound by all the columns, drawn on two"))
-    ax.scatter(*query.place, marker="X", s=90, color="black", edgecolors="white", zorder=3)
+    x, y = query.place
+    ax.scatter(x, y, marker="X", s=90, color="black", edgecolors="white", zorder=3)
     return _points(ax, plane, query.rows)
 
 
@@ -184,7 +185,7 @@ def _points(ax: "Axes", plane: Plane, voters: NDArray | None = None) -> "Axes":
     if plane.classes is None:
         low, high = _range(plane)
         edge: dict[str, Any] = {"edgecolors": "0.2", "linewidths": 0.3}
-        dots = ax.scatter(*points.T, s=size, c=y, vmin=low, vmax=high, **edge)
+        dots = ax.scatter(points[:, 0], points[:, 1], s=size, c=y, vmin=low, vmax=high, **edge)
         ax.figure.colorbar(dots, ax=ax, label=literal(plane.target))
         return ax
     drawn = {
