@@ -6,7 +6,11 @@ from distributed import Client, LocalCluster
 def cluster():
     """Two worker processes on loopback, for all the tests."""
     with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its health page: any free port
     ) as cluster:
         yield cluster
 

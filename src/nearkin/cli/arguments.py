@@ -16,6 +16,7 @@ Cells = Annotated[tuple[str, ...], Parameter(name="--set", metavar="COL=VALUE", 
 Output = Annotated[Path | None, Parameter(alias="-o", metavar="FILE", group=OUTPUT)]
 Report = Annotated[Path | None, Parameter(metavar="PAGE.html", group=OUTPUT)]
 Json = Annotated[bool, Parameter(group=OUTPUT, show_default=False)]
+Scheduler = Annotated[str | None, Parameter(metavar="ADDRESS", group=Group("Cluster", sort_key=6))]
 Flag = Annotated[bool, Parameter(show_default=False)]
 
 

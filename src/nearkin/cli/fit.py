@@ -1,9 +1,10 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from nearkin.cli import console
+from nearkin.cli import console, on_cluster
 from nearkin.cli.arguments import (
     AS_FOUND,
     GUESS_ALL,
@@ -14,6 +15,7 @@ from nearkin.cli.arguments import (
     Output,
     Reading,
     Report,
+    Scheduler,
 )
 
 MODEL = Parameter(group=Group("Model", sort_key=1))
@@ -46,6 +48,7 @@ def fit(
     report: Report = None,
     json: Json = False,
     reading: Reading = GUESS_ALL,
+    scheduler: Scheduler = None,
 ) -> None:
     """Choose k and the distance for a table, and score the model honestly.
 
@@ -89,6 +92,9 @@ def fit(
         Write a page with the decision map and the scores. It shows training rows.
     json
         Print the facts as one JSON object.
+    scheduler
+        Fit --model plain on this Dask cluster. The table is then a folder of Parquet files, and -o
+        names a folder.
     """
     if target is None and reading.labels is None:
         raise ValueError("Name the column to predict with --target COL.")
@@ -98,8 +104,12 @@ def fit(
     from nearkin.model.writing import check_outputs
     from nearkin.reporting.terminal import fit_report
 
-    check_outputs([output, report], [data, test, test_labels, reading.labels])
-    fitted = TableModel(
+    if scheduler is None:
+        check_outputs([output, report], [data, test, test_labels, reading.labels])
+        steps = on_cluster.Fitting(TableModel, partial(read_table, **reading.keywords()), save)
+    else:
+        steps = on_cluster.fitting(reading, output, report)
+    fitted = steps.model(
         "label" if target is None else target,
         model=model,
         task=task,
@@ -114,14 +124,14 @@ def fit(
         time=time,
         **encoding.keywords(),
     )
-    with console.working("Fitting"):
-        fitted.fit(read_table(data, **reading.keywords()))
+    with console.working("Fitting"), on_cluster.connected(scheduler, data):
+        fitted.fit(steps.read(data))
         console.notices(fitted.notices_)
         tested = test and fitted.test(fitted.read(test, **reading.keywords(labels=test_labels)))
         console.notices(tested.notices if tested else [])
         summary = summarise(fitted, tested)
-    if output:
-        save(fitted, output)
+        if output:
+            steps.save(fitted, output)
     if report:
         from nearkin.reporting.page.model_page import model_page
 

@@ -1,10 +1,20 @@
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from nearkin.cli import arguments, console
-from nearkin.cli.arguments import GUESS_ALL, OUTPUT, Cells, Columns, Flag, Output, Reading
+from nearkin.cli import arguments, console, on_cluster
+from nearkin.cli.arguments import (
+    GUESS_ALL,
+    OUTPUT,
+    Cells,
+    Columns,
+    Flag,
+    Output,
+    Reading,
+    Scheduler,
+)
 
 PROBABILITY = Parameter(metavar="P")
 
@@ -22,6 +32,7 @@ def predict(
     brief: Annotated[Flag, Parameter(group=OUTPUT)] = False,
     output: Output = None,
     reading: Reading = GUESS_ALL,
+    scheduler: Scheduler = None,
 ) -> None:
     """Predict each row of a table, as CSV in the order of the input.
 
@@ -45,30 +56,38 @@ def predict(
         Write only the kept columns and the prediction, under the target's name.
     output
         Write to this file in place of standard output.
+    scheduler
+        Predict on this Dask cluster. The rows may then be a folder of Parquet files, and the model
+        a folder of shards.
     """
     arguments.check_one_source(data, cells)
     if brief and (coverage, unsure_below) != (None, None):
         raise ValueError("--brief writes only the prediction. Drop it to see the other columns.")
-    from nearkin import load
     from nearkin.model.writing import check_outputs
     from nearkin.reporting.sheets import PredictionSheet
 
-    check_outputs([output], [model, data, reading.labels])
+    shards = model.iterdir() if model.is_dir() else ()
+    check_outputs([output], [model, *shards, data, reading.labels])
     bars = arguments.thresholds(threshold)
+    asked: dict[str, Any] = {"coverage": coverage, "thresholds": bars, "unsure_below": unsure_below}
     with (
         console.working("Predicting", writes_rows=not output),
+        on_cluster.connected(scheduler, model, data),
         console.writing_to(output) as stream,
     ):
-        fitted = load(model)
+        fitted = on_cluster.load(model)
         sheet = PredictionSheet(stream, fitted, keep, brief=brief)
         if data is None:
             batches = iter([fitted.typed_row(arguments.pairs("--set", cells))])
+        elif Path(data).is_dir():
+            batches = on_cluster.pieces(data, reading, output)
         else:
             batches = fitted.read_batches(data, **reading.keywords())
-        for batch in batches:
+        if scheduler is None:
+            answered: Iterator = ((batch, fitted.answer(batch, **asked)) for batch in batches)
+        else:
+            answered = on_cluster.answers(fitted, batches, keep, **asked)
+        for batch, answers in answered:
             console.notices(batch.notices)
-            answers = fitted.answer(
-                batch, coverage=coverage, thresholds=bars, unsure_below=unsure_below
-            )
             sheet.add(batch, answers)
     console.notices(sheet.notices())

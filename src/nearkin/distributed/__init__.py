@@ -18,9 +18,17 @@ except ImportError as error:
         "Install it with: pip install 'nearkin[dask]'"
     ) from error
 
-from nearkin.distributed.arrays import aligned, as_rows, as_shards, each_chunk, stacked
+from nearkin.distributed.arrays import aligned, as_rows, as_shards, chunks_of, each_chunk, stacked
 from nearkin.distributed.broadcast import map_model, shared
-from nearkin.distributed.cluster import at_once, combined, connect, current_client, in_turn, task
+from nearkin.distributed.cluster import (
+    at_once,
+    combined,
+    connect,
+    constant,
+    current_client,
+    in_turn,
+    task,
+)
 from nearkin.distributed.electorate import ShardedElectorate
 from nearkin.distributed.index import ShardedIndex
 
@@ -31,8 +39,10 @@ __all__ = [
     "as_rows",
     "as_shards",
     "at_once",
+    "chunks_of",
     "combined",
     "connect",
+    "constant",
     "current_client",
     "each_chunk",
     "in_turn",

@@ -93,6 +93,11 @@ def task(function: Callable, /, *inputs: Any, **constants: Any) -> Delayed:
     return dask.delayed(call, pure=False)(*inputs, dask_key_name=key)
 
 
+def constant(value: Any) -> Delayed:
+    """An input for many tasks, which travels to each worker once."""
+    return task(_itself, value=value)
+
+
 def combined(function: Callable, parts: Sequence[Delayed], **constants: Any) -> Delayed:
     """Reduce `parts` to one by a tree of calls to `function(list)`, which keeps their order."""
     while len(parts) > 1:
@@ -117,6 +122,10 @@ def in_turn(jobs: Iterable[Delayed], tasks_each: int = 1) -> Iterator[Any]:
             yield running.popleft().result()
     while running:
         yield running.popleft().result()
+
+
+def _itself(value: Any) -> Any:
+    return value
 
 
 def _on_one_thread(call: Callable, *inputs: Any) -> Any:

@@ -7,6 +7,7 @@ evidence away. Shuffling each column on its own shows how many repeats chance al
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import exprel
 
 from nearkin.search import Copies
 
@@ -36,6 +37,19 @@ def are_real(copies: Copies, X: NDArray, sources: NDArray) -> bool:
         if FAR_COMMONER * by_chance + A_FEW <= repeats:  # and more columns only give fewer
             return True
     return False
+
+
+def seem_real(X: NDArray, sizes: NDArray, n_rows: int, sources: NDArray) -> bool:
+    """`are_real` from a sample X, whose rows each occur `sizes` times among all `n_rows`.
+
+    In place of a shuffle, chance gives a row as many copies as its cells' frequencies imply.
+    """
+    by_chance = np.full(len(X), n_rows - 1.0)
+    for source in np.unique(sources):
+        cells = np.unique(X[:, sources == source], axis=0, return_inverse=True)[1].ravel()
+        by_chance *= (np.bincount(cells)[cells] - 1) / max(len(X) - 1, 1)
+    # Each of c equal rows counts for 1 - 1/c of a repeat. `exprel` is the mean of 1/c by chance.
+    return bool(FAR_COMMONER * (1 - exprel(-by_chance)).sum() + A_FEW <= (1 - 1 / sizes).sum())
 
 
 def _numbered(values: NDArray) -> NDArray[np.int64]:

@@ -5,8 +5,11 @@ again from the rows, so the file opens on any processor.
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields
-from typing import Any, get_args
+from pathlib import Path
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
@@ -16,8 +19,10 @@ from nearkin.model.evidence import Evidence, Trial
 from nearkin.model.options import Options
 from nearkin.model.table_model import Origin, TableModel
 from nearkin.model.training import Kind
-from nearkin.model.voters import VOTERS, Account
+from nearkin.model.voters import VOTERS, Account, Voter
 from nearkin.tables import Table
+
+Model = TypeVar("Model", bound=TableModel)
 
 _TRIAL_ARRAYS = ("rows", "values", "groups", "at_k1", "spread")
 
@@ -31,6 +36,11 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
         raise ValueError(
             f"save takes a TableModel, not a {type(model).__name__}. Estimators can be pickled."
         )
+    write_archive(path, *contents(model, model.voter_.to_state()))
+
+
+def contents(model: TableModel, voter: tuple[Facts, Arrays]) -> tuple[Facts, Arrays]:
+    """All that a file holds, given the state of the model's voter."""
     evidence = model.evidence_
     facts: Facts = {
         "written_by": f"nearkin {__version__}",
@@ -41,41 +51,56 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
         "trials": [{"kind": trial.kind, "column": trial.column} for trial in evidence.trials],
     }
     facts["rows"], typed = model.rows_.to_state()
-    facts["voter"], learned = model.voter_.to_state()
+    facts["voter"], learned = voter
     arrays = {"y": model.y_} | _under("rows", typed) | _under("voter", learned)
     for place, trial in enumerate(evidence.trials):
         arrays |= _under(f"trial{place}", {name: getattr(trial, name) for name in _TRIAL_ARRAYS})
-    write_archive(path, facts, arrays)
+    return facts, arrays
 
 
 def load(path: str | os.PathLike[str]) -> TableModel:
     """Read a model that `save` or `nearkin fit -o` wrote. No code in the file is ever run."""
+    if Path(path).is_dir():
+        raise ValueError(
+            f"{path} is a folder, not a model's file. A folder of shards opens only in: "
+            f"nearkin predict {path} DATA --scheduler ADDRESS"
+        )
     facts, arrays = read_archive(path)
-    try:
+    with trusting_nothing(path):
         if odd := [name for name, array in arrays.items() if array.dtype.kind not in "fiubM"]:
             raise ValueError(f"{odd[0]} holds no numbers")
-        model = _restored(facts, arrays)
-        _check(model)
+        voter = VOTERS[facts["options"]["model"]].from_state(
+            facts["voter"], _within("voter", arrays), arrays["y"], len(facts["classes"] or ())
+        )
+        if voter.estimator.n_samples_fit_ != len(voter.y):
+            raise ValueError("its targets do not match the rest")
+        return restored(TableModel, facts, arrays, voter)
+
+
+@contextmanager
+def trusting_nothing(path: object) -> Iterator[None]:
+    """Whatever goes wrong while a file's content is put to use, the file is damaged."""
+    try:
+        yield
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise damaged(path, error) from error
-    return model
 
 
-def _restored(facts: Facts, arrays: Arrays) -> TableModel:
-    model = TableModel(**facts["options"])
+def restored(kind: type[Model], facts: Facts, arrays: Arrays, voter: Voter) -> Model:
+    """The model that `contents` was given, around its voter."""
+    model = kind(**facts["options"])
     model.options_, model.origin_ = Options(**facts["options"]), Origin(**facts["origin"])
     model.classes_ = None if facts["classes"] is None else np.array(facts["classes"])
     model.y_ = arrays["y"]
     model.rows_ = Table.from_state(facts["rows"], _within("rows", arrays))
-    model.voter_ = VOTERS[facts["options"]["model"]].from_state(
-        facts["voter"], _within("voter", arrays), model.y_, len(facts["classes"] or ())
-    )
+    model.voter_ = voter
     trials = []
     for place, details in enumerate(facts["trials"]):
         own: dict[str, Any] = _within(f"trial{place}", arrays)
         trials.append(Trial(**details, **own, truth=model.y_[own["rows"]]))
     model.evidence_ = Evidence(trials, Account(**facts["account"]))
     model.notices_ = []
+    _check(model)
     return model
 
 
@@ -85,8 +110,7 @@ def _check(model: TableModel) -> None:
     options, account = model.options_, model.evidence_.account
     names, columns = model.origin_.names, [plan.name for plan in model.encoder_.columns_]
     agreed = {
-        "targets": y.shape == (len(model.rows_),) == (model.estimator_.n_samples_fit_,)
-        and _holds(y, n_classes),
+        "targets": y.shape == (len(model.rows_),) and holds(y, n_classes),
         "classes": options.task == ("class" if n_classes else "number")
         and np.array_equal(getattr(model.estimator_, "classes_", []), range(n_classes)),
         "columns": all(isinstance(name, str) for name in [*names, *columns])
@@ -113,13 +137,13 @@ def _is_sound(trial: Trial, n_classes: int) -> bool:
         n > 0
         and trial.kind in get_args(Kind)
         and trial.values.shape == ((n, n_classes) if n_classes else (n,))
-        and _holds(trial.values, 0)
+        and holds(trial.values, 0)
         and all(extra.shape == (n,) for extra in extras)
-        and (trial.at_k1 is None or _holds(trial.at_k1, n_classes))
+        and (trial.at_k1 is None or holds(trial.at_k1, n_classes))
     )
 
 
-def _holds(values: np.ndarray, n_classes: int) -> bool:
+def holds(values: np.ndarray, n_classes: int) -> bool:
     """Whether these are numbers of classes or, with no classes, finite floats."""
     if n_classes:
         return values.dtype.kind == "i" and 0 <= values.min() <= values.max() < n_classes

@@ -200,7 +200,8 @@ class TableModel(Options):
         classes = self._need_classes("suspects")
         trial = next(trial for trial in self.evidence_.trials if trial.kind != "forward")
         # A balanced vote would suspect every common row that lies near a rare one.
-        odds = trial.values * (np.bincount(self.y_) if self.options_.balanced else 1)
+        sizes = np.bincount(self.y_, minlength=len(classes))
+        odds = trial.values * (sizes if self.options_.balanced else 1)
         found = auto.suspects(odds / odds.sum(axis=1, keepdims=True), trial.truth)
         return found._replace(rows=trial.rows[found.rows], suggested=classes[found.suggested])
 

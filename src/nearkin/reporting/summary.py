@@ -43,7 +43,7 @@ def summarise(model: TableModel, test: Any = None) -> Summary:
     summary: Summary = {
         **_setting(model),
         "source": origin.source,
-        "n_rows": len(model.y_),
+        "n_rows": int(model.estimator_.n_samples_fit_),
         "n_without_target": origin.n_without_target,
         "task_reason": origin.task_reason,
         "features": list(model.encoder_.used_),

@@ -27,7 +27,7 @@ def question_and_method(trial: Trial, model: TableModel, source: str | None) -> 
         )
     if kind == "forward":
         return f"on rows of a later {column}", f"the latest {n:,} rows, predicted from earlier ones"
-    each = "each row" if n == len(model.y_) else f"each of {n:,} sampled rows"
+    each = "each row" if n == model.estimator_.n_samples_fit_ else f"each of {n:,} sampled rows"
     if kind == "groups":
         return f"on rows of a new {column}", f"{each} left out with its whole group"
     if kind == "copies":

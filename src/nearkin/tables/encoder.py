@@ -1,6 +1,6 @@
 """`TableEncoder`: a scikit-learn transformer from any table to a matrix fit for distances."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from nearkin.tables.plans import ColumnPlan
 from nearkin.tables.table import State, Table
 
 Specs = ColumnSpec | Iterable[ColumnSpec]
+Planner = Callable[[Table, str, Wishes], Planned]
 
 # A matrix is scaled in pieces of this many cells, whose float64 copies stay in the cache.
 _PIECE_CELLS = 2**16
@@ -79,6 +80,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         values = self._fit(table, keep_values=table.block is None)
         return self._encode(table.select(self.used_), values)
 
+    def fit_with(self, head: Table, plan: Planner) -> Self:
+        """`fit` to a table that is elsewhere and starts as `head`. `plan` looks at its columns."""
+        self._fit(head, keep_values=False, plan_column=plan)
+        return self
+
     def transform(self, X: Any) -> np.ndarray:
         """Encode `X`: float32 if it is a float32 or float16 matrix, otherwise float64."""
         return self._encode(self._matched(X), {})
@@ -126,9 +132,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _fit(self, table: Table, keep_values: bool) -> dict[str, np.ndarray]:
+    def _fit(
+        self, table: Table, keep_values: bool, plan_column: Planner = plan_column
+    ) -> dict[str, np.ndarray]:
         _check_size(table)
-        wishes = self._wishes(table)
+        wishes = self.wishes(table)
         beside = table.beside_embedding
         plain = {} if self.scale else _plain_plans(table.drop(*beside))
         plans, kept = {}, {}
@@ -164,7 +172,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self._adopt(list(plans.values()), table.named)
         return kept
 
-    def _wishes(self, table: Table) -> dict[str, Wishes]:
+    def wishes(self, table: Table) -> dict[str, Wishes]:
         """What the user said about each column that is not ignored."""
         ignore, use, category = (
             set(table.find_all(_as_specs(specs)))

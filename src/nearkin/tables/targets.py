@@ -39,10 +39,12 @@ def read_target(
     *,
     missing: Sequence[Any] = (),
     classes: Sequence[Any] | np.ndarray | None = None,
+    whole: bool = True,
 ) -> Target:
     """Read a column as labels or as numbers; without a `task`, as whichever it looks like.
 
     `classes` are the labels of a fitted model. Other spellings of them are read as those labels.
+    A table that is not the `whole` of one may have no value in the column.
     """
     if task not in (None, "class", "number"):
         raise ValueError(f"task must be 'class' or 'number', not {quoted(task)}.")
@@ -63,7 +65,7 @@ def read_target(
         target = Target(name, task, reason, numbers.values[known], known, ())
     else:
         target = Target(name, "class", reason, *_read_labels(table, name, classes, where))
-    if not target.known.any():
+    if whole and not target.known.any():
         raise ValueError(f"{where} has no values. Choose another column with --target.")
     return target
 

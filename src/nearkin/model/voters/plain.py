@@ -51,11 +51,11 @@ class Plain(Voter):
         return self.encoder.transform(table)
 
     def left_out(self, training: Training, holdout: Holdout) -> Held:
-        rows = _sample(len(self.y), MOST_PROBABILITIES // max(self.n_classes, 1))
+        rows = sample(len(self.y), MOST_PROBABILITIES // max(self.n_classes, 1))
         values = self.values(LeftOut(rows, holdout.groups))
         if self.n_classes or holdout is not training.plan[0]:
             return Held(rows, values)
-        some, spread = _sample(len(rows), SPREAD_ROWS), np.full(len(rows), np.nan)
+        some, spread = sample(len(rows), SPREAD_ROWS), np.full(len(rows), np.nan)
         spread[some] = self._spread(LeftOut(rows[some], holdout.groups))
         return Held(rows, values, spread)
 
@@ -149,7 +149,8 @@ def _choose_k(training: Training, ks: NDArray | None) -> Any:
     return chooser.fit(training.X, training.y, groups=None if holdout.folds else holdout.groups)
 
 
-def _sample(n: int, most: int) -> NDArray[np.int64]:
+def sample(n: int, most: int) -> NDArray[np.int64]:
+    """The ascending numbers of `most` rows out of n, or of all: the same ones every time."""
     if n <= most:
         return np.arange(n)
     return np.sort(np.random.default_rng(0).choice(n, most, replace=False))

@@ -26,12 +26,16 @@ def read_parquet(path: Path, options: Options, whole: bool) -> Iterator[Table]:
     for rows in _batches(shape, whole):
         with library_errors("a Parquet file"):
             table = as_table(file.slice(rows.start, len(rows)).collect())
-        style = Style(options.decimal, options.day_first)
-        columns = {
-            name: column if isinstance(column, int) else replace(column, style=style)
-            for name, column in table.columns.items()
-        }
-        yield replace(table, columns=columns, lines=table.lines + rows.start + 1)
+        table = styled(table, Style(options.decimal, options.day_first))
+        yield replace(table, lines=table.lines + rows.start + 1)
+
+
+def styled(table: Table, style: Style) -> Table:
+    columns = {
+        name: column if isinstance(column, int) else replace(column, style=style)
+        for name, column in table.columns.items()
+    }
+    return replace(table, columns=columns)
 
 
 def read_npy(path: Path, options: Options, whole: bool) -> Iterator[Table]:
