@@ -21,7 +21,6 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.drop_in_jobs import JOBS, Job
-from benchmarks.search import AT_FULL_SPEED
 
 RUNS, ENOUGH_SECONDS = 5, 1.5  # Repeat until either is reached.
 
@@ -46,6 +45,8 @@ def compete(job: Job, name: str, file: str, patience: float) -> float:
 
 def seconds(job: Job, name: str, file: str, best: float) -> float:
     """A contestant's time, or inf if it is absent or its first run lost clearly to the best."""
+    from benchmarks.search import AT_FULL_SPEED  # It loads nearkin, which a peer must not.
+
     patience = 0 if best == math.inf else 1.3 * best + 0.3
     arguments = map(str, [JOBS.index(job), name, file, patience])
     command = [sys.executable, "-m", "benchmarks.drop_in", "--compete", *arguments]

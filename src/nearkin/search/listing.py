@@ -17,6 +17,7 @@ from nearkin.search.neighbourhood import NO_GROUP, Neighbourhood
 
 # A listed row is a number and a distance, held once in its batch and once in the joined lists.
 BYTES_A_ROW = 32
+USABLE = 0.75  # The share of memory that the lists may take. The rows and the system need some.
 
 
 class Lists(NamedTuple):
@@ -66,7 +67,7 @@ def rows_within(
     radii, groups = np.asarray(radius, np.float64), getattr(queries, "groups", None)
 
     def check(n_found: int) -> None:
-        if n_found * BYTES_A_ROW > _memory():
+        if n_found * BYTES_A_ROW > USABLE * _memory():
             raise ValueError(
                 f"A radius of {radii.max():g} finds some {n_found:,} neighbours, which would need "
                 f"{n_found * BYTES_A_ROW / 1e9:,.1f} GB of the {_memory() / 1e9:,.1f} GB of memory."

@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import haversine_distances, nan_euclidean_distance
 
 from nearkin.search import LeftOut, listing
 from nearkin.search.listing import every_row, rows_within
-from nearkin.search.metrics import build_index, metric_named
+from nearkin.search.metrics import build_index, metric_named, shortlists
 from nearkin.search.metrics.rare import YES_OR_NO
 
 r = np.random.default_rng(0)
@@ -43,7 +43,10 @@ CASES = [
     case("canberra", NUMBERS),
     case("canberra", WHOLE),
     case("canberra", WORDS),
+    case("canberra", NUMBERS[:, :2] - 0.3),
     case("braycurtis", NUMBERS),
+    case("braycurtis", NUMBERS - 0.3),
+    case("braycurtis", WHOLE + 1),
     case("hamming", WHOLE),
     *(case(name, BITS) for name in sorted(YES_OR_NO - {"sokalmichener"})),
     case(lambda x, y: abs(x[0] - y[0]), WHOLE),
@@ -70,7 +73,8 @@ def assert_listed(starts, distances, rows, every, reach):
 
 @pytest.mark.filterwarnings("ignore:.*all zeros")
 @pytest.mark.parametrize(("metric", "rows", "oracle", "form", "algorithm"), CASES)
-def test_neighbourhoods_equal_the_oracles(metric, rows, oracle, form, algorithm):
+def test_neighbourhoods_equal_the_oracles(metric, rows, oracle, form, algorithm, monkeypatch):
+    monkeypatch.setattr(shortlists.ByManhattan, "longest_share", 0.9)
     X, new, groups, k = rows[:300], rows[300:], np.arange(300) % 7, 4
     index = deepcopy(build_index(form(X), metric, algorithm))  # As pickling does.
     among_rows = oracle(X, X)
@@ -134,6 +138,12 @@ def test_near_sparse_rows_are_measured_by_subtracting():
 def test_sparse_rows_are_never_made_dense():
     X = random_array((20_000, 2_000_000), density=2e-6, rng=0, format="csr")  # 320 GB if dense.
     assert not build_index(X, metric_named("manhattan")).nearest(X[:50], 1)[0].any()
+
+
+def test_a_pair_stored_twice_in_a_graph_is_listed_once():
+    graph = csr_array(([1.0, 2.0, 5.0, 4.0], [1, 1, 0, 0], [0, 3, 4]))
+    distances, rows = build_index(graph, metric_named("precomputed")).nearest(graph[:1], 2)
+    assert (distances.tolist(), rows.tolist()) == ([[3, 5]], [[1, 0]])
 
 
 def test_sparse_queries_of_dense_rows():

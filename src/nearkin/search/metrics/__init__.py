@@ -2,7 +2,8 @@
 
 A distance that is Euclidean or cosine in other `coordinates` runs on the tuned search. The rest are
 measured in bounded `blocks`: by SciPy if they are `rare`, by one kernel if cells are `missing`, or
-not at all if they are `precomputed`. `sparse` rows are screened through their columns.
+not at all if they are `precomputed`. `sparse` rows are screened through their columns, and a few
+rare metrics through `shortlists`.
 """
 
 from nearkin.search.metrics.naming import NAMES, build_index, metric_named

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, issparse
 from nearkin.search import threads
 from nearkin.search.copies import Copies, distinct_rows
 from nearkin.search.distance import NO_SCALES, Norm, Rows
-from nearkin.search.engine import Candidates, Found, Request, offer
+from nearkin.search.engine import Candidates, Found, Request, offer, tighten_one
 from nearkin.search.index import Index
 from nearkin.search.jit import inline, kernel
 from nearkin.search.leaving_out import count_copies
@@ -113,6 +113,26 @@ def offer_block(
             if key <= limit and is_voter(point, left_out[query], groups):
                 offer(lists, query, key, point, request)
                 limit = lists.limits[query]
+
+
+@kernel
+def offer_shortlist(
+    points: np.ndarray,  # (queries, few)
+    keys: np.ndarray,
+    floors: np.ndarray,  # (queries,) the least key of a point that is not listed
+    left_out: np.ndarray,
+    groups: np.ndarray,
+    request: Request,
+    lists: Candidates,
+) -> None:
+    """Offer each query its list, and mark it as crowded if some other point may matter."""
+    for query in range(len(keys)):
+        for i in range(keys.shape[1]):
+            if is_voter(points[query, i], left_out[query], groups):
+                offer(lists, query, keys[query, i], points[query, i], request)
+        tighten_one(lists, query, request)
+        if not lists.limits[query] < floors[query]:
+            lists.counts[query], lists.limits[query] = 0, -1.0
 
 
 @kernel

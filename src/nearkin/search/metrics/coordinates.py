@@ -15,6 +15,7 @@ from nearkin.search.metrics.other import dense_rows
 from nearkin.search.projection import project
 
 ROUNDING = 1e-10  # How far below 0, relative to the largest, a sound matrix's eigenvalue may fall.
+POLE = np.pi / 2 * (1 + 1e-6)  # With room for a latitude that was rounded to float32.
 NOT_A_COVARIANCE = "V or VI is not a covariance: some squared distances are not above 0."
 
 
@@ -130,21 +131,20 @@ class Haversine(Moved):
         return Metric()
 
     def _move(self, X: np.ndarray) -> np.ndarray:
-        if len(far := np.flatnonzero(np.abs(X[:, 0]) > np.pi / 2 * (1 + 1e-6))):
-            warnings.warn(
-                f"Row {far[0]} has a latitude of {X[far[0], 0]:g}, past the pole. The haversine "
-                "metric takes (latitude, longitude) in radians: use numpy.radians.",
-                stacklevel=2,
-            )
         places = np.empty((len(X), 3))
 
-        def onto_sphere(part: slice) -> None:
-            sines, cosines = np.sin(X[part]), np.cos(X[part])
-            places[part, 0] = cosines[:, 0] * cosines[:, 1]
-            places[part, 1] = cosines[:, 0] * sines[:, 1]
-            places[part, 2] = sines[:, 0]
+        def move(part: slice) -> float:
+            for rows in threads.pieces(part, 2**12):
+                _onto_sphere(np.tan(X[rows] / 2), places[rows])
+            return np.abs(X[part, 0]).max(initial=0)
 
-        threads.over_rows(onto_sphere, len(X), cost=50)
+        if max(threads.over_rows(move, len(X), cost=15), default=0) > POLE:
+            row = (np.abs(X[:, 0]) > POLE).argmax()
+            warnings.warn(
+                f"Row {row} has a latitude of {X[row, 0]:g}, past the pole. The haversine metric "
+                "takes (latitude, longitude) in radians: use numpy.radians.",
+                stacklevel=2,
+            )
         return places
 
     def _limit(self, radius: float) -> float:
@@ -156,6 +156,17 @@ class Haversine(Moved):
         chords[:] = 2 * np.arcsin(np.minimum(chords / 2, 1))
         _restore_order(found)
         return found
+
+
+@kernel
+def _onto_sphere(tangents: np.ndarray, places: np.ndarray) -> None:
+    """Unit vectors from the tangents of half of each angle: one slow function in place of two."""
+    for row in range(len(places)):
+        up, east = tangents[row, 0], tangents[row, 1]
+        across = (1 - up * up) / (1 + up * up) / (1 + east * east)
+        places[row, 0] = across * (1 - east * east)
+        places[row, 1] = across * 2 * east
+        places[row, 2] = 2 * up / (1 + up * up)
 
 
 @kernel

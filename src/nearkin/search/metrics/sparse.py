@@ -3,23 +3,24 @@
 Against a row x, the key of a query q is size(q) + size(x) - overlap, where a size is the key
 against a row of zeros and the overlap comes only from the columns that both rows fill. Walking down
 the query's columns gives its overlap with every point at once. That subtraction cancels for near
-rows, so it only screens: the survivors are measured again, subtracting first.
+rows, so it only screens: the survivors are measured again, subtracting first. Measuring is dear, so
+the screen settles its limit before any point is measured, and leaves few more than k.
 """
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from nearkin.search.copies import Copies, distinct_rows
-from nearkin.search.distance import LANES, Norm
+from nearkin.search.distance import LANES, ZERO_ROW_KEY, Norm
 from nearkin.search.engine import Candidates, Request, offer, tighten_one
 from nearkin.search.jit import inline, kernel, routine
 from nearkin.search.metric import check_values, largest_value, warn_of_zero_rows
 from nearkin.search.metrics.blocks import Blocks, is_voter
 from nearkin.search.metrics.other import LARGEST, refuse_sparse
-from nearkin.search.vector import first_lane, get, load, put, splat, store
+from nearkin.search.selection import kth_smallest
+from nearkin.search.vector import first_lane, get, lane_of, later_lanes, load, put, splat, store
 
 # Rounding moves a screened key by under (terms + 4) * 2^-52 of the two sizes: so by less than this
 # for rows of up to forty million cells.
@@ -35,7 +36,23 @@ class Ragged(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Any) -> "Ragged":
-        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
+        places = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        return cls(matrix.indptr.astype(np.int64), places, matrix.data)
+
+
+class Sized(NamedTuple):
+    """Rows ready to be measured."""
+
+    cells: Ragged
+    scales: np.ndarray  # (rows,) under cosine: 1 / length, or 0 for a row of zeros. Else 1.
+    sizes: np.ndarray  # (rows + LANES,) padded with inf. Under cosine all are 1.
+
+    @classmethod
+    def of(cls, rows: csr_array, norm: Norm) -> "Sized":
+        n = rows.shape[0]
+        sized = cls(Ragged.of(rows), np.ones(n), np.full(n + LANES, np.inf))
+        _size_up(sized, norm)
+        return sized
 
 
 class Sparse(Blocks):
@@ -49,31 +66,22 @@ class Sparse(Blocks):
             refuse_sparse(X, f"minkowski with p={self.metric.p:g}")
         norm = self.metric.norm(self.n_columns)
         self._largest = largest_value(norm)
-        self._store(*distinct_sparse_rows(sparse_rows(X, self._largest)), norm)
-        points, sizes = self._measurable(self._points.values)
+        rows, copies = distinct_sparse_rows(sparse_rows(X, self._largest))
+        self._store(rows, copies, norm)
+        self._by_row = points = Sized.of(rows, norm)
+        self._by_column = Ragged.of(rows.tocsc())
         if norm.cosine:
-            warn_of_zero_rows(np.flatnonzero(sizes[self.copies.point_of] == 0), "Training")
-        self._by_row, self._by_column = Ragged.of(points), Ragged.of(points.tocsc())
-        self._sizes = np.append(sizes, np.full(LANES, np.inf))
-        fills = np.diff(self._by_column.starts) / len(sizes)
-        self._pair_cost = 0.3 + float(fills @ fills)
+            warn_of_zero_rows(np.flatnonzero(points.scales[self.copies.point_of] == 0), "Training")
+            _scale_down(self._by_column, points.scales)
+        fills = np.diff(self._by_column.starts) / self.copies.n_points
+        self._pair_cost = 0.3 + float(np.square(fills).sum())
 
     def _read(self, queries: Any) -> csr_array:
         return super()._read(sparse_rows(queries))
 
-    def _measurable(self, rows: csr_array) -> tuple[csr_array, np.ndarray]:
-        """The rows, of unit length under cosine, and their sizes."""
-        sizes = abs(rows).power(self._norm.p) @ self._norm.weights
-        if not self._norm.cosine:
-            return rows, sizes
-        scales = 1 / np.sqrt(np.where(sizes > 0, sizes, np.inf))
-        values = rows.data * scales.repeat(np.diff(rows.indptr))
-        return csr_array((values, rows.indices, rows.indptr), rows.shape), np.sign(sizes)
-
     def _offer(self, queries: Any, *job: Any) -> None:
-        queries, sizes = self._measurable(queries)
-        points = self._by_row, self._by_column, self._sizes, np.zeros(len(self._sizes))
-        _scan(*points, Ragged.of(queries), sizes, self._norm, *job)
+        points = self._by_row, self._by_column, np.zeros(len(self._by_row.sizes))
+        _scan(*points, Sized.of(queries, self._norm), self._norm, *job)
 
 
 def sparse_rows(X: Any, largest: float = LARGEST) -> csr_array:
@@ -87,51 +95,127 @@ def sparse_rows(X: Any, largest: float = LARGEST) -> csr_array:
 def distinct_sparse_rows(rows: csr_array) -> tuple[csr_array, Copies]:
     """As `distinct_rows`."""
     rows.eliminate_zeros()
+    n, n_columns = rows.shape
+    # Identical rows have the same weighted sum, so only the rows that share theirs are compared.
+    sums = rows @ np.random.default_rng(0).random(n_columns)
+    _, places, counts = np.unique(sums, return_inverse=True, return_counts=True)
+    firsts = np.arange(n)
     seen: dict[bytes, int] = {}
-    firsts = [
-        seen.setdefault(rows.indices[a:b].tobytes() + rows.data[a:b].tobytes(), row)
-        for row, (a, b) in enumerate(pairwise(rows.indptr.tolist()))
-    ]
-    copies = distinct_rows(np.array(firsts)[:, None], np.inf)[1]
-    return rows[list(seen.values())], copies
+    for row in np.flatnonzero(counts[places] > 1).tolist():
+        cells = slice(rows.indptr[row], rows.indptr[row + 1])
+        firsts[row] = seen.setdefault(
+            rows.indices[cells].tobytes() + rows.data[cells].tobytes(), row
+        )
+    copies = distinct_rows(firsts[:, None], np.inf)[1]
+    return rows if copies.n_points == n else rows[firsts == np.arange(n)], copies
+
+
+@kernel
+def _size_up(rows: Sized, norm: Norm) -> None:
+    starts, places, values = rows.cells
+    for row in range(len(rows.scales)):
+        size = 0.0
+        for cell in range(starts[row], starts[row + 1]):
+            size += _term(get(values, cell), np.int64(get(places, cell)), norm)
+        if norm.cosine:
+            rows.scales[row], size = 1 / np.sqrt(size) if size else 0.0, 1.0
+        rows.sizes[row] = size
+
+
+@kernel
+def _scale_down(by_column: Ragged, scales: np.ndarray) -> None:
+    for cell in range(by_column.starts[-1]):
+        by_column.values[cell] *= scales[by_column.places[cell]]
 
 
 @kernel
 def _scan(
-    by_row: Ragged,
-    by_column: Ragged,
-    sizes: np.ndarray,  # (points + LANES,) padded with inf
-    overlaps: np.ndarray,  # The same shape: zeros, and left so.
-    queries: Ragged,
-    query_sizes: np.ndarray,
+    points: Sized,
+    by_column: Ragged,  # The points again, scaled.
+    overlaps: np.ndarray,  # (points + LANES,) zeros, and left so
+    queries: Sized,
     norm: Norm,
     left_out: np.ndarray,
     groups: np.ndarray,
     request: Request,
     lists: Candidates,
 ) -> None:
-    for query, size in enumerate(query_sizes):
-        for cell in range(queries.starts[query], queries.starts[query + 1]):
-            _add_overlaps(by_column, queries.places[cell], queries.values[cell], norm, overlaps)
-        limit, due = lists.limits[query], request.k
+    sizes, (starts, columns, values) = points.sizes, queries.cells
+    for query, scale in enumerate(queries.scales):
+        for cell in range(starts[query], starts[query + 1]):
+            _add_overlaps(by_column, columns[cell], values[cell] * scale, norm, overlaps)
+        if scale == 0:  # Rows of zeros are at right angles to all rows but each other.
+            for point in range(len(points.scales)):
+                overlaps[point] = ZERO_ROW_KEY * (points.scales[point] == 0)
+        size, due = queries.sizes[query], 2 * request.k
+        screened = sizes, size, overlaps, left_out[query], groups
+        limit = lists.limits[query] = _limit(screened, request, lists.keys[query], lists.scratch)
         for first in range(0, len(sizes) - LANES, LANES):
             least = (load(sizes, first, LANES) + size) * (1 - SLACK) - load(overlaps, first, LANES)
             near = least <= limit
             while near:
-                point, near = first + first_lane(near), near & (near - 1)
+                point, near = first + first_lane(near), later_lanes(near)
                 if limit < 0 or not is_voter(point, left_out[query], groups):
                     continue
-                if overlaps[point] != 0:
-                    key = _key(by_row, point, queries, query, norm)
-                else:  # Nothing cancels. Under cosine a row of zeros is at right angles to others.
+                if scale == points.scales[point] == 0:
+                    key = 0.0
+                elif overlaps[point] != 0:
+                    key = _key(points, point, queries, query, norm)
+                else:  # Nothing cancels.
                     key = size + sizes[point]
-                    key = 2.0 if norm.cosine and key else key
                 offer(lists, query, key, point, request)
-                if lists.counts[query] >= due:  # Measuring is dear, so tighten early.
+                if lists.counts[query] >= due:  # Rounding has left the screen's limit loose.
                     tighten_one(lists, query, request)
                     due = lists.counts[query] * 5 // 4 + 1
                 limit = lists.limits[query]
             store(overlaps, first, splat(0.0, LANES))
+
+
+@routine
+def _limit(screened: tuple, request: Request, kept: np.ndarray, scratch: np.ndarray) -> float:
+    """A key past which no point matters, from the most that each point's key can be."""
+    if request.k > len(screened[0]) - LANES:
+        return request.limit
+    reach = _kth_most(screened, -np.inf, request.k, kept, scratch) * request.stretch
+    if request.beyond:
+        reach = _kth_most(screened, reach, 1, kept, scratch)
+    return min(reach, request.limit)
+
+
+@routine
+def _kth_most(
+    screened: tuple, floor: float, k: int, kept: np.ndarray, scratch: np.ndarray
+) -> float:
+    """The k-th smallest upper bound of the keys that are surely above `floor`, or inf."""
+    sizes, size, overlaps, left_out, groups = screened
+    n, kth = 0, np.inf
+    for first in range(0, len(sizes) - LANES, LANES):
+        both, overlap = load(sizes, first, LANES) + size, load(overlaps, first, LANES)
+        most = both * (1 + SLACK) - overlap
+        near = most < kth
+        if not near:
+            continue
+        near &= both * (1 - SLACK) - overlap > floor
+        while near:
+            lane, near = first_lane(near), later_lanes(near)
+            put(kept, n, lane_of(most, lane))
+            n += is_voter(first + lane, left_out, groups)
+        if n >= 2 * k:
+            kth = _cut_back(kept, n, k, scratch)
+            n = k
+    return kth_smallest(kept, n, k, scratch) if n >= k else np.inf
+
+
+@inline
+def _cut_back(keys: np.ndarray, n: int, k: int, scratch: np.ndarray) -> float:
+    """Move the k smallest of n keys to the front, and return the largest of them."""
+    kth, below = kth_smallest(keys, n, k, scratch), 0
+    for i in range(n):
+        keys[below] = key = keys[i]
+        below += key < kth
+    for i in range(below, k):
+        keys[i] = kth
+    return kth
 
 
 @inline
@@ -150,20 +234,27 @@ def _add_overlaps(by_column: Ragged, column: int, y: float, norm: Norm, sums: np
 
 
 @routine
-def _key(xs: Ragged, point: int, ys: Ragged, query: int, norm: Norm) -> float:
+def _key(points: Sized, point: int, queries: Sized, query: int, norm: Norm) -> float:
     """The key between two rows, column by column. It selects where a merge would branch."""
-    i, x_end, j, y_end = (
-        xs.starts[point],
-        xs.starts[point + 1],
-        ys.starts[query],
-        ys.starts[query + 1],
+    xs, x_scale, ys, y_scale = (
+        points.cells,
+        points.scales[point],
+        queries.cells,
+        queries.scales[query],
     )
+    i, x_end = xs.starts[point], xs.starts[point + 1]
+    j, y_end = ys.starts[query], ys.starts[query + 1]
     key, past = 0.0, len(norm.weights)
     while i < x_end or j < y_end:
         at_x, at_y = min(i, x_end - 1), min(j, y_end - 1)
         a = np.int64(get(xs.places, at_x)) + past * (i == x_end)
         b = np.int64(get(ys.places, at_y)) + past * (j == y_end)
-        gap = abs(get(xs.values, at_x) * (a <= b) - get(ys.values, at_y) * (b <= a))
-        key += get(norm.weights, min(a, b)) * (gap * gap if norm.p == 2 else gap)
+        x, y = get(xs.values, at_x) * x_scale, get(ys.values, at_y) * y_scale
+        key += _term(x * (a <= b) - y * (b <= a), min(a, b), norm)
         i, j = i + (a <= b), j + (b <= a)
     return key
+
+
+@inline
+def _term(gap: float, column: Any, norm: Norm) -> float:
+    return get(norm.weights, column) * (gap * gap if norm.p == 2 else abs(gap))
