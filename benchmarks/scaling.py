@@ -11,12 +11,14 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from benchmarks.search_jobs import gaussian
 from nearkin import KNeighborsClassifier
-from nearkin.search import Index, Metric, threads, tiles
+from nearkin.search import Index, Metric, threads
 from nearkin.search.jit import kernel
 from nearkin.search.plain import PlainScan
+from nearkin.search.tiles import TILE, _overlap_operation
 from nearkin.search.vector import load, total
 
 BASE = {"rows": 50_000, "columns": 32, "queries": 5000, "k": 10, "classes": 10}
@@ -83,19 +85,21 @@ def awkward() -> None:
     def search(kind, X, queries):
         kind(X, Metric()).nearest(queries, 10)
 
-    print("| 50,000 x 32, 1,000 queries | ms | of the plain scan's time |\n|---|--:|--:|")
-    for name, *job in awkward_inputs():
-        chosen, plain = (seconds(partial(search, kind, *job)) for kind in (Index, PlainIndex))
-        print(f"| {name} | {1000 * chosen:.0f} | {chosen / plain:.2f} |")
+    print("| 50,000 x 32, 1,000 queries | ms | of our plain scan's time | of `cdist`'s |")
+    print("|---|--:|--:|--:|")
+    for name, X, queries in awkward_inputs():
+        ours, plain = (seconds(partial(search, kind, X, queries)) for kind in (Index, PlainIndex))
+        scipy = timeit.timeit(partial(cdist, queries, X), number=1)
+        print(f"| {name} | {1000 * ours:.0f} | {ours / plain:.2f} | {ours / scipy:.2f} |")
 
 
-_multiply_add = tiles._overlap_operation(8, euclidean=True)
+_multiply_add = _overlap_operation(8, euclidean=True)
 
 
 @kernel
 def _spin(packs, n):
     """The scan's instruction, on sixteen registers and with no loads."""
-    a = load(packs, 0, tiles.TILE)
+    a = load(packs, 0, TILE)
     b, c, d, rows, pack = a + 1, a + 2, a + 3, a + 4, load(packs, 0, 1)
     for _ in range(n):
         a, b = _multiply_add(a, rows, pack), _multiply_add(b, rows, pack)
@@ -104,10 +108,10 @@ def _spin(packs, n):
 
 
 def peak() -> None:
-    n, packs = 10**7, np.arange(tiles.TILE, dtype=np.int32)
+    n, packs = 10**7, np.arange(TILE, dtype=np.int32)
     cores = range(threads.count())
     spun = seconds(lambda: list(threads.each(lambda _: _spin(packs, n), cores)))
-    rate = len(cores) * n * 4 * tiles.TILE * 4 / spun
+    rate = len(cores) * n * 4 * TILE * 4 / spun
     print(f"\nThe processor multiplies and adds {rate / 1e9:,.0f} billion bytes a second.\n")
     print("| 100,000 rows, 5,000 queries | share of that rate |\n|---|--:|")
     for n_columns in (32, 128, 768):

@@ -5,14 +5,16 @@ import pytest
 from nearkin.search import Index, Metric
 from nearkin.search.plain import PlainScan
 from nearkin.search.screen import Screen
+from nearkin.search.tiles import HAS_BYTE_PRODUCTS
 from nearkin.search.tree import Tree
 
 ENGINES = {
     "plain": PlainScan,
     "tree": Tree,
-    "bytes": partial(Screen, in_bytes=True),
     "words": partial(Screen, in_bytes=False),
 }
+if HAS_BYTE_PRODUCTS:
+    ENGINES["bytes"] = partial(Screen, in_bytes=True)
 
 
 @pytest.fixture(scope="session")

@@ -49,10 +49,11 @@ def overlaps(
     coding: Coding,
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """`start` plus the overlaps of each of four queries with the rows of a panel."""
-    if coding.in_bytes and coding.euclidean:
-        return _byte_product_loop(panels, panel, start, probes, queries)
-    if coding.in_bytes:
-        return _byte_minimum_loop(panels, panel, start, probes, queries)
+    if HAS_BYTE_PRODUCTS:  # Otherwise these loops, though never run, would take the registers.
+        if coding.in_bytes and coding.euclidean:
+            return _byte_product_loop(panels, panel, start, probes, queries)
+        if coding.in_bytes:
+            return _byte_minimum_loop(panels, panel, start, probes, queries)
     if coding.euclidean:
         return _word_product_loop(panels, panel, start, probes, queries)
     return _word_minimum_loop(panels, panel, start, probes, queries)
@@ -91,23 +92,17 @@ def _loop(bits: int, euclidean: bool) -> Callable[..., Any]:
 def _byte_products(e: Emitter, sums: Any, x: Any, y: Any) -> Any:
     if _X86_BYTES:
         return e.call(f"llvm.x86.avx512.vpdpbusd.{32 * _REGISTER}", sums.type, sums, x, y)
-    if HAS_BYTE_PRODUCTS:
-        return e.call("llvm.aarch64.neon.udot.v4i32.v16i8", sums.type, sums, x, y)
-    return _plain_products(e, sums, x, y)
+    return e.call("llvm.aarch64.neon.udot.v4i32.v16i8", sums.type, sums, x, y)
 
 
 def _word_products(e: Emitter, sums: Any, x: Any, y: Any) -> Any:
     if AVX2:
         name = "avx512.pmaddw.d.512" if AVX512 else "avx2.pmadd.wd"
         return e.builder.add(sums, e.call(f"llvm.x86.{name}", sums.type, x, y))
-    return _plain_products(e, sums, x, y)
-
-
-def _plain_products(e: Emitter, sums: Any, x: Any, y: Any) -> Any:
-    wide, step = ir.VectorType(I32, x.type.count), x.type.count // sums.type.count
+    wide = ir.VectorType(I32, x.type.count)
     products = e.builder.mul(e.builder.zext(x, wide), e.builder.zext(y, wide))
-    for first in range(step):
-        sums = e.builder.add(sums, e.pick(products, range(first, wide.count, step)))
+    for first in range(2):
+        sums = e.builder.add(sums, e.pick(products, range(first, wide.count, 2)))
     return sums
 
 
