@@ -27,6 +27,17 @@ def test_lists_come_by_row_or_by_distance(algorithm, radius):
             assert_allclose(distances[i], every[i, expected])
 
 
+@pytest.mark.parametrize("spread", [lambda x: x, lambda x: 1e9**x, np.round, np.zeros_like])
+def test_long_lists_are_in_order_however_their_distances_are_spread(spread):
+    angles, lengths = np.arange(3000), 1 + spread(r.random(3000))
+    rows = np.column_stack([lengths, np.sin(angles)])
+    model = nearkin.NearestNeighbors(radius=np.inf, metric="chebyshev").fit(rows)
+    (distances,), (found,) = model.radius_neighbors([[0, 0]], sort_results=True)
+    assert_array_equal(found, lengths.argsort(kind="stable"))
+    assert_array_equal(distances, lengths[found])
+    assert_array_equal(model.radius_neighbors([[0, 0]])[0][0], lengths)
+
+
 def test_a_row_on_the_boundary_is_within_and_its_own_copies_are_neighbours():
     rows = nearkin.NearestNeighbors(radius=5).fit([[0, 0], [3, 4], [0, 0], [6, 8.1]])
     found = rows.radius_neighbors(return_distance=False)
@@ -77,7 +88,7 @@ def test_nothing_within_the_radius_is_an_error_or_the_outlier_label():
 
 def test_a_radius_that_memory_cannot_hold_is_refused():
     model = nearkin.NearestNeighbors(radius=10).fit(np.linspace(0, 1, 300_000)[:, None] // 0.001)
-    with pytest.raises(ValueError, match=r"finds some 89,999,\d+,000 neighbours.*smaller radius"):
+    with pytest.raises(ValueError, match=r"finds [\d,]{13,} neighbours.*smaller radius"):
         model.radius_neighbors_graph(radius=1e4)
 
 

@@ -115,18 +115,20 @@ class Index:
     ) -> Iterator[Result]:
         """As `search`, for all the rows at a distance of at most `radius`.
 
-        Before a long search, `foresee` is told about how many rows it will find in all.
+        Before a long search, `foresee` is told how many rows it can expect in all, at least.
         """
         if not radius >= 0:
             raise ValueError(f"The radius must be 0 or more, not {radius}.")
         prepared, k, radius = self._prepare(queries), self.n_rows + 1, float(radius)
         n, expected = len(prepared.left_out), RADIUS_POINTS
         if n >= FEWEST_TO_SORT:
-            pilots = prepared.take(np.linspace(0, n - 1, PILOT_QUERIES).astype(np.int64))
-            found = list(self._run(pilots, k, radius, False, _sizes, expected))
+            pilots = np.linspace(0, n - 1, PILOT_QUERIES).astype(np.int64)
+            found: list[tuple[np.ndarray, int]] = []
+            for some in np.split(pilots, [2]):  # The first two may already find far too many.
+                found += self._run(prepared.take(some), k, radius, False, _sizes, expected)
+                if foresee:
+                    foresee(int(sum(rows for _, rows in found)) * n // PILOT_QUERIES)
             expected = int(np.quantile(np.concatenate([points for points, _ in found]), 0.9))
-            if foresee:
-                foresee(sum(rows for _, rows in found) * n // PILOT_QUERIES)
         return self._run(prepared, k, radius, False, then, expected)
 
     def nearest(self, queries: np.ndarray | LeftOut, k: int) -> tuple[np.ndarray, np.ndarray]:

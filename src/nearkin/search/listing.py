@@ -11,9 +11,13 @@ import numpy as np
 
 from nearkin.search import threads
 from nearkin.search.copies import Copies
+from nearkin.search.engine import SPARE
 from nearkin.search.index import Index
+from nearkin.search.jit import kernel
 from nearkin.search.leaving_out import LeftOut
 from nearkin.search.neighbourhood import NO_GROUP, Neighbourhood
+from nearkin.search.selection import sort_into
+from nearkin.search.vector import get, put
 
 # A listed row is a number and a distance, held once in its batch and once in the joined lists.
 BYTES_A_ROW = 32
@@ -69,7 +73,7 @@ def rows_within(
     def check(n_found: int) -> None:
         if n_found * BYTES_A_ROW > USABLE * _memory():
             raise ValueError(
-                f"A radius of {radii.max():g} finds some {n_found:,} neighbours, which would need "
+                f"A radius of {radii.max():g} finds {n_found:,} neighbours or more, which need "
                 f"{n_found * BYTES_A_ROW / 1e9:,.1f} GB of the {_memory() / 1e9:,.1f} GB of memory."
                 " Use a smaller radius, or ask about fewer rows at a time."
             )
@@ -80,7 +84,10 @@ def rows_within(
         if radii.ndim:
             kept = np.flatnonzero(distances <= radii[near.queries].repeat(np.diff(starts)))
             lists = Lists(kept.searchsorted(starts), distances[kept], rows[kept])
-        return near.queries, _by_row(lists, index.n_rows) if by_row else lists
+        if by_row:
+            room = 2 * int(np.diff(lists.starts).max()) + SPARE
+            _order_by_row(lists, np.empty((2, room)), np.empty((2, room), np.int64))
+        return near.queries, lists
 
     batches, n_found = [], 0
     for batch in index.within(queries, radii.max(), listed, None if radii.ndim else check):
@@ -90,12 +97,6 @@ def rows_within(
     return _joined(batches)
 
 
-def _by_row(lists: Lists, n_rows: int) -> Lists:
-    starts, distances, rows = lists
-    order = (np.arange(len(starts) - 1).repeat(np.diff(starts)) * n_rows + rows).argsort()
-    return Lists(starts, distances[order], rows[order])
-
-
 def _joined(batches: list[tuple[np.ndarray, Lists]]) -> Lists:
     """The lists of (query numbers, their lists) batches, in the order of the queries."""
     starts = np.zeros(1 + sum(len(queries) for queries, _ in batches), np.int64)
@@ -103,14 +104,32 @@ def _joined(batches: list[tuple[np.ndarray, Lists]]) -> Lists:
         starts[queries + 1] = np.diff(lists.starts)
     np.cumsum(starts, out=starts)
     joined = Lists(starts, np.empty(starts[-1]), np.empty(starts[-1], np.int64))
-
-    def place(batch: tuple[np.ndarray, Lists]) -> None:
-        queries, lists = batch
-        places = spans(starts, queries)[1]
-        joined.distances[places], joined.rows[places] = lists.distances, lists.rows
-
-    list(threads.each(place, batches))
+    list(threads.each(lambda batch: _place(*batch, joined), batches))
     return joined
+
+
+@kernel
+def _order_by_row(lists: Lists, keys: np.ndarray, places: np.ndarray) -> None:
+    """Sort each list in place. Both scratch arrays have a row to sort from, and one to sort to."""
+    starts, distances, rows = lists
+    for query in range(len(starts) - 1):
+        start, n = starts[query], starts[query + 1] - starts[query]
+        for i in range(n):
+            keys[0, i], places[0, i] = rows[start + i], i
+        sort_into(keys[0], places[0], n, keys[1], places[1])
+        for i in range(n):
+            rows[start + i], keys[0, i] = keys[1, i], distances[start + places[1, i]]
+        for i in range(n):
+            distances[start + i] = keys[0, i]
+
+
+@kernel
+def _place(queries: np.ndarray, lists: Lists, joined: Lists) -> None:
+    for i, query in enumerate(queries):
+        shift = joined.starts[query] - lists.starts[i]
+        for entry in range(lists.starts[i], lists.starts[i + 1]):
+            put(joined.distances, entry + shift, get(lists.distances, entry))
+            put(joined.rows, entry + shift, get(lists.rows, entry))
 
 
 @functools.cache

@@ -25,8 +25,9 @@ from nearkin.search.vector import (
     where,
 )
 
-# Sorting by rank makes n^2 comparisons, but eight at a time. Past this a Shell sort is quicker.
-LONGEST_RANK_SORT = 640
+# Sorting by rank makes n^2 comparisons, but eight at a time. Past this, buckets are quicker.
+LONGEST_RANK_SORT = 256
+LONG_LIST = 640
 RANKED_AT_ONCE = 2 * LANES
 ITEM_BITS = 31  # Items are numbers of points, and an index holds fewer than 2^31.
 
@@ -40,7 +41,7 @@ def kth_smallest(keys: np.ndarray, n: int, k: int, scratch: np.ndarray) -> float
     """
     while True:
         pivots = where(lanes_before(n), load(keys, 0, LANES), np.inf)
-        if n > LONGEST_RANK_SORT:  # Long lists may be sorted, so take the pivots from all over.
+        if n > LONG_LIST:  # Long lists may be sorted, so take the pivots from all over.
             for lane in range(LANES):
                 pivots = where(1 << lane, splat(get(keys, (2 * lane + 1) * n >> 4), LANES), pivots)
         ranks = splat(0, LANES)
@@ -90,9 +91,10 @@ def sort_into(
     if n <= LONGEST_RANK_SORT:
         _rank_roughly(keys, items, n, sorted_items, sorted_items[n:])
     else:
-        gap = n // 2
+        # No key is further from its place than its bucket is long. A Shell sort does the rest.
+        gap = 1 + _rank_by_bucket(keys, n, sorted_items, sorted_items[n:]) // 32
     for i in range(n):
-        place = get(sorted_items, n + i) if gap == 1 else i
+        place = get(sorted_items, n + i)
         put(sorted_keys, place, get(keys, i))
         put(sorted_items, place, get(items, i))
     while gap:
@@ -113,6 +115,28 @@ def _rank_roughly(
         for i in range(n):
             counts = where(some > get(tags, i), counts + 1, counts)
         store(ranks, start, counts)
+
+
+@routine
+def _rank_by_bucket(keys: np.ndarray, n: int, starts: np.ndarray, ranks: np.ndarray) -> int:
+    """Rank by which of n equal steps a key falls in, and return the most keys in any of them."""
+    low = high = keys[0]
+    for i in range(n):
+        low, high, starts[i] = min(low, get(keys, i)), max(high, get(keys, i)), 0
+    for i in range(n):
+        share = (get(keys, i) - low) / (high - low)
+        bucket = int(share * (n - 1)) if share >= 0 else n - 1  # NaN: all are equal, or infinite.
+        put(ranks, i, bucket)
+        put(starts, bucket, get(starts, bucket) + 1)
+    filled = most = 0
+    for bucket in range(n):
+        count, starts[bucket] = get(starts, bucket), filled
+        filled, most = filled + count, max(most, count)
+    for i in range(n):
+        bucket = get(ranks, i)
+        put(ranks, i, get(starts, bucket))
+        put(starts, bucket, get(starts, bucket) + 1)
+    return most
 
 
 @inline

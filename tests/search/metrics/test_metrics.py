@@ -185,7 +185,7 @@ def test_bad_input_is_named(X, metric, params, message):
 
 def test_a_radius_that_memory_cannot_hold_is_refused_from_a_sample():
     index = build_index(np.arange(300_000.0)[:, None] // 300, metric_named("euclidean"))
-    with pytest.raises(ValueError, match=r"some 89,999,700,000 neighbours.*smaller radius"):
+    with pytest.raises(ValueError, match=r"finds [\d,]{13,} neighbours.*smaller radius"):
         rows_within(index, LeftOut(), 1e6)
 
 
