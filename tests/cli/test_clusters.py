@@ -44,6 +44,11 @@ def test_each_row_is_written_with_its_cluster(run, shoppers):
     assert {row["cluster"] for row in run("clusters shoppers.csv -o - --k 2").rows} == {"1", "2"}
 
 
+def test_the_page_does_not_tell_the_tables_folder(run, shoppers, tmp_path):
+    run("clusters --report page.html", str(tmp_path / "shoppers.csv"))
+    assert tmp_path.name not in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
 def test_noise_is_not_split_unless_asked(run, write):
     write("noise.csv", dict(zip("xy", np.random.default_rng(0).random((2, 300)), strict=True)))
     ran = run("clusters noise.csv -o out.csv")

@@ -17,9 +17,11 @@ VOTE = """([X, y, nClasses, places, ks, rules]) => {
     return [vote.value, ...shares];
   }));
 }"""
-LOSSES = """([X, y, nClasses, groups, most, rules]) =>
-  new Electorate(X.map((row) => row[0]), X.map((row) => row[1]), y, nClasses)
-    .losses(groups, most, rules, rules.balanced)"""
+LOSSES = """([X, y, nClasses, groups, most, rules]) => {
+  const voters = new Electorate(X.map((row) => row[0]), X.map((row) => row[1]), y, nClasses);
+  const lossOf = voters.examiner(groups, most, rules.balanced);
+  return Array.from({ length: most }, (_, i) => lossOf({ ...rules, k: i + 1 }));
+}"""
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """The clusters of a table, and what is typical of each in the user's units."""
 
+import math
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -73,7 +74,18 @@ class TableClusters:
             level = plan.show(int(counts.argmax()))
             return Typical(level, f"{counts.max() / len(values):.0%} {level or '(blank)'}")
         middle = float(np.quantile(known, 0.5, method="lower"))  # a value that some row has
-        return Typical(middle if plan.kind == "number" else plan.show(middle), plan.show(middle))
+        if plan.kind != "number":
+            return Typical(plan.show(middle), plan.show(middle))
+        return Typical(middle, plan.show(round(middle, self._decimals[plan.name])))
+
+    @cached_property
+    def _decimals(self) -> dict[str, int]:
+        """For each column, enough to show a hundredth of the spread of its middle half."""
+        spreads = {
+            name: np.ptp(np.nanquantile(values, [0.25, 0.75])) or np.nanstd(values) or 1
+            for name, values in self._values.items()
+        }
+        return {name: max(0, math.ceil(2 - math.log10(size))) for name, size in spreads.items()}
 
     @cached_property
     def _values(self) -> dict[str, np.ndarray]:

@@ -35,6 +35,8 @@ def _sections(summary: ClusterSummary, width: int) -> Iterator[RenderableType]:
     if described > 1:
         aside = "as asked; " * bool(summary["k_given"]) + "medians and commonest values"
         yield section(f"The {described} clusters", *_tables(summary, width), aside=aside)
+    elif not summary["k_given"]:
+        yield words("  To split the rows all the same, give a count with --k N.", "dim")
 
 
 def _curves(summary: ClusterSummary, width: int) -> Iterator[Group]:

@@ -12,12 +12,12 @@ const themed = (name) => getComputedStyle(document.body).getPropertyValue(`--${n
 
 const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
 const tickPercent = (share) => `${figure(100 * share)}%`;
+const IN_THOUSANDS = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 });
 function figure(value, digits = 4) {
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e12)) return value.toPrecision(digits);
   const whole = size >= 10 ** digits;
-  const precision = whole ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits };
-  return (value + 0).toLocaleString("en", precision);
+  return IN_THOUSANDS.format(whole ? Math.round(value) : +value.toPrecision(digits));
 }
 
 /** Elements, whose children may be strings: those become text, never markup. */
@@ -143,7 +143,7 @@ function axes({ x, y, paint, aspect, height: wanted = 240 }, width) {
   const room = (ticks) => CHARACTER * Math.max(0, ...ticks.map(([, text]) => text.length));
 
   const rough = aspect ? width / aspect : (wanted.call?.(null, width) ?? wanted);
-  const down = ticksOf(y, Math.max(3, rough / 70)), left = 26 + room(down), right = width - 8;
+  const down = ticksOf(y, Math.max(3, rough / 60)), left = 26 + room(down), right = width - 8;
   const top = 6, bottom = Math.round(aspect ? top + (right - left) / aspect : rough - 40), height = bottom + 40;
   const across = ticksOf(x, Math.max(2, (right - left) / Math.max(64, 1.4 * room(ticksOf(x, 5)) + 10)));
   const frame = { x: scale(x, left, right), y: scale(y, bottom, top), left, right, top, bottom };

@@ -3,9 +3,10 @@
 
 const { explorer: ROWS, classes: CLASSES } = DATA;
 const LISTED = 3; // classes and neighbours, under the map
+const EVERY_K = 50; // Past this the curve has every tenth k, and those that the slider has been to.
 const DAY = 864e5;
 
-let map, losses;
+let map, lossOf, losses; // losses are by k, with holes
 let pinned, pointed; // places: the one last chosen, and the one under a passing mouse
 const overlay = svg("g");
 
@@ -38,16 +39,23 @@ function chooseAxes() {
     beyond && `Rows beyond the edge (${figure(beyond)}) still vote.`,
   ];
   byId("about-axes").textContent = notes.filter(Boolean).join(" ");
+  lossOf = map.electorate.examiner(groupsInStrips(), ROWS.most, DATA.measure === "balanced_accuracy");
   chooseVote();
 }
 
-function chooseVote() {
-  // Strip by strip, so that each search starts beside the last.
+/** The rows that are left out together, in an order that starts each search beside the last. */
+function groupsInStrips() {
   const [xs, ys] = [map.across.values, map.up.values], [low, high] = map.domains[0];
   const strip = (row) => Math.floor((20 * (xs[row] - low)) / (high - low));
   const rows = [...xs.keys()].sort((a, b) => strip(a) - strip(b) || ys[a] - ys[b]);
-  const groups = Map.groupBy(rows, (row) => ROWS.groups[row]).values();
-  losses = map.electorate.losses(groups, ROWS.most, rules(), DATA.measure === "balanced_accuracy");
+  return [...Map.groupBy(rows, (row) => ROWS.groups[row]).values()];
+}
+
+function chooseVote() {
+  const now = rules();
+  losses = [];
+  for (let k = 1; k < ROWS.most; k += k < EVERY_K ? 1 : 10) losses[k] = lossOf({ ...now, k });
+  losses[ROWS.most] = lossOf({ ...now, k: ROWS.most });
   redraw();
 }
 
@@ -70,20 +78,21 @@ function redraw() {
   const names = (frame) => (CLASSES?.length > 4 ? map.names(frame) : []);
   const paint = (context, frame) => map.paint(context, frame, look);
   chart(byId("map"), { x, y, aspect: ACROSS / UP, paint, marks: [names, (frame) => showPlace(frame) ?? overlay] });
-  showCurve(now.k);
+  showCurve(now);
 }
 
-function showCurve(k) {
-  const ks = losses.map((_, i) => i + 1), loss = losses[k - 1];
+function showCurve(now) {
+  const { k } = now, loss = (losses[k] ??= lossOf(now));
+  const ks = Object.keys(losses).map(Number), known = Object.values(losses);
   byId("map-score").textContent = CLASSES ? percent(1 - loss) : figure(loss);
   chart(byId("map-curve"), {
     label: `This map’s error at each k. At k = ${k} it is ${CLASSES ? percent(loss) : figure(loss)}.`,
     height: CLASSES ? 160 : 220,
     x: { title: "k", domain: [0, ROWS.most], whole: true },
-    y: { title: CLASSES ? "error" : "RMSE", domain: lossDomain(losses), format: CLASSES && tickPercent },
+    y: { title: CLASSES ? "error" : "RMSE", domain: lossDomain(known), format: CLASSES && tickPercent },
     marks: [
       ...(DATA.k <= ROWS.most ? [rule(DATA.k, `chosen k = ${DATA.k}`)] : []),
-      line(ks, losses),
+      line(ks, known),
       dots([k], [loss], { colour: WARM, radius: 5 }),
     ],
   });
@@ -167,5 +176,5 @@ chooseAxes();
 if (!CLASSES) {
   const ramp = html("span", { class: "ramp", style: `background: linear-gradient(90deg, ${PALETTE.ramp})` });
   const [low, high] = map.range.map((value) => html("span", { class: "faint" }, figure(value)));
-  byId("key").append(low, ramp, high);
+  byId("key").append(html("span", { class: "scale" }, low, ramp, high));
 }

@@ -127,7 +127,7 @@ class DecisionMap {
 
   /** The training rows, which are drawn again only for another size or theme. */
   points(frame, { width, height }) {
-    const edge = this.classes ? themed("card") : "#0009", look = `${width} ${height} ${edge}`;
+    const edge = this.classes ? themed("card") : `${themed("ink")}90`, look = `${width} ${height} ${edge}`;
     if (this.look === look) return this.layer;
     Object.assign(this, { look, layer: html("canvas") });
     const context = fitted(this.layer, frame), { firstRows, rows, labels, sizes, totals } = this.electorate;

@@ -132,25 +132,28 @@ class Electorate {
     return this.probabilities(vote, rules)[vote.classes.indexOf(vote.value)];
   }
 
-  /** The error rate or the RMSE at k = 1..most, with each of `groups` (of rows) left out in turn. */
-  losses(groups, most, rules, byClass) {
-    const { targets, sizes, nClasses } = this, sums = new Array(most).fill(0);
-    const each = sums.map((_, i) => ({ ...rules, k: i + 1 }));
-    let total = 0;
+  /** Call `visit(row)` for each row of `groups`, while its whole group is taken out. */
+  leavingOut(groups, visit) {
     for (const group of groups) {
       group.forEach((row) => this.enrol(row, -1));
-      for (const row of group) {
-        const near = this.search(this.xs[this.blocOf[row]], this.ys[this.blocOf[row]], most);
-        const weight = byClass ? 1 / sizes[targets[row]] : 1;
-        total += weight;
-        for (let i = 0; i < most; i++) {
-          const error = this.vote(near, each[i]).value - targets[row];
-          sums[i] += weight * (nClasses ? +(error !== 0) : error * error);
-        }
-      }
+      group.forEach(visit);
       group.forEach((row) => this.enrol(row, +1));
     }
-    return sums.map((sum) => (nClasses ? sum / total : Math.sqrt(sum / total)));
+  }
+
+  /** A function from rules, with a k of up to `most`, to the left-out error rate or RMSE. */
+  examiner(groups, most, byClass) {
+    const { targets, sizes, nClasses, blocOf } = this, near = [];
+    this.leavingOut(groups, (row) => (near[row] = this.search(this.xs[blocOf[row]], this.ys[blocOf[row]], most)));
+    return (rules) => {
+      let sum = 0, total = 0;
+      this.leavingOut(groups, (row) => {
+        const weight = byClass ? 1 / sizes[targets[row]] : 1, error = this.vote(near[row], rules).value - targets[row];
+        sum += weight * (nClasses ? +(error !== 0) : error * error);
+        total += weight;
+      });
+      return nClasses ? sum / total : Math.sqrt(sum / total);
+    };
   }
 }
 
