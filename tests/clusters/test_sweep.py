@@ -49,6 +49,12 @@ def test_one_cloud_has_no_clear_count(draw, shape):
     np.testing.assert_allclose(found.centres, [X.mean(axis=0)])
 
 
+def test_a_long_range_finds_no_elbow_in_noise():
+    found = choose_n_clusters(np.random.default_rng(5).normal(size=(1500, 30)), range(1, 31))
+    assert np.nanmax(found.sharpness) > 5  # a bend that is only an unlucky start
+    assert found.k is None
+
+
 @pytest.mark.parametrize("k", range(2, 10))
 def test_uneven_blobs_are_counted(k):
     random = np.random.default_rng(k)

@@ -18,6 +18,9 @@ WIDE_GAP = 3.0  # What a count needs with no elbow to back it.
 # Kaufman and Rousseeuw's bound for "no substantial structure". With many columns and few rows,
 # k-means finds a gap in noise, but not this silhouette.
 LEAST_SILHOUETTE = 0.25
+# Where the drops are tiny, one unlucky k-means makes a sharp bend. Noise in many columns has such
+# bends past a dozen clusters, at a silhouette of about 0.1 or less. Below this, no gap is waived.
+FAINT_SILHOUETTE = 0.15
 
 
 class Picks(NamedTuple):
@@ -64,6 +67,7 @@ def pick(ks: np.ndarray, sharpness: np.ndarray, scores: np.ndarray, gaps: np.nda
         return int(ks[among][values[among].argmax()]) if among.any() else None
 
     needed = SHARPNESS_TIMES_GAP / np.maximum(sharpness, SHARP)
+    needed[scores < FAINT_SILHOUETTE] = WIDE_GAP
     elbow = highest(sharpness, (sharpness >= SHARP) & (gaps > needed))
     best = int(ks[np.nanargmax(scores)])
     k = elbow or highest(scores, (scores >= LEAST_SILHOUETTE) & (gaps >= WIDE_GAP))
