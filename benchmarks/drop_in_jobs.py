@@ -7,6 +7,7 @@ from importlib import import_module
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
 
 from benchmarks import search_contestants as searches
 from benchmarks.search_contestants import THREADS
@@ -67,6 +68,11 @@ def with_gaps(n, n_columns, share):
     return rows, rows[:0]
 
 
+def measured(n):
+    rows = gaussian(n, 0, 8)[0]
+    return cdist(rows, rows), np.empty((0, n))
+
+
 def cut_at(edges, make):
     """Made-up rows as whole numbers: how many of `edges` each cell is past."""
     return tuple(
@@ -84,8 +90,8 @@ def within(library, X, queries, radius):
     return np.fromiter(map(len, model.fit(X).radius_neighbors(queries)[1]), int)
 
 
-def graph(library, X, _):
-    model = library.NearestNeighbors(n_neighbors=15, n_jobs=-1)
+def graph(library, X, _, **options):
+    model = library.NearestNeighbors(n_neighbors=15, n_jobs=-1, **options)
     return model.fit(X).kneighbors_graph(mode="distance").data
 
 
@@ -208,5 +214,11 @@ JOBS = [
     _metric_job("braycurtis", 20_000, 1000, 32),
     _metric_job("hamming", 20_000, 1000, 32, edges=[-1, 0, 1]),
     _metric_job("jaccard", 20_000, 1000, 128, edges=[1]),
+    Job(
+        "precomputed, 3,000 x 3,000",
+        partial(measured, 3000),
+        partial(graph, metric="precomputed"),
+        ALONE,
+    ),
     _metric_job(a_function, 2000, 100, 8),
 ]

@@ -88,6 +88,13 @@ def test_gower_takes_numbered_categories_as_categories():
     assert_array_equal(distances, 1)
 
 
+@pytest.mark.parametrize("kind", ["datetime64[ms]", "timedelta64[ms]"])
+def test_gower_takes_times_as_numbers(kind):
+    frame = pd.DataFrame({"time": np.array([0, 1000, 10_000], kind)})
+    distances, _ = nearkin.NearestNeighbors(n_neighbors=1, metric="gower").fit(frame).kneighbors()
+    assert_allclose(distances[:, 0], [0.1, 0.1, 0.9])
+
+
 def test_no_column_in_common_gives_no_made_up_prediction():
     model = nearkin.KNeighborsRegressor(1, metric="nan_euclidean")
     model.fit([[1, np.nan], [2, np.nan]], [10, 20])

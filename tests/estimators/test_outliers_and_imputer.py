@@ -63,3 +63,11 @@ def test_a_row_with_nothing_in_common_gets_the_means_and_the_input_is_kept():
     filled = nearkin.KNNImputer().set_output(transform="pandas").fit_transform(frame)
     assert filled.iloc[2].to_dict() == {"a": 2, "b": 20}
     assert frame.iloc[2].isna().all()
+
+
+@pytest.mark.parametrize("estimator", [nearkin.KNNImputer, nearkin.LocalOutlierFactor])
+def test_bad_input_is_named(estimator):
+    with pytest.raises(ValueError, match="infinity in row 1, column 0"):
+        estimator().fit([[0, 1], [np.inf, 2]])
+    with pytest.raises(ValueError, match=r"n_jobs must be .* not 1\.5"):
+        estimator(n_jobs=1.5).fit(X)

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearkin.estimators import sharding
-from nearkin.estimators.checks import read_k, read_mode
+from nearkin.estimators.checks import check_n_jobs, read_k, read_mode
 from nearkin.estimators.mixed import mixed_cells
 from nearkin.estimators.settings import Setting
 from nearkin.search import LeftOut, Metric, threads
@@ -84,6 +84,7 @@ class NeighborsBase(BaseEstimator):
         """Start a fit: forget the last one, and check X. The index checks that it is finite."""
         self.__dict__.pop("_index", None)
         read_k(self.leaf_size, "leaf_size")
+        check_n_jobs(self.n_jobs)
         if not self._can_shard:
             sharding.refuse_lazy(self, X)
         self._sharded = sharding.is_lazy(X)
@@ -103,7 +104,8 @@ class NeighborsBase(BaseEstimator):
 
     def _given_setting(self, *of_the_vote: Any) -> Setting:
         params = self.metric_params
-        if isinstance(params, dict) and "p" in params and self.p is not None:
+        has_p = isinstance(params, dict) and "p" in params
+        if has_p and self.p is not None and self._measures("minkowski", "p"):
             message = "Parameter p is found in metric_params, so the parameter p is ignored."
             warnings.warn(message, SyntaxWarning, stacklevel=4)
         return Setting(self.metric, self.p, params, *of_the_vote)

@@ -82,6 +82,11 @@ def read_radius(radius: Any, n_queries: int | None = None) -> Any:
     return float(radius)
 
 
+def check_n_jobs(n_jobs: Any) -> None:
+    if not isinstance(n_jobs, int | np.integer | None):
+        raise ValueError(f"n_jobs must be a number of threads, -1 or None, not {n_jobs!r}.")
+
+
 def read_mode(mode: Any) -> str:
     """What the edges of a graph hold."""
     if mode not in ("connectivity", "distance"):

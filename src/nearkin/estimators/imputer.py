@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import FLOAT_DTYPES, check_is_fitted, validate_data
 
 from nearkin.estimators.base import keep_parameters
-from nearkin.estimators.checks import read_k, read_plain_weights
+from nearkin.estimators.checks import check_n_jobs, read_k, read_plain_weights
 from nearkin.search import Index, Neighbourhood, threads
 from nearkin.search.listing import spans
-from nearkin.search.metrics import OtherMetric, build_index
+from nearkin.search.metrics import OtherMetric, build_index, check_cells
 from nearkin.voting import Ballots, Poll, Weighting, tally
 
 # A column that fewer of the rows fill gets an index of its own: its donors lie too far down the
@@ -74,6 +74,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         from sklearn.impute import MissingIndicator
 
         read_k(self.n_neighbors)
+        check_n_jobs(self.n_jobs)
         read_plain_weights(self.weights)
         if not (callable(self.metric) or self.metric == "nan_euclidean"):
             raise ValueError(f"metric must be nan_euclidean or a callable, not {self.metric!r}.")
@@ -122,10 +123,11 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             X,
             reset=fitting,
             dtype=FLOAT_DTYPES,
-            ensure_all_finite=by_number or "allow-nan",
+            ensure_all_finite=False,
             copy=self.copy and not fitting,
             force_writeable=not fitting,
         )
+        check_cells(rows, gaps=not by_number)
         return rows, rows == self.missing_values if by_number else np.isnan(rows)
 
     def _filled(self, X: NDArray) -> NDArray[np.float64]:

@@ -21,6 +21,8 @@ def mixed_cells(X: Any) -> Any:
     for j, column in enumerate(frame.iter_columns()):
         if column.dtype in (nw.Date, nw.Datetime):
             column = column.dt.timestamp("ms")
+        elif column.dtype == nw.Duration:
+            column = column.dt.total_milliseconds()
         elif column.dtype.is_numeric():
             column = column.cast(nw.Float64)
         values = column.to_list()

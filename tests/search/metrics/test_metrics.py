@@ -6,6 +6,8 @@ from itertools import pairwise
 import naive
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array, random_array
 from scipy.spatial.distance import cdist, cityblock
@@ -133,6 +135,24 @@ def test_near_sparse_rows_are_measured_by_subtracting():
     index = build_index(X, metric_named("euclidean"))
     distances, rows = index.nearest(np.array([[1.7e9 + 6, 0, 1]]), 2)
     assert (distances.tolist(), rows.tolist()) == ([[1, 3]], [[2, 1]])
+
+
+@pytest.mark.filterwarnings("ignore:.*all zeros")
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(
+    seed=st.integers(0, 2**32),
+    n=st.integers(1, 400),
+    filled=st.sampled_from([0.02, 0.2, 1]),
+    offset=st.sampled_from([0, 1, 1e6]),
+    metric=st.sampled_from(["cosine", "euclidean", "manhattan"]),
+)
+def test_the_sparse_screen_loses_no_neighbour(seed, n, filled, offset, metric):
+    random = np.random.default_rng(seed)
+    rows = (random.random((n + 9, 12)) < filled) * (offset + random.integers(-3, 4, (n + 9, 12)))
+    (X, queries), k = np.split(rows.astype(float), [n]), random.integers(1, min(n, 40) + 1)
+    found, _ = build_index(csr_array(X), metric_named(metric)).nearest(csr_array(queries), k)
+    expected = np.sort(naive.distances(queries, X, metric))[:, :k]
+    assert_allclose(found, expected, rtol=1e-7, atol=1e-20)
 
 
 def test_sparse_rows_are_never_made_dense():

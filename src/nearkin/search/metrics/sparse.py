@@ -62,8 +62,8 @@ class Sparse(Blocks):
     least_batch = 1
 
     def _build(self, X: Any) -> None:
-        if self.metric.p not in (1, 2):
-            refuse_sparse(X, f"minkowski with p={self.metric.p:g}")
+        if (p := self.metric.p) not in (1, 2):
+            refuse_sparse(X, "chebyshev" if p == np.inf else f"minkowski with p={p:g}")
         norm = self.metric.norm(self.n_columns)
         self._largest = largest_value(norm)
         rows, copies = distinct_sparse_rows(sparse_rows(X, self._largest))
