@@ -40,7 +40,8 @@ def demo(
         with console.writing_to(output) as stream:
             story.rows.write_csv(stream)
     console.show(f"{story.story}\n")
-    page = _classify(story, name) if isinstance(story, Demo) else _cluster(story, name)
+    source = f"{name} (made up)"
+    page = _classify(story, source) if isinstance(story, Demo) else _cluster(story, source)
     report = report or Path(tempfile.mkdtemp(prefix="nearkin-"), f"{name}.html")
     page.save(report)
     console.notice(report.resolve().as_uri(), "open in a browser, and move the slider", "green")
