@@ -31,10 +31,11 @@ DIFFERENCES = {
     "they read a private name": """
         test_auto_algorithm test_neighbors_minkowski_semimetric_algo_warn test_lof
         test_lof_precomputed""",
-    "`algorithm` is a hint, and rules nothing out": """
+    "`algorithm` rules out less": """
         test_neighbors_minkowski_semimetric_algo_error test_neighbors_metrics
         test_predict_sparse_ball_kd_tree""",
     "haversine on three columns is refused by `fit`": "test_neighbors_validate_parameters",
+    "of tied rows, the lowest comes first": "test_k_and_radius_neighbors_duplicates",
     "a precomputed graph needs no diagonal": "test_precomputed_sparse_invalid",
     "a message is worded otherwise": """
         test_radius_neighbors_regressor test_nearest_neighbors_validate_params

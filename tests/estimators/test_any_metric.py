@@ -62,6 +62,11 @@ def test_every_name_that_scikit_learn_knows_is_taken(metric):
     assert_array_equal(model.kneighbors(rows[:9])[0], model.kneighbors(rows)[0][:9])
 
 
+def test_a_kd_tree_is_refused_for_a_metric_that_scikit_learn_refuses_it_for():
+    with pytest.raises(ValueError, match="not 'hamming'"):
+        nearkin.NearestNeighbors(metric="hamming", algorithm="kd_tree").fit(X)
+
+
 def test_an_indefinite_vi_serves_until_a_square_is_negative():
     given = {"metric": "mahalanobis", "metric_params": {"VI": np.diag([1, -0.01])}}
     model = nearkin.NearestNeighbors(n_neighbors=1, **given).fit([[0, 0], [5, 1]])

@@ -55,6 +55,10 @@ def build_index(X: Any, metric: Metric | OtherMetric, algorithm: str = "auto") -
         raise ValueError(f"Unknown algorithm {algorithm!r}. Choose from {', '.join(ALGORITHMS)}.")
     if isinstance(metric, Metric):
         return (sparse.Sparse if issparse(X) else Index)(X, metric, algorithm)
+    if algorithm == "kd_tree" and isinstance(metric.name, str):  # As in scikit-learn.
+        raise ValueError(
+            f"algorithm='kd_tree' is for the Minkowski metrics, not {metric.name!r}. Use 'auto'."
+        )
     kind = _KINDS[metric.name][0] if isinstance(metric.name, str) else rare.Rare
     if kind is coordinates.Mahalanobis and coordinates.is_indefinite(metric.params.get("VI")):
         kind = rare.Rare  # It may still give these rows distances.
