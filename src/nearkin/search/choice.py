@@ -24,7 +24,7 @@ TRIAL_TREE_POINTS = 8192  # A tree of more points is tried on a sample of this m
 # With this few columns a tree prunes well whatever the data.
 FEW_COLUMNS = 5
 # With this few cells even a tree that prunes nothing is quick, and building a screen would not pay.
-FEW_CELLS = 2**14
+FEW_CELLS = 2**15
 # Up to here a tree may beat a screen that works: it does if a query visits at most so many panels.
 SOME_COLUMNS, FEW_VISITS = 12, 24
 # Where no screen works, a tree beats the plain scan if it skips all but this share of its panels.
