@@ -1,6 +1,8 @@
 """Each estimator on shards, against itself on one machine."""
 
+import gc
 import pickle
+import time
 
 import dask.array as da
 import dask.dataframe as dd
@@ -11,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import nearkin
+from nearkin.distributed import arrays
 from nearkin.distributed import cluster as cluster_module
 from nearkin.distributed import index as index_module
 
@@ -27,6 +30,12 @@ QUERIES = r.integers(0, 8, (30, 3)) / 2
 CHUNKS = (0, 59, 0, 2, 59, 0)
 
 
+@pytest.fixture
+def uneven(monkeypatch):
+    """A shard for each chunk, where they would be cut evenly."""
+    monkeypatch.setattr(arrays, "shard_lengths", lambda X: [n for n in X.chunks[0] if n])
+
+
 def lazy(array, chunks=CHUNKS):
     return da.from_array(array, (chunks, *array.shape[1:]))
 
@@ -37,7 +46,7 @@ def both(estimator, y=None, **keywords):
     return sharded, clone(estimator).fit(X, y, **keywords)
 
 
-def test_neighbours_are_identical_through_blocks_and_a_tree_of_merges(monkeypatch):
+def test_neighbours_are_identical_through_blocks_and_a_tree_of_merges(uneven, monkeypatch):
     monkeypatch.setattr(index_module, "BLOCK_ENTRIES", 7 * 40)
     monkeypatch.setattr(cluster_module, "FAN_IN", 2)
     sharded, local = both(nearkin.NearestNeighbors(n_neighbors=7))
@@ -47,6 +56,34 @@ def test_neighbours_are_identical_through_blocks_and_a_tree_of_merges(monkeypatc
         assert_array_equal(got, expected)
     assert_array_equal(da.compute(*sharded.kneighbors()), local.kneighbors())
     assert_array_equal(sharded.kneighbors(QUERIES[:2], 120), local.kneighbors(QUERIES[:2], 120))
+
+
+def test_neighbours_within_a_radius():
+    sharded, local = both(nearkin.NearestNeighbors(radius=1.0))
+    for queries, radius in [(QUERIES, None), (None, 0), (QUERIES, np.arange(30) / 9), (X, np.inf)]:
+        lists = (model.radius_neighbors(queries, radius) for model in (sharded, local))
+        for got, expected in zip(*lists, strict=True):
+            assert [*map(list, got)] == [*map(list, expected)]
+
+
+def test_shards_are_even_and_fit_the_memory_of_a_thread(monkeypatch):
+    rows = da.zeros((1_000_001, 128), dtype=np.float32, chunks=((1, 1_000_000), -1))
+    assert arrays.shard_lengths(rows) == [500_000, 500_001]
+    monkeypatch.setattr(arrays, "thread_memory", lambda: 2e9)
+    assert sorted(set(arrays.shard_lengths(rows))) == [166_666, 166_667]
+
+
+def test_persisted_inputs_and_the_model_may_be_let_go(client):
+    def answers():
+        table = dd.from_pandas(pd.DataFrame(X).assign(y=LABELS).rename(columns=str), npartitions=3)
+        table = table.persist()
+        model = nearkin.KNeighborsClassifier().fit(table.drop(columns="y"), table["y"])
+        return model.predict_proba(table.drop(columns="y").persist())
+
+    lazily = answers()
+    gc.collect()
+    client.submit(time.sleep, 0.1).result()  # so that the scheduler has heard of it
+    assert_allclose(lazily.compute(), nearkin.KNeighborsClassifier().fit(X, LABELS).predict_proba(X))
 
 
 def test_chunks_of_single_rows_and_columns_are_joined():
@@ -67,9 +104,10 @@ def test_chunks_of_single_rows_and_columns_are_joined():
         {"weights": "exponential", "p": 1},
     ],
 )
-def test_classifier_votes_as_on_one_machine(params):
+def test_classifier_votes_as_on_one_machine(uneven, params):
     sharded, local = both(nearkin.KNeighborsClassifier(**params), LABELS, sample_weight=WEIGHTS)
     assert isinstance(sharded._y, da.Array)
+    assert_array_equal(sharded.training_rows(), X)
     assert sharded.temperature_ == local.temperature_
     assert_array_equal(sharded.classes_, local.classes_)
     assert_array_equal(sharded.predict(QUERIES), local.predict(QUERIES))

@@ -1,5 +1,6 @@
 """Dask arrays and data frames as chunks of whole rows, and chunks as Dask arrays again."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,12 +15,13 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.utils import ensure_dict
 from numpy.typing import NDArray
 
-from nearkin.distributed.cluster import at_once, n_threads, task
+from nearkin.distributed.cluster import at_once, current_client, seats, task, thread_memory
 from nearkin.search.metric import check_values
 
-JOINED_BYTES = 32 << 20
-"""Small chunks are joined into shards of up to this size. Each shard costs every query a fixed
-toll, but a worker that is short of memory needs small ones."""
+# Each shard costs every query a toll, so shards are as large as is safe. Building one takes about
+# four times its bytes, which must fit beside those that the worker holds already.
+SHARDS_IN_MEMORY, LARGEST_SHARD = 16, 1 << 30
+SMALLEST_CUT = 32 << 20  # Smaller chunks are not worth cutting up for idle threads.
 
 
 def as_rows(X: Any, *, count: bool = False) -> da.Array:
@@ -37,13 +39,22 @@ def as_rows(X: Any, *, count: bool = False) -> da.Array:
 
 
 def as_shards(X: Any) -> da.Array:
-    """`as_rows`, with one chunk for each shard. None is empty, and their lengths are known."""
-    most_threads = n_threads()
+    """`as_rows`, with one chunk for each shard."""
+    current_client()
     X = as_rows(X, count=True)
     if not len(X):
         raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
-    most = min(JOINED_BYTES // X[0].nbytes, len(X) // most_threads)
-    return rechunked(X, joined(X.chunks[0], most))
+    return rechunked(X, shard_lengths(X))
+
+
+def shard_lengths(X: da.Array) -> list[int]:
+    """Equal shards, and equally many for each thread: a query waits for the slowest."""
+    n_threads = len(seats()) or 1
+    largest = min(LARGEST_SHARD, thread_memory() / SHARDS_IN_MEMORY)
+    count = n_threads * math.ceil(X.nbytes / largest / n_threads)
+    count = min(count, max(X.numblocks[0], math.ceil(X.nbytes / min(largest, SMALLEST_CUT))))
+    count = min(count, len(X))
+    return np.diff(len(X) * np.arange(count + 1) // count).tolist()
 
 
 def joined(lengths: Sequence[int], most: int) -> list[int]:

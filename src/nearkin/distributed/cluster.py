@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import cycle, islice
+from math import inf
 from typing import Any
 from uuid import uuid4
 
 import dask
 from dask.delayed import Delayed
 from dask.utils import ensure_dict, funcname
-from distributed import Client, KilledWorker, get_client
+from distributed import Client, Future, KilledWorker, get_client
 from distributed.comm import CommClosedError
 
 from nearkin import __version__
@@ -81,9 +83,35 @@ def _check_versions(client: Client) -> None:
             )
 
 
-def n_threads() -> int:
-    """How many tasks the cluster runs at once."""
-    return max(1, sum(current_client().nthreads().values()))
+def seats() -> list[str]:
+    """A worker's address for each of its threads, with every worker's first thread first."""
+    workers = sorted(current_client().nthreads().items())
+    return [worker for _, worker in sorted((i, w) for w, n in workers for i in range(n))]
+
+
+def thread_memory() -> float:
+    """The least memory that the cluster allows a thread."""
+    workers = current_client().scheduler_info(n_workers=-1)["workers"].values()
+    return min(((w["memory_limit"] or inf) / w["nthreads"] for w in workers), default=inf)
+
+
+def spread(function: Callable, inputs: Sequence[tuple], **constants: Any) -> list[Future]:
+    """Run a `task` on each of the inputs, and leave the results dealt evenly round the workers."""
+    client, homes = current_client(), list(islice(cycle(seats() or [None]), len(inputs)))
+
+    def at(home: str | None, job: Callable[[], Delayed]) -> Delayed:
+        # Only a preference: a task that was bound to its worker would wait for a dead one for ever.
+        with dask.annotate(**{"workers": [home], "allow_other_workers": True} if home else {}):
+            return job()
+
+    jobs = (partial(task, function, *own, **constants) for own in inputs)
+    results = client.compute(list(map(at, homes, jobs)))
+    client.gather(client.map(type, results))  # which raises what any of them raised
+    holders = client.who_has(results)
+    for i, (home, result) in enumerate(zip(homes, results, strict=True)):
+        if home not in holders[result.key]:  # a worker that was idle took the task
+            results[i] = client.compute(at(home, partial(task, _itself, result)))
+    return results
 
 
 def task(function: Callable, /, *inputs: Any, **constants: Any) -> Delayed:
@@ -113,7 +141,7 @@ def at_once(jobs: Iterable[Delayed]) -> list[Any]:
 
 def in_turn(jobs: Iterable[Delayed], tasks_each: int = 1) -> Iterator[Any]:
     """Yield each job's result, with only enough of them under way to keep the cluster busy."""
-    client, ahead = current_client(), 2 + 2 * n_threads() // tasks_each
+    client, ahead = current_client(), 2 + 2 * len(seats()) // tasks_each
     running: deque = deque()
     for job in jobs:
         own = ensure_dict(job.dask.cull({job.key}))  # or each would send the inputs of all

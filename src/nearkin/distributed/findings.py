@@ -28,7 +28,11 @@ class Question(NamedTuple):
     """An entry for any number of equally far rows; or one a row, for the first k or for all."""
     beyond: bool = False
     ballots: bool = False
-    radius: float = np.inf
+    radius: float | None = None
+
+    @property
+    def reach(self) -> float:
+        return np.inf if self.radius is None else self.radius
 
 
 class Findings(NamedTuple):
@@ -104,7 +108,7 @@ def merge(parts: Sequence[Findings], question: Question) -> Findings:
     ordered = joined._replace(
         starts=starts, points=order, distances=distances[order], copies=copies[order]
     )
-    kept = cut(ordered, question.k, question.radius)
+    kept = cut(ordered, question.k, question.reach)
     return Findings(joined, _joined(boxes)).take(kept.points, kept.starts).condensed(question)
 
 

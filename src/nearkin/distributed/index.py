@@ -19,10 +19,10 @@ from nearkin.distributed.arrays import (
     rechunked,
     stacked,
 )
-from nearkin.distributed.cluster import combined, current_client, in_turn, task
+from nearkin.distributed.cluster import combined, current_client, in_turn, spread, task
 from nearkin.distributed.findings import Findings, Question, merge
 from nearkin.distributed.shard import Shard
-from nearkin.search import LeftOut, Metric, Neighbourhood, progress, threads
+from nearkin.search import Copies, LeftOut, Metric, Neighbourhood, progress, threads
 from nearkin.search.index import check_k
 from nearkin.search.metric import check_values, largest_value
 
@@ -42,6 +42,9 @@ class ShardedIndex:
     indexed or counted in `n_rows`.
     """
 
+    copies = Copies(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.int64))
+    """None to spell out: what it finds are rows already."""
+
     def __init__(
         self,
         X: da.Array,
@@ -56,9 +59,7 @@ class ShardedIndex:
         chunks, firsts = chunks_of(X), np.cumsum([0, *X.chunks[0][:-1]]).tolist()
         inputs = zip(chunks, ballots or [None] * len(chunks), firsts, strict=True)
         client = current_client()
-        self.shards = client.compute(
-            [task(Shard, *each, metric=metric, algorithm=algorithm) for each in inputs]
-        )
+        self.shards = spread(Shard, list(inputs), metric=metric, algorithm=algorithm)
         self.n_rows = sum(client.gather(client.map(attrgetter("n_rows"), self.shards)))
         # From here on the rows come from the shards, and their source is read only after a fault.
         parts = [task(Shard.rows, shard) for shard in self.shards]
@@ -92,6 +93,13 @@ class ShardedIndex:
     ) -> Iterator[T]:
         """As for an `Index`, but each entry is one row, and `then` runs on the client."""
         return (then(found.near) for found in self.stream(queries, Question(k, "all", beyond)))
+
+    def within(
+        self, queries: Queries, radius: float, then: Callable[[Neighbourhood], T], *_: Any
+    ) -> Iterator[T]:
+        """As `search`, for all the rows at a distance of at most `radius`."""
+        question = Question(self.n_rows + 1, "all", radius=float(radius))
+        return (then(found.near) for found in self.stream(queries, question))
 
     def stream(self, queries: Queries, question: Question) -> Iterator[Findings]:
         """Bring the findings to the client, a block at a time and in order."""
@@ -128,7 +136,7 @@ class ShardedIndex:
     def _ask(self, queries: Queries, question: Question) -> tuple[list[Any], Iterator[Delayed]]:
         """The length of each block of queries, and a job that gives its merged findings."""
         X, own, groups = self._prepare(queries, question)
-        entries = question.k if question.radius == np.inf else RADIUS_ENTRIES
+        entries = question.k if question.radius is None else RADIUS_ENTRIES
         most = max(1, min(BLOCK_CELLS // self.n_columns, BLOCK_ENTRIES // entries))
         if isinstance(X, np.ndarray):
             parts = threads.slices(len(X), most)
@@ -164,7 +172,7 @@ class ShardedIndex:
                 )
         elif isinstance(queries, np.ndarray):
             check_values(queries, self._largest)
-        if question.radius == np.inf:
+        if question.radius is None:
             check_k(question.k, self.n_rows, self.most_left_out(queries))
         return X, own, groups
 

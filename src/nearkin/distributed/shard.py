@@ -65,7 +65,7 @@ class Shard:
             return listing(near).condensed(question)
 
         if question.k > self.n_rows:
-            batches = self._index.within(queries, question.radius, report)
+            batches = self._index.within(queries, question.reach, report)
         else:
             batches = self._index.search(queries, question.k, report, beyond=question.beyond)
         return merge([nothing, *batches], question)

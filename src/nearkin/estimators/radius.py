@@ -12,7 +12,7 @@ from nearkin.estimators.base import NeighborsBase, keep_parameters
 from nearkin.estimators.checks import read_mode, read_plain_weights, read_radius
 from nearkin.estimators.supervised import VotingBase
 from nearkin.estimators.targets import ClassifierBase, RegressorBase
-from nearkin.search import Index, LeftOut, Neighbourhood, threads
+from nearkin.search import LeftOut, Neighbourhood, threads
 from nearkin.search.listing import Lists, rows_within
 from nearkin.voting import EVERYONE, Tally, Weighting, in_order, tallies
 
@@ -77,8 +77,6 @@ class RadiusNeighborsMixin(NeighborsBase):
         n = self.n_samples_fit_ if isinstance(queries, LeftOut) else queries.shape[0]
         radius = read_radius(self.radius if radius is None else radius, n)
         index = getattr(self._index, "index", self._index)
-        if not isinstance(index, Index):
-            raise ValueError("A radius search needs its rows in one place: fit on X.compute().")
         with threads.limit(self.n_jobs):
             return rows_within(index, queries, radius, by_row)
 
