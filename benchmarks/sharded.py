@@ -77,7 +77,8 @@ def speed(n_rows=1_000_000, n_queries=8000) -> None:
                 here, there = map(seconds, calls)
                 print(
                     f"| `{job}` | {gigabytes} GB | {sharded.training_rows().numblocks[0]} "
-                    f"| {n_queries / here:,.0f}/s | {n_queries / there:,.0f}/s | {here / there:.0%} |",
+                    f"| {n_queries / here:,.0f}/s | {n_queries / there:,.0f}/s "
+                    f"| {here / there:.0%} |",
                     flush=True,
                 )
     print()
@@ -95,7 +96,9 @@ def rates(n_rows=250_000, n_queries=8192) -> None:
         # As other shards would answer: lists of the same form, at other distances.
         stretches = np.random.default_rng(0).uniform(0.98, 1.02, FAN_IN)
         near = found.near
-        parts = [found._replace(near=near._replace(distances=near.distances * s)) for s in stretches]
+        parts = [
+            found._replace(near=near._replace(distances=near.distances * s)) for s in stretches
+        ]
         merging = seconds(lambda: merge(parts, question)) / FAN_IN
     with cluster(2):
         tiny = NearestNeighbors(n_neighbors=1).fit(gaussian(200, 1))

@@ -92,5 +92,8 @@ def test_sharding_needs_a_client():
 
 def test_a_cluster_of_another_version_is_refused(cluster, monkeypatch):
     monkeypatch.setattr(cluster_module, "__version__", "99")
-    with pytest.raises(ValueError, match="needs the same nearkin"), connect(cluster.scheduler_address):
+    with (
+        pytest.raises(ValueError, match="needs the same nearkin"),
+        connect(cluster.scheduler_address),
+    ):
         pass

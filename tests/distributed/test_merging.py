@@ -39,9 +39,10 @@ def test_any_shards_merged_in_any_tree_give_one_machines_answer(seed, lengths, k
         return parts[0]
 
     near = merged(Question(k, "first")).first(k).near
-    distances, rows = naive.NEAREST
+    every = naive.distances(queries, X)
+    rows = every.argsort(axis=1, kind="stable")[:, :k]
     assert_array_equal(near.points.reshape(-1, k), rows)
-    assert_array_equal(near.distances.reshape(-1, k), distances)
+    assert_allclose(near.distances.reshape(-1, k), np.sort(every)[:, :k], rtol=1e-14)
 
     poll = merged(Question(k, "sums", beyond=True, ballots=True)).poll(ballots.races)
     expected = KNeighborsClassifier(k, weights="tapered").fit(X, y).predict_proba(queries)

@@ -83,7 +83,9 @@ def test_persisted_inputs_and_the_model_may_be_let_go(client):
     lazily = answers()
     gc.collect()
     client.submit(time.sleep, 0.1).result()  # so that the scheduler has heard of it
-    assert_allclose(lazily.compute(), nearkin.KNeighborsClassifier().fit(X, LABELS).predict_proba(X))
+    assert_allclose(
+        lazily.compute(), nearkin.KNeighborsClassifier().fit(X, LABELS).predict_proba(X)
+    )
 
 
 def test_chunks_of_single_rows_and_columns_are_joined():

@@ -19,6 +19,7 @@ from nearkin.auto.spaces import DESCRIPTIONS
 from nearkin.auto.span import Span
 from nearkin.auto.warp import Warp
 from nearkin.estimators.checks import read_groups, read_k
+from nearkin.estimators.sharding import refuse_lazy
 from nearkin.search import LeftOut, threads
 from nearkin.tables import TableEncoder
 from nearkin.voting import Shares
@@ -162,6 +163,7 @@ class AutoKNN(BaseEstimator, ABC):
         return tags
 
     def _fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None) -> None:
+        refuse_lazy(self, X)
         k = None if self.n_neighbors is None else read_k(self.n_neighbors)
         self.__dict__.pop("_blend", None)  # a failed fit leaves no half of an older model in use
         self.encoder_ = TableEncoder(scale=False) if self.encoder is None else clone(self.encoder)

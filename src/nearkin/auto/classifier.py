@@ -13,6 +13,7 @@ from nearkin.auto.conformal import Sets
 from nearkin.auto.examples import Examples
 from nearkin.auto.suspicion import Suspects, suspects
 from nearkin.estimators.checks import label_array, read_labels
+from nearkin.estimators.sharding import chunkwise
 from nearkin.estimators.weights import class_factors
 from nearkin.search import LeftOut, threads
 from nearkin.tables import TableEncoder
@@ -79,14 +80,17 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
         self._fit(X, y, groups)
         return self
 
+    @chunkwise
     def predict(self, X: Any) -> NDArray:
         """The likeliest class of each row."""
         return self._conclude(self._answer(X))[0]
 
+    @chunkwise
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """(rows, classes) calibrated probabilities, in the order of `classes_`."""
         return self._predicted(self._answer(X))
 
+    @chunkwise
     def predict_set(self, X: Any, coverage: float = 0.9) -> NDArray[np.bool_]:
         """(rows, classes) sets that hold the true class for at least `coverage` of new rows."""
         probabilities = self.predict_proba(X)

@@ -12,6 +12,7 @@ from nearkin.auto.base import AutoKNN, mean_and_error
 from nearkin.auto.conformal import Intervals
 from nearkin.auto.examples import Examples
 from nearkin.estimators.checks import label_array, read_numbers
+from nearkin.estimators.sharding import chunkwise
 from nearkin.tables import TableEncoder
 
 
@@ -53,10 +54,12 @@ class AutoKNNRegressor(RegressorMixin, AutoKNN):
         self._fit(X, y, groups)
         return self
 
+    @chunkwise
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The predicted number for each row."""
         return self._predicted(self._answer(X))
 
+    @chunkwise
     def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
         """(rows, 2) ends of intervals that hold the true number for `coverage` of new rows."""
         answers = self._answer(X)

@@ -38,15 +38,11 @@ def shared(model: Any) -> Any:
     return future
 
 
-def map_model(call: Callable[[Any, Any], Any], model: Any, X: Any, filler: float) -> Any:
-    """`call(model, X)` for a Dask collection X: a lazy array, or a list or tuple of them.
+def map_model(call: Callable[[Any, Any], Any], model: Any, X: Any, example: Any) -> Any:
+    """`call(model, X)` for a Dask collection X, lazily, in the form of `example`.
 
-    One row of `filler` is answered now, which checks the columns and shows the answer's form.
+    That is an array, or a list or tuple of them.
     """
-    if X.ndim != 2:
-        raise ValueError(f"X must have shape (rows, columns), but is {X!r}.")
-    row = np.full((1, X.shape[1]), filler)
-    example = call(model, type(X._meta)(row, columns=X.columns) if hasattr(X, "columns") else row)
     examples = _listed(example)
     parts = each_chunk(_answer, X, shared(model), call=call, examples=examples)
     arrays = [

@@ -156,7 +156,8 @@ class _ChoosesK(VotingAtK):
         if self.cv is None:
             return [Trial(None, lambda: whole)]
         # Look for bad cells now, while the rows have the numbers that the user knows.
-        check_cells(X, self._measures(*WITH_GAPS))
+        if not self._sharded:  # a lazy array checks its own
+            check_cells(X, self._measures(*WITH_GAPS))
         splits = self._splitter(y, groups).split(X, y, groups)
         trials = [Trial(np.asarray(train), partial(whole.take, test)) for train, test in splits]
         if not trials:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import FLOAT_DTYPES, check_is_fitted, validate_dat
 
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import check_n_jobs, read_k, read_plain_weights
+from nearkin.estimators.sharding import refuse_lazy
 from nearkin.search import Index, Neighbourhood, threads
 from nearkin.search.listing import spans
 from nearkin.search.metrics import OtherMetric, build_index, check_cells
@@ -73,6 +74,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Index a copy of X, of shape (n_rows, n_features). `y` is ignored."""
         from sklearn.impute import MissingIndicator
 
+        refuse_lazy(self, X)
         read_k(self.n_neighbors)
         check_n_jobs(self.n_jobs)
         read_plain_weights(self.weights)

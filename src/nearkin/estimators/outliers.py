@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters
 from nearkin.estimators.checks import read_k
+from nearkin.estimators.sharding import chunkwise
 
 USUAL_OFFSET = -1.5  # The paper's line between inliers, which score about -1, and outliers.
 LEAST_REACH = 1e-10  # Added to every reach, as in scikit-learn, so that copies divide by something.
@@ -103,6 +104,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         return self.fit(X)._labels(self.negative_outlier_factor_)
 
     @_only_if_novelty(True)
+    @chunkwise
     def predict(self, X: ArrayLike | None = None) -> NDArray[np.int64]:
         """-1 for each new row that is an outlier, and 1 for the rest. None is the training rows."""
         return self._labels(self.score_samples(X))
@@ -113,6 +115,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         return self.score_samples(X) - self.offset_
 
     @_only_if_novelty(True)
+    @chunkwise
     def score_samples(self, X: ArrayLike | None) -> NDArray:
         """The negative outlier factor of each new row."""
         check_is_fitted(self)

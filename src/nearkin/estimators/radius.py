@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nearkin.estimators.base import NeighborsBase, keep_parameters
 from nearkin.estimators.checks import read_mode, read_plain_weights, read_radius
+from nearkin.estimators.sharding import chunkwise
 from nearkin.estimators.supervised import VotingBase
 from nearkin.estimators.targets import ClassifierBase, RegressorBase
 from nearkin.search import LeftOut, Neighbourhood, threads
@@ -145,6 +146,7 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
     ) -> None:
         keep_parameters(self, locals())
 
+    @chunkwise
     def predict(self, X: ArrayLike | None) -> NDArray:
         """Predict each row of X or, if X is None, each training row with itself left out."""
         winners = self._vote_within(X, self._decisions)
@@ -153,6 +155,7 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
             predictions[alone] = self._outlier_labels(alone)
         return predictions
 
+    @chunkwise
     def predict_proba(self, X: ArrayLike | None) -> Any:
         """The share of each of `classes_`. A query with no neighbours gives all to its label."""
         means = self._vote_within(X, lambda tally: tally.means)
@@ -218,6 +221,7 @@ class RadiusNeighborsRegressor(_GivenRadius, RegressorBase):
     ) -> None:
         keep_parameters(self, locals())
 
+    @chunkwise
     def predict(self, X: ArrayLike | None) -> NDArray:
         """As for the classifier. A query with no neighbours gets NaN, and a warning."""
         means = self._vote_within(X, self._decisions)

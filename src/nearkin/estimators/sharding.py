@@ -46,8 +46,8 @@ def chunkwise(method: Method) -> Method:
             return method(self, X, *args, **kwargs)
         from nearkin.distributed import map_model
 
-        filler = np.nan if get_tags(self).input_tags.allow_nan else 1.0
-        return map_model(partial(_call, method.__name__, args, kwargs), self, X, filler)
+        call = partial(_call, method.__name__, args, kwargs)
+        return map_model(call, self, X, _example(call, self, X))
 
     return cast(Method, answer)
 
@@ -129,6 +129,17 @@ def enrol_shards(estimator: Any, X: Any, metric: Metric, rows: NDArray | None) -
 
     voters = X, estimator._y, estimator._row_weights, partial(_mark, _bare(estimator))
     return ShardedElectorate(*voters, metric, estimator.algorithm, rows)
+
+
+def _example(call: Callable, model: Any, X: Any) -> Any:
+    """The answer for one made-up row, which checks the columns and shows the form of the rest."""
+    if X.ndim != 2:
+        raise ValueError(f"X must have shape (rows, columns), but is {X!r}.")
+    row = np.full((1, X.shape[1]), np.nan if get_tags(model).input_tags.allow_nan else 1.0)
+    if hasattr(model, "radius"):  # or that row might have no neighbours
+        model = copy(model)
+        model.radius = np.inf
+    return call(model, type(X._meta)(row, columns=X.columns) if hasattr(X, "columns") else row)
 
 
 def _call(name: str, args: tuple, kwargs: dict, model: Any, X: Any) -> Any:
