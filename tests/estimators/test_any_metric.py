@@ -54,12 +54,21 @@ def test_cross_validation_cuts_a_precomputed_matrix_both_ways():
 
 
 @pytest.mark.parametrize("metric", sorted(set().union(*neighbors.VALID_METRICS.values())))
-def test_every_name_that_scikit_learn_knows_is_taken(metric):
-    rows = {"haversine": X[:, :2], "precomputed": cdist(X, X)}.get(metric, X)
-    params = {"func": lambda x, y: abs(x - y).sum()} if metric == "pyfunc" else None
-    model = nearkin.NearestNeighbors(metric=metric, metric_params=params).fit(rows)
-    assert (np.diff(model.kneighbors()[0]) >= 0).all()
-    assert_array_equal(model.kneighbors(rows[:9])[0], model.kneighbors(rows)[0][:9])
+@pytest.mark.filterwarnings("ignore")
+def test_every_name_that_scikit_learn_knows_gives_its_distances(metric):
+    signed = X * np.sign(np.cos(100 * X))
+    rows = {"haversine": signed[:, :2], "precomputed": cdist(X, X)}.get(metric, signed)
+    params = {
+        "mahalanobis": {"VI": np.eye(8) + 1},
+        "pyfunc": {"func": lambda x, y: abs(x - y).sum()},
+        "seuclidean": {"V": np.arange(1.0, 9)},
+    }.get(metric)
+    given = {"metric": metric, "metric_params": params, "n_neighbors": 90}
+    ours, theirs = (m.NearestNeighbors(**given).fit(rows) for m in (nearkin, neighbors))
+    if metric not in neighbors.VALID_METRICS["brute"]:
+        theirs.set_params(algorithm="ball_tree").fit(rows)
+    assert_allclose(ours.kneighbors(rows[1:])[0], theirs.kneighbors(rows[1:])[0], atol=1e-7)
+    assert_array_equal(ours.kneighbors(rows[:9])[0], ours.kneighbors(rows)[0][:9])
 
 
 def test_a_kd_tree_is_refused_for_a_metric_that_scikit_learn_refuses_it_for():

@@ -47,7 +47,7 @@ CASES = [
     case("canberra", WORDS),
     case("canberra", NUMBERS[:, :2] - 0.3),
     case("braycurtis", NUMBERS),
-    case("braycurtis", NUMBERS - 0.3),
+    case("braycurtis", NUMBERS - 0.3, DistanceMetric.get_metric("braycurtis").pairwise),
     case("braycurtis", WHOLE + 1),
     case("hamming", WHOLE),
     *(case(name, BITS) for name in sorted(YES_OR_NO - {"sokalmichener"})),

@@ -59,9 +59,11 @@ class Rare(Blocks):
 
 def _distances(metric: OtherMetric, queries: Any, points: Any) -> np.ndarray:
     from scipy.spatial.distance import cdist
-    from sklearn.metrics import pairwise_distances
+    from sklearn.metrics import DistanceMetric, pairwise_distances
 
     name, params = metric.name, metric.params
+    if name == "braycurtis" and not params:  # SciPy's differs where cells are negative.
+        name = DistanceMetric.get_metric(name)
     if isinstance(name, str):
         if name in YES_OR_NO:
             queries, points = queries != 0, points != 0

@@ -65,7 +65,7 @@ class ByManhattan:
 
 
 class BrayCurtis(ByManhattan):
-    """The distance is L / |x + q|, and |x + q| is at most 2 |q| + L."""
+    """The distance is L / (|x| + |q|), and |x| is at most |q| + L."""
 
     most_columns = 15
 

@@ -94,7 +94,8 @@ def sparse_rows(X: Any, largest: float = LARGEST) -> csr_array:
 
 def distinct_sparse_rows(rows: csr_array) -> tuple[csr_array, Copies]:
     """As `distinct_rows`."""
-    rows.eliminate_zeros()
+    if not rows.data.all():
+        rows.eliminate_zeros()
     n, n_columns = rows.shape
     # Identical rows have the same weighted sum, so only the rows that share theirs are compared.
     sums = rows @ np.random.default_rng(0).random(n_columns)
