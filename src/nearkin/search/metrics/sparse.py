@@ -20,11 +20,22 @@ from nearkin.search.metric import check_values, largest_value, warn_of_zero_rows
 from nearkin.search.metrics.blocks import Blocks, is_voter
 from nearkin.search.metrics.other import LARGEST, refuse_sparse
 from nearkin.search.selection import kth_smallest
-from nearkin.search.vector import first_lane, get, lane_of, later_lanes, load, put, splat, store
+from nearkin.search.vector import (
+    first_lane,
+    get,
+    lane_of,
+    later_lanes,
+    load,
+    prefetch,
+    put,
+    splat,
+    store,
+)
 
 # Rounding moves a screened key by under (terms + 4) * 2^-52 of the two sizes: so by less than this
 # for rows of up to forty million cells.
 SLACK = 1e-8
+HEAD = 128  # The cells of a column that are fetched ahead. The processor follows on from there.
 
 
 class Ragged(NamedTuple):
@@ -144,6 +155,7 @@ def _scan(
     sizes, (starts, columns, values) = points.sizes, queries.cells
     for query, scale in enumerate(queries.scales):
         for cell in range(starts[query], starts[query + 1]):
+            _fetch_ahead(by_column, columns, cell)
             _add_overlaps(by_column, columns[cell], values[cell] * scale, norm, overlaps)
         if scale == 0:  # Rows of zeros are at right angles to all rows but each other.
             for point in range(len(points.scales)):
@@ -217,6 +229,18 @@ def _cut_back(keys: np.ndarray, n: int, k: int, scratch: np.ndarray) -> float:
     for i in range(below, k):
         keys[i] = kth
     return kth
+
+
+@inline
+def _fetch_ahead(by_column: Ragged, columns: np.ndarray, cell: int) -> None:
+    """Most columns are too short for the processor to notice in time that they are being read."""
+    last = len(columns) - 1
+    prefetch(by_column.starts, np.int64(columns[min(cell + 4, last)]))
+    upcoming = columns[min(cell + 1, last)]
+    start, stop = by_column.starts[upcoming], by_column.starts[upcoming + 1]
+    for at in range(start, min(stop, start + HEAD), 8):
+        prefetch(by_column.places, at)
+        prefetch(by_column.values, at)
 
 
 @inline
