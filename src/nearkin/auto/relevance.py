@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.auto.examples import Examples
-from nearkin.auto.manhattan import Floats, Manhattan
+from nearkin.auto.manhattan import Floats, Manhattan, soft_votes
 
 STEPS, QUERIES, VOTERS = 30, 96, 768
 """Each step draws this many queries and voters. Fewer cost accuracy, and more cost time."""
@@ -20,8 +20,6 @@ MOMENTUM, MEMORY = 0.7, 0.9
 """How much of the running gradient, and of its running square, outlasts a step."""
 SHARPNESS = 2.0
 """The standard deviation of a query's distances at the start, where a few dozen rows vote."""
-FAINTEST = 40.0
-"""Votes fade no further than exp(-40): smaller numbers are denormal in products, and slow."""
 JUDGES, JUDGED_COLUMNS = 256, 64
 """Importance is measured on this many rows, for at most this many of the heaviest columns."""
 
@@ -30,7 +28,7 @@ def learn_weights(examples: Examples) -> Floats:
     """(features,) weights for the warped `examples.X`."""
     random = np.random.default_rng(0)
     X = examples.X
-    scatter = Manhattan(X[:QUERIES], X[:VOTERS]).distances().std(axis=1).mean()
+    scatter = Manhattan(X[:QUERIES], X[:VOTERS]).distances().std(axis=0).mean()
     logs = np.full(X.shape[1], np.log(SHARPNESS / (scatter or 1)), np.float32)
     heading, squares = np.zeros(len(logs)), np.zeros(len(logs))
     for step in range(1, STEPS + 1):
@@ -58,7 +56,8 @@ def importances(examples: Examples, sources: NDArray) -> NDArray[np.float64]:
     queries, donors = X[:JUDGES], np.roll(X[:JUDGES], 1, axis=0)
 
     def error(distances: Floats) -> float:
-        return weights @ ((_soft_shares(distances, voters) @ Y - Y[:JUDGES]) ** 2).sum(axis=1)
+        *_, predicted = _soft_vote(distances, voters, Y)
+        return weights @ ((predicted - Y[:JUDGES]) ** 2).sum(axis=1)
 
     def gaps(rows: Floats, features: NDArray | slice) -> Floats:
         return Manhattan(rows[:, features], X[:, features]).distances()
@@ -79,25 +78,25 @@ def _gradient(batch: Examples) -> Floats:
     """Of the first rows' squared error, by the logarithm of each weight in `batch.X`."""
     X, Y = batch.X, batch.targets()
     pairs = Manhattan(X[:QUERIES], X)
-    shares = _soft_shares(pairs.distances(), batch)
-    predicted = shares @ Y
-    errors = (predicted - Y[:QUERIES]) * batch.weights()[:QUERIES, None].astype(np.float32)
-    # Pushing a voter away moves the prediction away from that voter's target.
-    by_distance = np.dot(-errors, Y.T)
-    by_distance += (errors * predicted).sum(axis=1, keepdims=True)
-    by_distance *= shares
+    votes, sums, predicted = _soft_vote(pairs.distances(), batch, Y)
+    errors = (predicted - Y[:QUERIES]) * (batch.weights()[:QUERIES] / sums)[:, None]
+    # Pushing a voter away moves the prediction away from that voter's target. The column of ones
+    # lets one product give errors . (predicted - Y).
+    pulls = np.column_stack([-errors, (errors * predicted).sum(axis=1)]).astype(np.float32)
+    by_distance = np.column_stack([Y, np.ones(len(Y), np.float32)]) @ pulls.T
+    by_distance *= votes
     return pairs.weighted_gaps(by_distance)
 
 
-def _soft_shares(distances: Floats, voters: Examples) -> Floats:
-    """Overwrite the distances from the first voters to all of them with shares of their votes."""
+def _soft_vote(distances: Floats, voters: Examples, Y: Floats) -> tuple[Floats, Floats, Floats]:
+    """The votes, their sums and the mean of `Y` under them, for the first voters as queries.
+
+    The (voters, queries) `distances` are overwritten.
+    """
+    m = distances.shape[1]
     if voters.groups is None:
         np.fill_diagonal(distances, 1e30)
     else:
-        distances[voters.groups[: len(distances), None] == voters.groups] = 1e30
-    np.subtract(distances.min(axis=1, keepdims=True), distances, out=distances)
-    shares = np.exp(np.maximum(distances, -FAINTEST, out=distances), out=distances)
-    if voters.class_factors is not None:
-        shares *= (voters.weights() / voters.class_factors.max()).astype(np.float32)
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares
+        distances[voters.groups[:, None] == voters.groups[:m]] = 1e30
+    votes, sums = soft_votes(distances, voters.weights().astype(np.float32))
+    return votes, sums, votes.T @ Y / sums[:, None]
