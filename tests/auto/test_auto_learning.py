@@ -48,7 +48,7 @@ def test_a_trend_is_the_solution_of_its_kriging_system(p):
     for x, y, estimates in zip(offsets, targets, found, strict=True):
         lengths = np.linalg.norm(x, p, axis=1)
         walk = (lengths[:, None] + lengths - cdist(x, x, "minkowski", p=p)) / 2 / lengths.max()
-        covariance = walk + trend.SLOPE * x @ x.T / (x * x).sum(axis=1).mean()
+        covariance = walk + 4 * x @ x.T / (x * x).sum(axis=1).mean()
         for noise, estimate in zip([0.1, 1], estimates, strict=True):
             weights = np.linalg.solve(covariance + noise * np.eye(12), np.ones(12))
             np.testing.assert_allclose(estimate, weights @ y / weights.sum(), atol=1e-4)
@@ -56,7 +56,7 @@ def test_a_trend_is_the_solution_of_its_kriging_system(p):
 
 def test_a_trend_among_copies_is_their_mean():
     targets = np.arange(4, dtype=np.float32).reshape(1, 4, 1)
-    followed = trend.follow(np.zeros((1, 4, 2), np.float32), 1, targets, trend.NOISES)
+    followed = trend.follow(np.zeros((1, 4, 2), np.float32), 1, targets, [0.04, 0.4])
     np.testing.assert_allclose(followed, 1.5, rtol=1e-6)
 
 

@@ -27,7 +27,10 @@ class Option(NamedTuple):
     k: int
     weights: str = "tapered"
     noise: float = 0.0
-    """One of `trend.NOISES`, or 0 for the vote itself."""
+    """The trend's, or 0 for the vote itself."""
+    slope: float = 1.0
+    euclidean: bool = False
+    """Whether the trend measures so in any space. Under Manhattan distance it is additive."""
 
 
 class Part(NamedTuple):
@@ -85,12 +88,18 @@ class Panel:
             places, groups = index.training_rows(_each(queries)[near.queries]), queries.groups
         else:
             places, groups = queries[near.queries], None
-        k, noises = options[0].k, [option.noise for option in options]
+        k, kinds = options[0].k, [(2 if o.euclidean else self.space.p, o.slope) for o in options]
+        noises = np.array([option.noise for option in options])
         _, rows = index.first_rows(near, k, groups)
 
         def follow(part: slice) -> NDArray[np.float64]:
             offsets = index.training_rows(rows[part]) - places[part, None]
-            return trend.follow(offsets, self.space.p, examples.targets(rows[part]), noises)
+            targets = examples.targets(rows[part])
+            estimates = np.empty((len(offsets), len(options), targets.shape[2]))
+            for p, slope in set(kinds):
+                alike = [kind == (p, slope) for kind in kinds]
+                estimates[:, alike] = trend.follow(offsets, p, targets, noises[alike], slope)
+            return estimates
 
         width = k * (index.n_columns + examples.n_classes)
         parts = threads.slices(len(rows), trend.LANES * (1 + CHUNK_CELLS // (width * trend.LANES)))

@@ -16,7 +16,6 @@ from nearkin.auto.ordering import deal
 from nearkin.auto.picking import pick
 from nearkin.auto.relevance import VOTERS, importances
 from nearkin.auto.spaces import Space, fixed_spaces, learned_spaces
-from nearkin.auto.trend import K_FOR_CLASSES, K_FOR_NUMBERS, NOISES
 from nearkin.auto.warp import Warp
 from nearkin.search import LeftOut, threads
 
@@ -24,6 +23,13 @@ KS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100, 150, 220, 330)
 """The ladder of ks. It stops at 100, or at the square root of the rows if that is more."""
 EVEN_KS = (3, 5, 7, 10, 20, 45, 100)
 """Equal votes are tried too. They suit embeddings, whose neighbours are all about as far."""
+CLASS_TRENDS = (Option(30, noise=0.04), Option(30, noise=0.4))
+NUMBER_TRENDS = (
+    Option(60, noise=0.04, slope=4.0),
+    Option(60, noise=0.4, slope=4.0),
+    Option(60, noise=0.1, slope=4.0, euclidean=True),
+)
+"""A trend's cost is cubic in its k. Numbers gain more from trends than classes do."""
 FOLDS = 3
 FEWEST_TO_LEARN = 8
 """With fewer rows than this outside a fold, no space is learned."""
@@ -115,8 +121,8 @@ def _options(examples: Examples, k: int | None) -> list[Option]:
     most = min(examples.most_neighbours(), max(100, np.sqrt(len(examples.y))))
     options = [Option(k) for k in KS if k <= most]
     if examples.class_factors is None:  # a trend estimates the shares as they are, unweighted
-        k = min(K_FOR_CLASSES if examples.n_classes else K_FOR_NUMBERS, options[-1].k)
-        options += [Option(k, noise=noise) for noise in NOISES]
+        trends = CLASS_TRENDS if examples.n_classes else NUMBER_TRENDS
+        options += [trend._replace(k=min(trend.k, options[-1].k)) for trend in trends]
     options += [Option(k, "uniform") for k in EVEN_KS if k <= most]
     return options
 

@@ -7,21 +7,13 @@ the query's have a known covariance C, and the best weights are proportional to 
 sum to 1 but may be negative, which is why a trend is shown as a step after the vote.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from nearkin.auto.manhattan import Floats, in_lanes
 from nearkin.search.jit import inline, kernel
 from nearkin.search.vector import Lanes, load, magnitude, maximum, splat, sqrt, store
 
-K_FOR_CLASSES, K_FOR_NUMBERS = 30, 60
-"""The neighbours that a trend is fitted to. Its cost is cubic in them, and numbers gain more."""
-NOISES = (0.04, 0.4)
-"""The noise variances on offer, where the walk gains a variance of 1 out to the last neighbour."""
-SLOPE = 1.0
-"""The variance that the slope adds at a typical neighbour."""
 LANES = 32
 """Queries are solved side by side, one in each lane, so the batch leaves no trace in the bits."""
 TINY = np.float32(1e-30)
@@ -29,19 +21,20 @@ TINY = np.float32(1e-30)
 
 
 def follow(
-    offsets: Floats, p: int, targets: Floats, noises: Sequence[float]
+    offsets: Floats, p: int, targets: Floats, noises: ArrayLike, slope: float = 1.0
 ) -> NDArray[np.float64]:
     """(queries, noises, columns) estimates, which stay within the range of the neighbours'.
 
     `offsets` (queries, k, coordinates) lead from each query to its neighbours, whose `targets` are
-    (queries, k, columns). Distances are Minkowski's, with `p` 1 or 2.
+    (queries, k, columns). Distances are Minkowski's, with `p` 1 or 2. The walk gains a variance of
+    1 out to the last neighbour; `noises` are variances too, as is `slope` at a typical neighbour.
     """
     n, k, _ = offsets.shape
+    noises = np.array(noises, np.float32)
     strips = in_lanes(offsets, LANES)
     solved = np.empty((len(strips), len(noises), k, LANES), np.float32)
     walk, products, factor = np.empty((3, k, k, LANES), np.float32)
-    variances = np.array(noises, np.float32)
-    _weigh(strips, p == 1, np.float32(SLOPE), variances, walk, products, factor, solved)
+    _weigh(strips, p == 1, np.float32(slope), noises, walk, products, factor, solved)
     weights = np.ascontiguousarray(solved.transpose(0, 3, 1, 2), np.float64).reshape(
         -1, len(noises), k
     )
