@@ -59,11 +59,13 @@ class Rare(Blocks):
 
 def _distances(metric: OtherMetric, queries: Any, points: Any) -> np.ndarray:
     from scipy.spatial.distance import cdist
-    from sklearn.metrics import DistanceMetric, pairwise_distances
+    from sklearn.metrics import pairwise_distances
 
     name, params = metric.name, metric.params
-    if name == "braycurtis" and not params:  # SciPy's differs where cells are negative.
-        name = DistanceMetric.get_metric(name)
+    if name == "braycurtis" and not params:
+        # SciPy's own differs where cells are negative, and scikit-learn's keeps to one core.
+        sizes = np.abs(queries).sum(axis=1)[:, None] + np.abs(points).sum(axis=1)
+        return np.divide(cdist(queries, points, "cityblock"), sizes, out=sizes, where=sizes > 0)
     if isinstance(name, str):
         if name in YES_OR_NO:
             queries, points = queries != 0, points != 0
