@@ -44,7 +44,7 @@ def test_a_trend_follows_a_slope_that_a_mean_lags(p):
 def test_a_trend_is_the_solution_of_its_kriging_system(p):
     r = np.random.default_rng(0)
     offsets, targets = r.normal(size=(40, 12, 5)), r.normal(size=(40, 12, 2))
-    found = trend.follow(offsets.astype(np.float32), p, targets.astype(np.float32), [0.1, 1])
+    found = trend.follow(offsets.astype(np.float32), p, targets.astype(np.float32), [0.1, 1], 4)
     for x, y, estimates in zip(offsets, targets, found, strict=True):
         lengths = np.linalg.norm(x, p, axis=1)
         walk = (lengths[:, None] + lengths - cdist(x, x, "minkowski", p=p)) / 2 / lengths.max()
