@@ -1,73 +1,20 @@
-"""Time a file's way to predictions against pandas and scikit-learn, and how reading grows.
+"""How the time and memory of reading a table, and of `nearkin predict`, grow with its rows.
 
-    python -m benchmarks.tables [FOLDER]
+    python -m benchmarks.tables
 
-FOLDER holds adult-train.csv (UCI's adult.data) and diamonds.csv (ggplot2's). Both sides read the
-file, encode it, fit on four rows in five and predict the rest with k=10. Growth is measured on a
-made-up table, each size in a process of its own.
+The table is made up, and each size runs in a process of its own.
 """
 
 import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 import numpy as np
 
 import nearkin
-from nearkin.tables import read_batches, read_target
-
-K = 10
-TABLES = [("adult-train.csv", 14, "Classifier"), ("diamonds.csv", 6, "Regressor")]
-
-
-def ours(path, target, kind):
-    table = nearkin.read_table(path)
-    y, X = read_target(table, target + 1).values, table.drop(target + 1)
-    test = np.arange(len(y)) % 5 == 0
-    encoder = nearkin.TableEncoder()
-    model = getattr(nearkin, f"KNeighbors{kind}")(K)
-    model.fit(encoder.fit_transform(X.take(~test)), y[~test])
-    return model.predict(encoder.transform(X.take(test))), y[test]
-
-
-def theirs(path, target, kind):
-    import pandas as pd
-    from sklearn import neighbors
-    from sklearn.compose import make_column_selector, make_column_transformer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
-    X = pd.read_csv(path, header=None if kind == "Classifier" else 0)
-    y = X.pop(X.columns[target]).to_numpy()
-    test = np.arange(len(y)) % 5 == 0
-    X.columns = X.columns.astype(str)
-    encoder = make_column_transformer(
-        (StandardScaler(), make_column_selector(dtype_include="number")),
-        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-    )
-    model = make_pipeline(encoder, getattr(neighbors, f"KNeighbors{kind}")(K))
-    return model.fit(X[~test], y[~test]).predict(X[test]), y[test]
-
-
-def timed(job, path, target, kind):
-    """The best of three runs after a first, and the error of the predictions."""
-    predicted, y = job(path, target, kind)
-    error = (
-        np.mean(predicted != y) if kind == "Classifier" else np.mean((predicted - y) ** 2) ** 0.5
-    )
-    return min(timeit.repeat(lambda: job(path, target, kind), number=1, repeat=3)), error
-
-
-def race(folder):
-    print("| file to predictions | nearkin | pandas and scikit-learn | ratio | errors |")
-    print("|---|---|---|---|---|")
-    for name, *task in TABLES:
-        (a, error_a), (b, error_b) = (timed(job, folder / name, *task) for job in (ours, theirs))
-        print(f"| {name} | {a:.3f} s | {b:.3f} s | {b / a:.1f}x | {error_a:.4g}, {error_b:.4g} |")
-    print()
+from nearkin.cli import main
 
 
 def write_table(path, n_rows):
@@ -84,36 +31,45 @@ def peak_megabytes():
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
 
 
-def measure(mode, path, small):
-    """Print the seconds and the added peak memory of one job. Runs in a process of its own."""
-    encoder = nearkin.TableEncoder().fit(nearkin.read_table(small))
+def encode(path, model):
+    nearkin.TableEncoder().fit_transform(nearkin.read_table(path))
+
+
+def predict(path, model):
+    assert main(["predict", model, path, "-o", f"{path}.out"]) == 0
+
+
+JOBS = {"reading and encoding": encode, "`nearkin predict`": predict}
+
+
+def measure(job, path, small, model):
+    """Print the seconds and the peak memory of one job, and its rise above a small one's."""
+    JOBS[job](small, model)
     before, start = peak_megabytes(), time.perf_counter()
-    if mode == "whole":
-        encoder.fit_transform(nearkin.read_table(path))
-    else:
-        for batch in read_batches(path):
-            encoder.transform(batch)
-    print(time.perf_counter() - start, peak_megabytes() - before)
+    JOBS[job](path, model)
+    print(time.perf_counter() - start, peak_megabytes() - before, peak_megabytes())
 
 
-def growth():
-    print("| reading and encoding | 200,000 rows | 2,000,000 rows | time | memory |")
-    print("|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        small, *paths = (Path(folder, f"{n_rows}.csv") for n_rows in (1000, 200_000, 2_000_000))
-        for path in (small, *paths):
-            write_table(path, int(path.stem))
-        for mode in ("whole", "in batches"):
-            commands = ([sys.executable, "-m", "benchmarks.tables", mode, p, small] for p in paths)
-            few, many = (np.array(subprocess.check_output(c).split(), float) for c in commands)
-            cells = [f"{seconds:.2f} s, {memory:.0f} MB" for seconds, memory in (few, many)]
-            print("|", " | ".join([mode, *cells, *(f"{ratio:.1f}x" for ratio in many / few)]), "|")
+def growth(folder):
+    small, *paths = (folder / f"{n_rows}.csv" for n_rows in (1000, 200_000, 2_000_000))
+    for path in (small, *paths):
+        write_table(path, int(path.stem))
+    model = folder / "model.npz"
+    nearkin.save(nearkin.TableModel("x0", model="plain", k=10).fit(small), model)
+    print("| | 200,000 rows | 2,000,000 rows | time | added memory | the process's memory |")
+    print("|---|---|---|--:|--:|--:|")
+    for job in JOBS:
+        commands = (
+            [sys.executable, "-m", "benchmarks.tables", job, p, small, model] for p in paths
+        )
+        few, many = (np.array(subprocess.check_output(c).split(), float) for c in commands)
+        cells = [f"{seconds:.2f} s, +{added:.0f} MB" for seconds, added, _ in (few, many)]
+        print("|", " | ".join([job, *cells, *(f"{ratio:.1f}x" for ratio in many / few)]), "|")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 4:
+    if sys.argv[1:]:
         measure(*sys.argv[1:])
     else:
-        if len(sys.argv) == 2:
-            race(Path(sys.argv[1]))
-        growth()
+        with tempfile.TemporaryDirectory() as folder:
+            growth(Path(folder))

@@ -75,6 +75,7 @@ def choose(examples: Examples, warp: Warp, sources: NDArray, k: int | None) -> C
     if len(pool.y) < len(examples.y):
         best = int(pick(answers, pool.take(probes))[0].reshape(len(spaces), -1).sum(1).argmax())
         spaces = [spaces[best]]
+        del answers  # room for the full index
         options, answers = _try([trials[best]], examples, warp, k)
 
     shares, honest = pick(answers, pool.take(probes))

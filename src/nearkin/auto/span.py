@@ -45,7 +45,7 @@ class Span(NamedTuple):
         ranges = X.max(axis=0) - lows
         ranges[ranges == 0] = 1
         sample = content_order(X)[: max(LANDMARKS, CHECKED_CELLS // X.shape[1])]
-        landmarks, others = np.split((X[sample] - lows) / ranges, [LANDMARKS])
+        landmarks, others = ((X[rows] - lows) / ranges for rows in np.split(sample, [LANDMARKS]))
         index = Index(landmarks, Metric.named())
         usual_gap = 0.0
         if len(landmarks) > 1:
