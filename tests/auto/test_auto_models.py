@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +9,7 @@ from threadpoolctl import threadpool_info
 
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, KNeighborsClassifierCV, TableEncoder
 from nearkin.auto import choosing
+from nearkin.search import Index
 
 
 @parametrize_with_checks([AutoKNNClassifier(), AutoKNNRegressor()])
@@ -45,6 +48,22 @@ def test_fit_keeps_no_alias_and_leaves_blas_as_it_was():
     X *= -1
     assert np.array_equal(model.predict(queries), predicted)
     assert [library["num_threads"] for library in threadpool_info()] == before
+
+
+def test_fit_leaves_no_index_for_the_garbage_collector(train):
+    """Each is a copy of the table."""
+
+    def indexes():
+        return sum(type(thing) is Index for thing in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = indexes()
+        AutoKNNClassifier().fit(train[0], train[1])
+        assert indexes() == before
+    finally:
+        gc.enable()
 
 
 def test_xor_is_found_among_noise():

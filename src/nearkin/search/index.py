@@ -235,15 +235,8 @@ class Index:
         groups = queries.groups.of_point
         groups = engine.arrange(groups) if len(groups) else groups
 
-        def answer(batch: np.ndarray, request: Request = request) -> list[Result]:
-            near, crowded = self._find(queries, batch, groups, request)
-            results = [then(near)] if len(near.queries) else []
-            if len(crowded):
-                roomier = request._replace(room=request.room * MORE_ROOM)
-                for part in threads.slices(len(crowded), 1 + BATCH_ENTRIES // roomier.room):
-                    threads.check_interrupted()
-                    results += answer(crowded[part], roomier)
-            return results
+        def answer(batch: np.ndarray) -> list[Result]:
+            return self._answer(queries, batch, groups, request, then)
 
         if n == 1:
             return iter(answer(np.zeros(1, np.int64)))
@@ -252,6 +245,27 @@ class Index:
         order = self._visiting_order(queries)
         batches = [order[part] for part in threads.slices(n, size)]
         return _reported(threads.each(answer, batches), size, n)
+
+    def _answer(
+        self,
+        queries: _Queries,
+        batch: np.ndarray,
+        groups: np.ndarray,
+        request: Request,
+        then: Callable[[Neighbourhood], Result],
+    ) -> list[Result]:
+        """`then` of a batch, and of the queries that had to be asked again with more room.
+
+        A closure that called itself would be a cycle, which keeps a dropped index in memory.
+        """
+        near, crowded = self._find(queries, batch, groups, request)
+        results = [then(near)] if len(near.queries) else []
+        if len(crowded):
+            roomier = request._replace(room=request.room * MORE_ROOM)
+            for part in threads.slices(len(crowded), 1 + BATCH_ENTRIES // roomier.room):
+                threads.check_interrupted()
+                results += self._answer(queries, crowded[part], groups, roomier, then)
+        return results
 
     def _visiting_order(self, queries: _Queries) -> np.ndarray:
         """Queries that are near each other read the same points, so they go together."""
