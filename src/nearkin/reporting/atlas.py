@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
+from nearkin import blas
 from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.model.table_model import TableModel
 from nearkin.tables.plans import ColumnPlan
@@ -161,7 +162,8 @@ def _blends(X: NDArray, labels: NDArray) -> tuple[Axis, Axis]:
     X = X - X.mean(axis=0, dtype=np.float64)
     first: dict[bytes, int] = {}
     original = [first.setdefault(row.tobytes(), place) for place, row in enumerate(X)]
-    whitened, sizes, _ = randomized_svd(X, n_components, n_iter=2, random_state=0)
+    with blas.one_thread():  # NumPy's and SciPy's threads would wait on each other.
+        whitened, sizes, _ = randomized_svd(X, n_components, n_iter=2, random_state=0)
     varies = sizes > 1e-6 * sizes[0]
     whitened, sizes = whitened[:, varies], sizes[varies]
     sums = np.zeros((labels.max() + 1, len(sizes)))
