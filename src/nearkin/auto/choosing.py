@@ -65,14 +65,15 @@ def choose(examples: Examples, warp: Warp, sources: NDArray, k: int | None) -> C
     if pool.most_neighbours() < (k or 1):  # the sample happens to be nearly all one group
         pool = examples
     fixed = fixed_spaces(warp, sources)
-    learned, folds = _learn(pool, warp, sources)
+    is_large = len(pool.y) < len(examples.y)
+    learned, folds = _learn(pool, warp, sources, lean=is_large)
     probes = np.concatenate([fold.probes for fold in folds])
     spaces = fixed + learned
     trials = [[(space, probes)] for space in fixed]
     trials += [[(fold.spaces[i], fold.probes) for fold in folds] for i in range(len(learned))]
 
     options, answers = _try(trials, pool, warp, k)
-    if len(pool.y) < len(examples.y):
+    if is_large:
         best = int(pick(answers, pool.take(probes))[0].reshape(len(spaces), -1).sum(1).argmax())
         spaces = [spaces[best]]
         del answers  # room for the full index
@@ -93,7 +94,9 @@ def choose(examples: Examples, warp: Warp, sources: NDArray, k: int | None) -> C
     return Choice(parts, probes, honest, ks, votes, importance)
 
 
-def _learn(examples: Examples, warp: Warp, sources: NDArray) -> tuple[list[Space], list[_Fold]]:
+def _learn(
+    examples: Examples, warp: Warp, sources: NDArray, *, lean: bool
+) -> tuple[list[Space], list[_Fold]]:
     """The learned spaces to keep, and the folds on which to try them."""
     n = len(examples.y)
     fold_of = deal(n, examples.groups, FOLDS)
@@ -109,7 +112,7 @@ def _learn(examples: Examples, warp: Warp, sources: NDArray) -> tuple[list[Space
         return [], [_Fold(rows, []) for rows in probes]
 
     def learn(rows: NDArray) -> list[Space]:
-        return learned_spaces(examples.take(rows), warp, sources)
+        return learned_spaces(examples.take(rows), warp, sources, lean)
 
     spaces = list(threads.each(learn, lessons))
     return spaces[-1], list(map(_Fold, probes, spaces))

@@ -78,28 +78,34 @@ def fixed_spaces(warp: Warp, sources: NDArray) -> list[Space]:
     return [plain, plain._replace(kind="cosine", p=2)]
 
 
-def learned_spaces(examples: Examples, warp: Warp, sources: NDArray) -> list[Space]:
-    """The spaces that are fitted to the target, starting with the weighted one."""
+def learned_spaces(examples: Examples, warp: Warp, sources: NDArray, lean: bool) -> list[Space]:
+    """The spaces that are fitted to the target, starting with the weighted one.
+
+    If `lean`, none has more coordinates than the table has features.
+    """
     examples = examples._replace(X=warp.apply(examples.X))
     weights = learn_weights(examples)
     heaviest, n_kept = _by_heft(examples.X, weights)
     kept = heaviest[:n_kept]
     spaces = [Space("weighted", 1, kept, weights[kept])]
     if examples.n_classes <= MOST_CLASSES_FOR_EFFECTS:
-        spaces.append(_effects(examples, kept, warp, sources))
+        widest = len(sources) if lean else MOST_WEIGHTED
+        spaces.append(_effects(examples, kept, warp, sources, widest))
     if examples.n_classes:
         spaces.append(_discriminant(examples, heaviest[:MOST_DISCRIMINANT]))
     return spaces
 
 
-def _effects(examples: Examples, features: NDArray, warp: Warp, sources: NDArray) -> Space:
+def _effects(
+    examples: Examples, features: NDArray, warp: Warp, sources: NDArray, widest: int
+) -> Space:
     """The features beside their effects and the additive model's totals, all weighted afresh."""
     terms, matrix = learn_effects(examples, features, warp.graded, sources)
     d = len(features)
     places = Space("effects", 1, features, np.ones(d, np.float32), terms, matrix).of(examples.X)
     weights = learn_weights(examples._replace(X=places))
     heaviest, n_kept = _by_heft(places, weights)
-    kept = np.sort(heaviest[:n_kept])
+    kept = np.sort(heaviest[: min(n_kept, widest)])
     direct, derived = kept[kept < d], kept[kept >= d]
     matrix = matrix[:, derived - d] * weights[derived]
     return Space("effects", 1, features[direct], weights[direct], terms, matrix)
