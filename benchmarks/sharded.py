@@ -135,7 +135,7 @@ def fit_and_predict(address, n_rows):
         return fitted - started, perf_counter() - asked, peak_bytes()
 
 
-def memory(n_workers=6) -> None:
+def memory(n_workers=8) -> None:
     print(f"{n_workers} workers, each limited to {MEMORY_LIMIT / 1e9:g} GB; 1,000 queries.\n")
     print("| rows | data | fit | predict | client's peak | fullest worker's peak |")
     print("|--:|--:|--:|--:|--:|--:|")

@@ -21,6 +21,8 @@ from nearkin.search.metric import check_values
 # Each shard costs every query a toll, so shards are as large as is safe. Building one takes about
 # four times its bytes, which must fit beside those that the worker holds already.
 SHARDS_IN_MEMORY, LARGEST_SHARD = 16, 1 << 30
+# Past this share of the memory, shards go to disk and back, and a full worker needs smaller ones.
+SPILLING_SHARE, SPILLING_SHARDS_IN_MEMORY = 0.4, 48
 SMALLEST_CUT = 32 << 20  # Smaller chunks are not worth cutting up for idle threads.
 
 
@@ -49,8 +51,11 @@ def as_shards(X: Any) -> da.Array:
 
 def shard_lengths(X: da.Array) -> list[int]:
     """Equal shards, and equally many for each thread: a query waits for the slowest."""
-    n_threads = len(seats()) or 1
-    largest = min(LARGEST_SHARD, thread_memory() / SHARDS_IN_MEMORY)
+    n_threads, memory = len(seats()) or 1, thread_memory()
+    spills = X.nbytes > SPILLING_SHARE * memory * n_threads
+    largest = min(
+        LARGEST_SHARD, memory / (SPILLING_SHARDS_IN_MEMORY if spills else SHARDS_IN_MEMORY)
+    )
     count = n_threads * math.ceil(X.nbytes / largest / n_threads)
     count = min(count, max(X.numblocks[0], math.ceil(X.nbytes / min(largest, SMALLEST_CUT))))
     count = min(count, len(X))

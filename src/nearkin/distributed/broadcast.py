@@ -2,7 +2,6 @@
 
 import hashlib
 import pickle
-import warnings
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,17 +12,14 @@ import numpy as np
 from distributed import get_client
 
 from nearkin.distributed.arrays import each_chunk, lengths_of, stacked
+from nearkin.distributed.cluster import thawed
 
 _sent: WeakKeyDictionary = WeakKeyDictionary()
 """The future of each living model that was sent to a cluster, which keeps it there."""
 
 
 def shared(model: Any) -> Any:
-    """The model as it is now, as an input for tasks. Each worker that needs it gets it once.
-
-    It travels as bytes, so that the scheduler does not rebuild its index, and in a task, so that
-    the scheduler can send it again if the workers that have it die.
-    """
+    """The model as it is now, as an input for tasks. Each worker that needs it gets it once."""
     frozen = cloudpickle.dumps(model)
     key = f"model-{hashlib.sha256(frozen).hexdigest()}"
     try:
@@ -32,9 +28,7 @@ def shared(model: Any) -> Any:
         return dask.delayed(pickle.loads)(frozen, dask_key_name=key)
     future = _sent.get(model)
     if future is None or future.key != key or future.client is not client or future.cancelled():
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            future = _sent[model] = client.submit(pickle.loads, frozen, key=key)
+        future = _sent[model] = thawed(frozen, key)
     return future
 
 

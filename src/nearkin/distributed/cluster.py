@@ -1,5 +1,7 @@
 """Reaching the cluster, and running tasks on it."""
 
+import pickle
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -12,6 +14,7 @@ from math import inf
 from typing import Any
 from uuid import uuid4
 
+import cloudpickle
 import dask
 from dask.delayed import Delayed
 from dask.utils import ensure_dict, funcname
@@ -121,9 +124,20 @@ def task(function: Callable, /, *inputs: Any, **constants: Any) -> Delayed:
     return dask.delayed(call, pure=False)(*inputs, dask_key_name=key)
 
 
-def constant(value: Any) -> Delayed:
+def constant(value: Any) -> Future:
     """An input for many tasks, which travels to each worker once."""
-    return task(_itself, value=value)
+    return thawed(cloudpickle.dumps(value), f"constant-{uuid4().hex}")
+
+
+def thawed(frozen: bytes, key: str) -> Future:
+    """A pickled value, on the workers.
+
+    It travels as bytes, so that the scheduler builds nothing from it, and in a task, so that the
+    scheduler can send it again if the workers that have it die.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return current_client().submit(pickle.loads, frozen, key=key)
 
 
 def combined(function: Callable, parts: Sequence[Delayed], **constants: Any) -> Delayed:

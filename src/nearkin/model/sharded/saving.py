@@ -69,11 +69,12 @@ def save_shards(model: ShardedModel, folder: Path) -> None:
         span = {name: np.asarray(array) for name, array in model.voter_.span._asdict().items()}
         write_archive(folder / MANIFEST, *saving.contents(model, (voter, span)))
     except BaseException:
-        with suppress(OSError):
-            for path in paths:
-                path.unlink(missing_ok=True)
-            if is_new:
-                folder.rmdir()
+        if _token(folder) != token:  # or only the last step was interrupted, and the save stands
+            with suppress(OSError):
+                for path in paths:
+                    path.unlink(missing_ok=True)
+                if is_new:
+                    folder.rmdir()
         raise
     for path in outdated:
         path.unlink(missing_ok=True)
@@ -109,6 +110,11 @@ def _read_manifest(folder: Path) -> tuple[Facts, Arrays]:
     if not (folder / MANIFEST).is_file():
         raise ValueError(f"{folder} is not a nearkin model: it has no {MANIFEST}.")
     return read_archive(folder / MANIFEST)
+
+
+def _token(folder: Path) -> str | None:
+    """What names the shards of the model in a folder, if there is one."""
+    return _read_manifest(folder)[0]["voter"].get("token") if (folder / MANIFEST).exists() else None
 
 
 def _parts(folder: Path) -> set[Path]:
