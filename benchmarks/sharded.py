@@ -113,7 +113,8 @@ def rates(n_rows=250_000, n_queries=8192) -> None:
     print(f"| searching, a query and shard | {find / n_queries * 1e6:.0f} µs |")
     print(f"| merging, a query and shard | {merging / n_queries * 1e6:.2f} µs |")
     print(f"| findings, a query and shard | {len(pickle.dumps(found)) / n_queries:.0f} bytes |")
-    print(f"| a shard's memory | {sys.getsizeof(shard) / n_rows:.0f} bytes a row |")
+    a_row = sys.getsizeof(shard) / n_rows
+    print(f"| a shard's memory, as Dask is told it | {a_row:.0f} bytes a row |")
     print(f"| a task that does next to nothing | {a_task * 1e3:.1f} ms |\n", flush=True)
 
 

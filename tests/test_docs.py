@@ -24,7 +24,7 @@ def empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
 def test_the_code_of_a_page_runs(page):
-    namespace = {"__name__": "manual"}
+    namespace = {"__name__": "__main__"}
     for number, block in enumerate(python_blocks(page), 1):
         exec(compile(block, f"{page.name}, block {number}", "exec"), namespace)
 
