@@ -114,6 +114,13 @@ def test_groups_are_left_out_together():
     assert (alone.left_out(groups).argmax(axis=1) == y).mean() < 0.75
 
 
+def test_a_sample_gives_one_large_group_its_fair_share(monkeypatch):
+    monkeypatch.setattr(choosing, "MOST_TO_LEARN", 400)
+    X = np.random.default_rng(0).normal(size=(900, 2))
+    model = AutoKNNClassifier().fit(X, X[:, 0] > 0, groups=np.arange(900).clip(min=269))
+    assert np.mean(model.left_out_rows_ < 270) == pytest.approx(0.3, abs=0.08)
+
+
 def test_class_weights_move_the_decision():
     r = np.random.default_rng(0)
     y = r.random(3000) < 0.05

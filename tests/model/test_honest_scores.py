@@ -104,3 +104,12 @@ def test_one_group_or_one_time_is_refused():
     for role in ("groups", "time"):
         with pytest.raises(ValueError, match=f"--{role} needs"):
             TableModel("y", **{role: "same"}).fit(table)
+
+
+def test_finding_a_rare_class_beats_the_usual_answer_and_noise_does_not():
+    x = np.random.default_rng(0).normal(size=(2, 3000))
+    x[0, :1000] = 0  # one large group of copies, which widens the score's range
+    rare = (x[0] + 0.3 * x[1] * (x[0] != 0)) > 2
+    for y, useless in (rare, False), (x[1] > 2, True):
+        model = TableModel("y", model="plain", k=15).fit({"x": x[0], "z": x[0] ** 3, "y": y})
+        assert any("not clearly better" in line for line in summarise(model)["cautions"]) == useless

@@ -103,8 +103,8 @@ def _learn(
     most_probes = max(FEWEST_PROBES, MOST_ANSWER_CELLS // (examples.n_classes or 1))
     if n > min(MOST_TO_LEARN, most_probes):
         # With rows to spare, one fold is enough, and the spaces that it tries are the ones kept.
-        probes = [np.flatnonzero(fold_of == 0)[: min(MOST_PROBES, most_probes)]]
-        lessons = [np.flatnonzero(fold_of != 0)[:MOST_TO_LEARN]]
+        asked, others = _sample(fold_of == 0, examples.groups, min(MOST_PROBES, most_probes))
+        probes, lessons = [asked], [others[:MOST_TO_LEARN]]
     else:
         probes = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
         lessons = [*(np.setdiff1d(np.arange(n), rows) for rows in probes), np.arange(n)]
@@ -116,6 +116,17 @@ def _learn(
 
     spaces = list(threads.each(learn, lessons))
     return spaces[-1], list(map(_Fold, probes, spaces))
+
+
+def _sample(in_fold: NDArray, groups: NDArray | None, most: int) -> tuple[NDArray, NDArray]:
+    """At most so many probes, and the rows that share no group with them."""
+    if groups is not None:
+        # A fold has all of a large group or none of it. The leading rows have its fair share.
+        probes = np.arange(min(most, len(groups) // FOLDS))
+        others = np.flatnonzero(~np.isin(groups, groups[probes]))
+        if len(others) >= len(probes):
+            return probes, others
+    return np.flatnonzero(in_fold)[:most], np.flatnonzero(~in_fold)
 
 
 def _options(examples: Examples, k: int | None) -> list[Option]:

@@ -80,7 +80,7 @@ def _fail(message: object, status: int = FAILED) -> int:
 
 def _about(error: OSError) -> str:
     way_out = {
-        errno.ENOSPC: " Free some space, or write elsewhere with -o.",
+        errno.ENOSPC: " Free some space, or write elsewhere.",
         errno.ENOENT: " Check the name and the folder.",
     }.get(error.errno or 0, "")
     return f"{error.filename or 'The output'}: {error.strerror or error}.{way_out}"

@@ -1,13 +1,18 @@
 """The sentences of a summary: which question a score answers, and what it might hide."""
 
+import math
+
 from nearkin.model.evidence import Trial
 from nearkin.model.table_model import TableModel
-from nearkin.reporting.facts import Summary
+from nearkin.reporting.facts import Result, Summary
 from nearkin.reporting.text import figure, percent
 from nearkin.tables.names import counted
 
 # A class is rare when the commonest has this many times its rows.
 RARE = 4
+
+# In standard errors. It is more than the usual two, since copied rows count again.
+CLEAR_LEAD = 3
 
 # Choosing k on the rows that also score it flatters by about a point under 500 rows, and by
 # several at 30. The automatic model's score allows for its choices, until rows are very few.
@@ -65,10 +70,20 @@ def _no_better(summary: Summary) -> str | None:
     result, usual = summary["results"][0], summary["usual"]
     (low, high), baseline = result["range"], result["baseline"][result["measure"]]
     if isinstance(usual, str):
-        beaten, rival = low > baseline, f"{usual!r} ({percent(baseline)})"
+        beaten = low > baseline or _wins_row_by_row(result, (summary["classes"] or []).index(usual))
+        rival = f"{usual!r} ({percent(baseline)})"
     else:
         beaten, rival = high < baseline, f"the mean (RMSE {figure(baseline)})"
     return None if beaten else f"The model is not clearly better than always answering {rival}."
+
+
+def _wins_row_by_row(result: Result, usual: int) -> bool:
+    """A sign test on the rows where just one of the two is right, which a rare class needs."""
+    if result["kind"] not in ("rows", "copies") or result["measure"] != "accuracy":
+        return False
+    won = sum(n for true, given, n in result["confusion"] if true == given != usual)
+    lost = sum(n for true, given, n in result["confusion"] if true == usual != given)
+    return won - lost > CLEAR_LEAD * math.sqrt(won + lost)
 
 
 def _rare_class(summary: Summary) -> str | None:
