@@ -80,6 +80,11 @@ def test_an_estimator_that_cannot_shard_says_so(name):
         getattr(nearkin, name)().fit(da.from_array(X), y)
 
 
+def test_a_table_model_does_not_gather_the_rows():
+    with pytest.raises(ValueError, match="TableModel cannot shard"):
+        nearkin.TableModel("last").fit(da.from_array(X))
+
+
 def test_a_metric_that_cannot_shard(client):
     with pytest.raises(ValueError, match="Minkowski or cosine"):
         nearkin.NearestNeighbors(metric="canberra").fit(da.from_array(X))

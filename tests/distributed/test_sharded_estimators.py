@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.base import clone
 
 import nearkin
@@ -54,6 +55,7 @@ def test_neighbours_are_identical_through_blocks_and_a_tree_of_merges(uneven, mo
     for got, expected in zip(sharded.kneighbors(QUERIES), local.kneighbors(QUERIES), strict=True):
         assert type(got) is np.ndarray
         assert_array_equal(got, expected)
+    assert_array_equal(sharded.kneighbors(csr_array(QUERIES)), local.kneighbors(QUERIES))
     assert_array_equal(da.compute(*sharded.kneighbors()), local.kneighbors())
     assert_array_equal(sharded.kneighbors(QUERIES[:2], 120), local.kneighbors(QUERIES[:2], 120))
 

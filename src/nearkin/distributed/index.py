@@ -118,11 +118,11 @@ class ShardedIndex:
         """The arrays that `read(findings)` gives on the workers, with a row for each query."""
         blocks, jobs = self._ask(queries, question)
         answers = (task(read, job, **constants) for job in jobs)
-        if isinstance(queries, np.ndarray):
+        if not isinstance(queries, da.Array | LeftOut):
             parts = []
             for part in in_turn(answers, len(self.shards)):
                 parts.append(part)
-                progress.report(sum(blocks[: len(parts)]), len(queries))
+                progress.report(sum(blocks[: len(parts)]), sum(blocks))
             return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
         tasks = list(answers)
         arrays = [
@@ -138,8 +138,8 @@ class ShardedIndex:
         X, own, groups = self._prepare(queries, question)
         entries = question.k if question.radius is None else RADIUS_ENTRIES
         most = max(1, min(BLOCK_CELLS // self.n_columns, BLOCK_ENTRIES // entries))
-        if isinstance(X, np.ndarray):
-            parts = threads.slices(len(X), most)
+        if not isinstance(X, da.Array):
+            parts = threads.slices(X.shape[0], most)
             lengths: list[Any] = [part.stop - part.start for part in parts]
             blocks: Any = (dask.delayed(X[part]) for part in parts)
         else:
@@ -170,7 +170,7 @@ class ShardedIndex:
                 groups = current_client().compute(
                     chunks_of(aligned(queries.groups, self._X, "groups"))
                 )
-        elif isinstance(queries, np.ndarray):
+        elif not isinstance(queries, da.Array):
             check_values(queries, self._largest)
         if question.radius is None:
             check_k(question.k, self.n_rows, self.most_left_out(queries))

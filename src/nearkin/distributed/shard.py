@@ -52,8 +52,8 @@ class Shard:
 
         `groups` has one for each of the shard's rows. Without it each row's number is its group.
         """
-        nothing = Findings.none(len(X))
-        if not (self.n_rows and len(X)):
+        nothing = Findings.none(X.shape[0])
+        if not (self.n_rows and X.shape[0]):
             return nothing
         queries: NDArray | Visitors = X
         if own is not None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
 from nearkin import auto
+from nearkin.estimators.sharding import refuse_lazy
 from nearkin.model.answers import Answers, check_share, decide, reaches
 from nearkin.model.asking import typed_row
 from nearkin.model.evidence import Evidence, Test, Trial, gather_evidence, verdicts
@@ -91,6 +92,7 @@ class TableModel(Options):
 
     def fit(self, table: Any) -> Self:
         """Learn from the rows of a table that have a target."""
+        refuse_lazy(self, table)
         table = _read(table, target=None)
         options = self.named(table)
         name = str(options.target)
