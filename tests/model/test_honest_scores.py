@@ -109,7 +109,8 @@ def test_one_group_or_one_time_is_refused():
 def test_finding_a_rare_class_beats_the_usual_answer_and_noise_does_not():
     x = np.random.default_rng(0).normal(size=(2, 3000))
     x[0, :1000] = 0  # one large group of copies, which widens the score's range
-    rare = (x[0] + 0.3 * x[1] * (x[0] != 0)) > 2
+    rare = (x[0] + 0.1 * x[1]) > 2
     for y, useless in (rare, False), (x[1] > 2, True):
-        model = TableModel("y", model="plain", k=15).fit({"x": x[0], "z": x[0] ** 3, "y": y})
+        table = {f"x{power}": x[0] ** power for power in (1, 3, 5)} | {"y": y}
+        model = TableModel("y", model="plain", k=15).fit(table)
         assert any("not clearly better" in line for line in summarise(model)["cautions"]) == useless
