@@ -107,9 +107,9 @@ def test_one_group_or_one_time_is_refused():
 
 
 def test_finding_a_rare_class_beats_the_usual_answer_and_noise_does_not():
-    x = np.random.default_rng(0).normal(size=(2, 3000))
-    x[0, :1000] = 0  # one large group of copies, which widens the score's range
-    rare = (x[0] + 0.1 * x[1]) > 2
+    x = np.random.default_rng(0).normal(size=(2, 8000))
+    x[0, :3500] = 0  # one large group of copies, which widens the score's range
+    rare = (x[0] + 0.3 * x[1]) > 1.8
     for y, useless in (rare, False), (x[1] > 2, True):
         table = {f"x{power}": x[0] ** power for power in (1, 3, 5)} | {"y": y}
         model = TableModel("y", model="plain", k=15).fit(table)
