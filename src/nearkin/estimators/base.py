@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearkin.estimators import sharding
-from nearkin.estimators.checks import check_n_jobs, read_k, read_mode
-from nearkin.estimators.mixed import mixed_cells
-from nearkin.estimators.settings import Setting
+from nearkin.estimators.checks import check_n_jobs, read_k, read_mode, read_radius, unmasked
+from nearkin.estimators.mixed import mixed_cells, refuse_mixed
+from nearkin.estimators.settings import Setting, is_list
 from nearkin.search import LeftOut, Metric, threads
 from nearkin.search.listing import Lists
 from nearkin.search.metrics import WITH_GAPS, build_index
@@ -60,12 +60,10 @@ class NeighborsBase(BaseEstimator):
     @property
     def effective_metric_(self) -> Any:
         """The metric in use, by its own name where Minkowski's p gives it one."""
-        metric, p = (
-            self._setting.metric,
-            (self._setting.metric_params or {}).get("p", self._setting.p),
-        )
-        plain = (self._setting.metric_params or {}).get("w") is None
-        return _MINKOWSKI_NAMES.get(p, metric) if metric == "minkowski" and plain else metric
+        metric, params = self._setting.metric, self._setting.metric_params or {}
+        if metric != "minkowski" or params.get("w") is not None:
+            return metric
+        return _MINKOWSKI_NAMES.get(params.get("p", self._setting.p), metric)
 
     @property
     def effective_metric_params_(self) -> dict[str, Any]:
@@ -91,12 +89,15 @@ class NeighborsBase(BaseEstimator):
         if self._sharded:
             rows = sharding.lazy_rows(self, X, fitting=True)
         else:
-            rows = X if self._is_plain(X) else self._validated(_rows_of(X), reset=True)
+            rows = X if self._is_plain(X) else self._validated(rows_of(X), reset=True)
         self.n_samples_fit_, self.n_features_in_ = rows.shape
         return rows
 
     def _fit_unsupervised(self, X: ArrayLike) -> NDArray:
         """Index X, and return it as checked."""
+        for name, read in ("n_neighbors", read_k), ("radius", read_radius):
+            if (value := getattr(self, name, None)) is not None:  # None: each query gives its own
+                read(value)
         rows = self._start_fit(X)
         self._setting = self._given_setting()
         self._rebuild(rows)
@@ -111,7 +112,9 @@ class NeighborsBase(BaseEstimator):
         return Setting(self.metric, self.p, params, *of_the_vote)
 
     def _measures(self, *names: str) -> bool:
-        return isinstance(self.metric, str) and self.metric in names
+        """Whether the metric, or each of a list of them, is one of `names`."""
+        metrics = self.metric if is_list(self.metric) else [self.metric]
+        return all(isinstance(metric, str) and metric in names for metric in metrics)
 
     def _distance(self, setting: Setting) -> Any:
         metric = setting.distance()
@@ -151,6 +154,7 @@ class NeighborsBase(BaseEstimator):
         )
 
     def _validated(self, X: Any, reset: bool) -> NDArray:
+        X = unmasked(X)
         if self._measures("gower"):
             cells = check_array(mixed_cells(X), dtype=None, ensure_all_finite=False, estimator=self)
             named = X if hasattr(X, "columns") else cells
@@ -161,9 +165,14 @@ class NeighborsBase(BaseEstimator):
                 f"Sparse matrix in {X.format!r} format is not supported due to its handling of "
                 "explicit zeros, which in a graph are distances. Use CSR."
             )
-        return validate_data(
-            self, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
-        )
+        try:
+            return validate_data(
+                self, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+            )
+        except (TypeError, ValueError) as error:
+            if "feature names" not in str(error):
+                refuse_mixed(X)
+            raise
 
     def _rebuild(self, X: NDArray) -> None:
         """Index the training rows under `_setting`, as the last step of fitting or loading."""
@@ -235,8 +244,10 @@ class KNeighborsMixin(NeighborsBase):
         return read_k(self.n_neighbors)
 
 
-def _rows_of(X: Any) -> Any:
+def rows_of(X: Any) -> Any:
     """X or, if it is a fitted estimator or one of scikit-learn's trees, the rows that it holds."""
     if isinstance(X, NeighborsBase):
         return X.training_rows()
+    if isinstance(X, BaseEstimator):  # scikit-learn's have no public name for their rows
+        return getattr(X, "_fit_X", X)
     return X.get_arrays()[0] if hasattr(type(X), "get_tree_stats") else X

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import read_ks
@@ -122,6 +123,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
 
     def credible_range(self, mass: float = 0.95) -> tuple[int, int]:
         """The lowest and highest k of the central range that holds `mass` of the posterior."""
+        check_is_fitted(self)
         if not 0 < mass < 1:
             raise ValueError(f"mass must lie between 0 and 1, not {mass!r}.")
         tails = self.k_posterior_.cumsum().searchsorted([(1 - mass) / 2, (1 + mass) / 2])

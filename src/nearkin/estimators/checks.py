@@ -1,4 +1,4 @@
-"""Read what a user passes beside X: targets, groups, weights, ks and radii."""
+"""Read what a user passes: targets, groups, weights, ks and radii."""
 
 from numbers import Real
 from typing import Any
@@ -82,6 +82,11 @@ def read_radius(radius: Any, n_queries: int | None = None) -> Any:
     return float(radius)
 
 
+def unmasked(X: Any) -> Any:
+    """X with NaN in any masked cells, whose hidden values scikit-learn's checks would keep."""
+    return np.where(X.mask, np.nan, X.data) if np.ma.isMaskedArray(X) and X.mask.any() else X
+
+
 def check_n_jobs(n_jobs: Any) -> None:
     if not isinstance(n_jobs, int | np.integer | None):
         raise ValueError(f"n_jobs must be a number of threads, -1 or None, not {n_jobs!r}.")
@@ -104,7 +109,7 @@ def read_plain_weights(weights: Any) -> Any:
 
 
 def label_array(values: Any, name: str = "y") -> NDArray:
-    """An array of any type with nothing missing."""
+    """An array of any type with nothing missing. Numbers come as numbers, and not as objects."""
     if values is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
@@ -122,6 +127,10 @@ def label_array(values: Any, name: str = "y") -> NDArray:
     if missing.any():
         row = np.argwhere(np.atleast_1d(missing))[0, 0]
         raise ValueError(f"{name} is missing (NaN or None) in row {row}: fill it or drop the row.")
+    if labels.dtype == object and all(isinstance(cell, Real | np.bool_) for cell in labels.flat):
+        numbers = np.array(labels.tolist())  # scikit-learn would not see classes in objects
+        if numbers.tolist() == labels.tolist():
+            return numbers
     return labels
 
 

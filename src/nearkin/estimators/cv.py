@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
 
 from nearkin.estimators.base import keep_parameters
-from nearkin.estimators.checks import read_ks
+from nearkin.estimators.checks import label_array, read_ks
 from nearkin.estimators.scoring import Exam
 from nearkin.estimators.sharding import count_rows, is_lazy
 from nearkin.estimators.supervised import VotingAtK
@@ -147,7 +147,7 @@ class _ChoosesK(VotingAtK):
             queries = X_val if own else self._like_training_rows(X_val)
             X_val = X[X_val.rows] if own else queries
             truth = self._truth(y_val, count_rows(X_val))
-            exam = Exam(queries, X_val, truth, self._class_weights(truth), y_val)
+            exam = Exam(queries, X_val, truth, self._class_weights(truth), label_array(y_val))
             return [Trial(None, lambda: exam)]
 
         truth = self._own_truth()

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from nearkin.estimators.base import KNeighborsMixin, NeighborsBase, keep_parameters
+from nearkin.estimators.base import KNeighborsMixin, NeighborsBase, keep_parameters, rows_of
 from nearkin.estimators.checks import read_mode
 from nearkin.estimators.plain import NearestNeighbors
 from nearkin.estimators.radius import RadiusNeighborsMixin
@@ -36,8 +36,9 @@ def kneighbors_graph(
     include_self : bool or "auto", default=False
         Whether a row is one of its own neighbours. "auto" is True for connectivity.
     """
-    model = _fitted(X, n_jobs, metric=metric, p=p, metric_params=metric_params)
-    return model.kneighbors_graph(_queries(X, include_self, mode), n_neighbors, mode)
+    model = NearestNeighbors(metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs)
+    rows = _rows(X, model)
+    return model.fit(rows).kneighbors_graph(_queries(rows, include_self, mode), n_neighbors, mode)
 
 
 def radius_neighbors_graph(
@@ -52,25 +53,24 @@ def radius_neighbors_graph(
     n_jobs: int | None = None,
 ) -> Any:
     """As `kneighbors_graph`, with an edge to every row within `radius`."""
-    model = _fitted(X, n_jobs, metric=metric, p=p, metric_params=metric_params)
-    return model.radius_neighbors_graph(_queries(X, include_self, mode), radius, mode)
+    model = NearestNeighbors(metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs)
+    rows = _rows(X, model)
+    return model.fit(rows).radius_neighbors_graph(_queries(rows, include_self, mode), radius, mode)
 
 
-def _fitted(X: Any, n_jobs: int | None, **distance: Any) -> Any:
-    if not isinstance(X, NeighborsBase):
-        return NearestNeighbors(n_jobs=n_jobs, **distance).fit(X)
-    for name, value in distance.items():
-        if value != getattr(X, name):
+def _rows(X: Any, model: NearestNeighbors) -> Any:
+    """The rows of X. If it is an estimator, it must measure them as `model` does."""
+    for name in ("metric", "p", "metric_params") if isinstance(X, BaseEstimator) else ():
+        if (value := getattr(model, name)) != getattr(X, name):
             raise ValueError(f"{name} is {value!r}, but the estimator's is {getattr(X, name)!r}.")
-    return X
+    return rows_of(X)
 
 
-def _queries(X: Any, include_self: bool | str, mode: str) -> Any:
+def _queries(rows: Any, include_self: bool | str, mode: str) -> Any:
     if include_self not in (True, False, "auto"):
         raise ValueError(f"include_self must be True, False or 'auto', not {include_self!r}.")
-    if not (mode == "connectivity" if include_self == "auto" else include_self):
-        return None
-    return X.training_rows() if isinstance(X, NeighborsBase) else X
+    included = mode == "connectivity" if include_self == "auto" else include_self
+    return rows if included else None
 
 
 class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsBase):

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import FLOAT_DTYPES, check_is_fitted, validate_data
 
 from nearkin.estimators.base import keep_parameters
-from nearkin.estimators.checks import check_n_jobs, read_k, read_plain_weights
+from nearkin.estimators.checks import check_n_jobs, read_k, read_plain_weights, unmasked
 from nearkin.estimators.sharding import refuse_lazy
 from nearkin.search import Index, Neighbourhood, threads
 from nearkin.search.listing import spans
@@ -67,7 +67,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = not self._marked_by_number()
+        tags.input_tags.allow_nan = math.isnan(self._marker())
         return tags
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
@@ -83,8 +83,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         rows, missing = self._read(X, fitting=True)
         self.indicator_ = None
         if self.add_indicator:
-            marker = self.missing_values if self._marked_by_number() else np.nan
-            self.indicator_ = MissingIndicator(missing_values=marker, error_on_new=False).fit(rows)
+            indicator = MissingIndicator(missing_values=self._marker(), error_on_new=False)
+            self.indicator_ = indicator.fit(rows)
         rows = np.where(missing, np.nan, rows.astype(np.float64))
         self._n_donors = len(rows) - missing.sum(axis=0)
         self._means = np.nansum(rows, axis=0) / self._n_donors.clip(min=1)
@@ -114,23 +114,24 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _kept(self) -> NDArray[np.bool_]:
         return (self._n_donors > 0) | self.keep_empty_features
 
-    def _marked_by_number(self) -> bool:
-        return isinstance(self.missing_values, Real) and not math.isnan(self.missing_values)
+    def _marker(self) -> float:
+        """What a missing cell holds. NumPy compares a Python float at the rows' own precision."""
+        return float(self.missing_values) if isinstance(self.missing_values, Real) else math.nan
 
     def _read(self, X: ArrayLike, fitting: bool) -> tuple[NDArray, NDArray[np.bool_]]:
         """The rows as floats, and which of their cells are missing."""
-        by_number = self._marked_by_number()
+        marker = self._marker()
         rows = validate_data(
             self,
-            X,
+            unmasked(X),
             reset=fitting,
             dtype=FLOAT_DTYPES,
             ensure_all_finite=False,
             copy=self.copy and not fitting,
             force_writeable=not fitting,
         )
-        check_cells(rows, gaps=not by_number)
-        return rows, rows == self.missing_values if by_number else np.isnan(rows)
+        check_cells(rows, gaps=math.isnan(marker))
+        return rows, np.isnan(rows) if math.isnan(marker) else rows == marker
 
     def _filled(self, X: NDArray) -> NDArray[np.float64]:
         """The vote for each missing cell of X, or NaN if it has no donor.

@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters
-from nearkin.estimators.checks import read_radius
 from nearkin.estimators.radius import RadiusNeighborsMixin
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.supervised import VotingAtK
 from nearkin.estimators.targets import ClassifierAtK, RegressorBase
-from nearkin.voting import Weighting
 
 
 class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
@@ -53,10 +51,6 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Index a copy of X, of shape (n_rows, n_features). `y` is ignored."""
-        if self.n_neighbors is not None:
-            self._k()
-        if self.radius is not None:
-            read_radius(self.radius)
         self._fit_unsupervised(X)
         return self
 
@@ -77,16 +71,20 @@ class _GivenK(VotingAtK):
         X = self._learn(X, y, sample_weight, None)
         self._k()
         self._setting = self._given_setting(self.weights, self.temperature)
-        self._setting.weighting(self.ties)
+        self._setting.weighting(self.ties)  # refuse bad weights before the rows are indexed
         self._rebuild(X)
         return self
 
-    def _weighting(self) -> Weighting:
+    def _rebuild(self, X: NDArray) -> None:
+        self._had_no_temperature = self.temperature is None
+        super()._rebuild(X)
+
+    def _vote_setting(self) -> Setting:
         """As in scikit-learn, the weights may be changed without fitting again."""
-        setting = self._setting
-        if self.weights != setting.weights or self.temperature is not None:
-            setting = Setting(*setting[:3], self.weights, self.temperature).scaled_to(self._index)
-        return setting.weighting(self.ties)
+        setting, same_weights = self._setting, self.weights == self._setting.weights
+        if same_weights and self.temperature is None and self._had_no_temperature:
+            return setting
+        return Setting(*setting[:3], self.weights, self.temperature).scaled_to(self._index)
 
 
 class KNeighborsClassifier(_GivenK, ClassifierAtK):

@@ -7,10 +7,12 @@ predictions of each k in turn, by a stand-in for the estimator.
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from nearkin.estimators.settings import searching
 from nearkin.search import LeftOut
@@ -102,8 +104,14 @@ class Examiner:
             sample = exam.take(rows)._replace(queries=exam.queries)
             counted = Tally(tally.means[rows], tally.winners[rows])
             stand_in = _StandIn(self._estimator, voters, sample, k, weighting, counted)
-            with warnings.catch_warnings(action="ignore"):  # a sample may miss a rare class
+            # A sample may miss a rare class, at which some scorers warn and others refuse.
+            with warnings.catch_warnings(action="ignore"), suppress(ValueError):
                 scores.append(_shown(pooled, stand_in, sample)[name])
+        if np.isfinite(scores).sum() < 2:
+            raise ValueError(
+                "The score has no standard error, because resamples of the rows miss the rarest "
+                "classes. Use another rule than one_se, or another scorer."
+            )
         return float(np.nanstd(scores, ddof=1))
 
     def _sorted_out(
@@ -204,15 +212,25 @@ class _StandIn:
             )
         return self._estimator._probabilities(self._tally(X).means[:, 0])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return type(self._estimator).score(self, X, y, sample_weight)
+
     def _tally(self, X: Any) -> Tally:
-        if X is self._exam.X or np.array_equal(X, self._exam.X):
+        if X is self._exam.X or _same_rows(X, self._exam.X):
             return self._counted
         if isinstance(self._exam.queries, LeftOut):
             raise ValueError(
                 "When rows are left out one by one, a scorer must predict the whole X that it is "
                 "given. Select from the predictions instead, or pass a splitter as cv."
             )
-        return vote(self._voters, np.asarray(X, np.float64), self.n_neighbors, self._weighting)
+        rows = X if issparse(X) else np.asarray(X)
+        return vote(self._voters, rows, self.n_neighbors, self._weighting)
+
+
+def _same_rows(X: Any, rows: Any) -> bool:
+    if issparse(X) or issparse(rows):
+        return np.shape(X) == rows.shape and not (rows != X).sum()
+    return np.array_equal(X, rows, equal_nan=rows.dtype.kind == "f")
 
 
 def _shown(scorers: dict[str, Callable], stand_in: _StandIn, exam: Exam) -> dict[str, float]:

@@ -21,7 +21,7 @@ class Setting(NamedTuple):
     temperature: Any = None
 
     def distance(self) -> Metric | OtherMetric:
-        if any(map(_is_list, self[:3])):
+        if any(map(is_list, self[:3])):
             raise ValueError(
                 "metric, p and metric_params take one value each here. The CV and Bayesian "
                 "estimators choose among lists."
@@ -53,7 +53,7 @@ class Grid:
 
     def __init__(self, estimator: Any) -> None:
         given = {name: getattr(estimator, name) for name in Setting._fields[:4]}
-        self.listed = {n: list(v) for n, v in given.items() if _is_list(v)}
+        self.listed = {n: list(v) for n, v in given.items() if is_list(v)}
         for name, values in self.listed.items():
             if not values:
                 raise ValueError(f"{name} is an empty list: give at least one value.")
@@ -61,7 +61,7 @@ class Grid:
         self.families = [
             [Setting(metric, p, extra, each, estimator.temperature) for each in weights]
             for metric, extra in product(metrics, params)
-            for p in (ps if metric == "minkowski" else ps[:1])  # no other metric reads p
+            for p in (ps if metric in ("minkowski", "p") else ps[:1])  # no other metric reads p
         ]
         for family in self.families:  # refuse a bad value before the first search
             family[0].distance()
@@ -73,7 +73,8 @@ class Grid:
         return {name: getattr(setting, name) for name in sorted(self.listed)}
 
 
-def _is_list(value: Any) -> bool:
+def is_list(value: Any) -> bool:
+    """Whether a parameter holds several values to choose among."""
     return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
 
 

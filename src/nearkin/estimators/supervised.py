@@ -9,12 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.estimators import sharding
 from nearkin.estimators.base import KNeighborsMixin, NeighborsBase
-from nearkin.estimators.checks import (
-    read_groups,
-    read_k,
-    read_ks,
-    read_weights,
-)
+from nearkin.estimators.checks import read_groups, read_k, read_ks, read_weights
 from nearkin.estimators.scoring import Exam, Examiner
 from nearkin.estimators.settings import Setting
 from nearkin.search import LeftOut, threads
@@ -69,8 +64,11 @@ class VotingBase(NeighborsBase):
             voters = self._enrol(X, self._setting)
             self._setting, self._index = self._setting.scaled_to(voters), voters
 
+    def _vote_setting(self) -> Setting:
+        return self._setting
+
     def _weighting(self) -> Weighting:
-        return self._setting.weighting(self.ties)
+        return self._vote_setting().weighting(self.ties)
 
     def _left_out(self) -> LeftOut:
         return LeftOut(groups=self._groups)
@@ -115,7 +113,7 @@ class VotingAtK(KNeighborsMixin, VotingBase):
     @property
     def temperature_(self) -> float | None:
         """The temperature of exponential weights, given or taken from the data."""
-        return self._setting.temperature
+        return self._vote_setting().temperature
 
     def training_targets(self) -> NDArray:
         """A copy of the y that was given to `fit`."""
@@ -155,7 +153,7 @@ class VotingAtK(KNeighborsMixin, VotingBase):
         self,
         X: ArrayLike | None,
         y: ArrayLike,
-        ks: ArrayLike,
+        ks: Any,
         *,
         scoring: str | Callable | None = None,
         groups: ArrayLike | None = None,
@@ -173,6 +171,10 @@ class VotingAtK(KNeighborsMixin, VotingBase):
             A scikit-learn scorer; by default accuracy, or negative squared error.
         groups, sample_weight : array-like of shape (n_rows,), optional
         """
+        if X is not None and groups is not None:
+            raise ValueError("groups are left out of the training rows: give them with X=None.")
+        if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+            raise ValueError(f"score_ks takes one scorer or its name, not {scoring!r}.")
         queries = self._without(groups) if X is None else self._queries(X)
         if isinstance(queries, LeftOut):
             rows = self.training_rows()[slice(None) if queries.rows is None else queries.rows]
@@ -180,10 +182,11 @@ class VotingAtK(KNeighborsMixin, VotingBase):
             rows = queries
         n = sharding.count_rows(rows)
         exam = Exam(queries, rows, self._truth(y, n), read_weights(sample_weight, n), y)
-        tried = np.sort(read_ks(ks))
+        asked = list(ks) if np.iterable(ks) else [ks]
+        tried = np.sort(read_ks(asked))
         with threads.limit(self.n_jobs):
             scores = Examiner(self, scoring).scores(self._index, exam, tried, [self._weighting()])
-        return next(iter(scores.values()))[0, tried.searchsorted(np.atleast_1d(ks))]
+        return next(iter(scores.values()))[0, tried.searchsorted(asked)]
 
     def _without(self, groups: ArrayLike | None) -> NDArray | LeftOut:
         queries = self._queries(None)

@@ -9,10 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
-from nearkin.estimators.checks import (
-    read_labels,
-    read_numbers,
-)
+from nearkin.estimators.checks import read_labels, read_numbers
 from nearkin.estimators.sharding import chunkwise, gathering, looked_up
 from nearkin.estimators.supervised import VotingAtK, VotingBase
 from nearkin.estimators.weights import class_factors

@@ -12,6 +12,7 @@ from scipy.sparse import issparse
 
 from nearkin.search import Index, LeftOut, Neighbourhood
 from nearkin.search.listing import every_row
+from nearkin.search.metrics.precomputed import Precomputed
 from nearkin.voting.ballots import Ballots, Remainders
 from nearkin.voting.poll import Poll, Tally, row_votes, tallies
 from nearkin.voting.weighting import Weighting
@@ -137,14 +138,14 @@ class Electorate:
     @cached_property
     def typical_gap(self) -> float:
         """The scale of distances among neighbours: the median step from the 1st to the 10th."""
-        X, n = self.training_rows(), self.index.n_rows
-        if n < 3:
+        if (n := self.index.n_rows) < 3:
             return 1.0
-        # Rows are sampled by their content, so that their order does not matter.
-        keys = _content_keys(X)
-        voting = self._numbered(np.arange(n))
-        places = np.linspace(0, n - 1, min(n, GAP_SAMPLE)).astype(np.int64)
-        rows = voting[keys[voting].argsort()[places]]
+        # Rows are sampled by their content, so that their order does not matter. That of a
+        # precomputed row depends on the order, but there a search of them all is quick.
+        rows = self._numbered(np.arange(n))
+        if n > GAP_SAMPLE and not isinstance(self.index, Precomputed):
+            places = np.linspace(0, n - 1, GAP_SAMPLE).astype(np.int64)
+            rows = rows[_content_keys(self.training_rows())[rows].argsort()[places]]
 
         def gaps_of(near: Neighbourhood) -> NDArray:
             nearest = near.distances[near.starts[:-1]]
@@ -247,8 +248,8 @@ def _content_keys(X: Any) -> NDArray:
     """A number for each row that depends on nothing but its cells."""
     if X.dtype.kind != "f":
         return np.array([crc32(repr(row).encode()) for row in X.tolist()])
-    factors = np.sqrt(np.arange(2, X.shape[1] + 2))
+    factors = np.random.default_rng(0).random(X.shape[1])
     if issparse(X):
         return X @ factors
     keys = np.asarray(np.einsum("ij,j->i", X, factors))
-    return np.einsum("ij,j->i", np.nan_to_num(X), factors) if np.isnan(keys).any() else keys
+    return _content_keys(np.nan_to_num(X, nan=np.pi)) if np.isnan(keys).any() else keys

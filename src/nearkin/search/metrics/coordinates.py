@@ -58,7 +58,10 @@ class Mahalanobis(Moved):
 
     def _learn(self, X: np.ndarray, V: Any = None, VI: Any = None) -> Metric:
         given, n = V if VI is None else VI, self.n_columns
-        matrix = np.atleast_2d(np.cov(X.T) if given is None else np.asarray(given, np.float64))
+        # Far from 0, projecting would round differences away, and a constant would seem to vary.
+        self._centre = np.median(X, axis=0)
+        given = np.cov((X - self._centre).T) if given is None else given
+        matrix = np.atleast_2d(np.asarray(given, np.float64))
         if matrix.shape != (n, n) or not np.isfinite(matrix).all():
             raise ValueError(f"V or VI must be a finite {n} x {n} matrix for these {n} columns.")
         scales, sizes, axes = _spectrum(matrix)
@@ -67,7 +70,6 @@ class Mahalanobis(Moved):
         if VI is None:  # Directions in which the rows do not vary are left out.
             sizes, scales = 1 / np.where(sizes > ROUNDING * sizes[-1], sizes, np.inf), 1 / scales
         self._whitening = scales[:, None] * axes * np.sqrt(sizes.clip(min=0))
-        self._centre = np.median(X, axis=0)  # Far from 0, projecting would round differences away.
         return Metric()
 
     def _move(self, X: np.ndarray) -> np.ndarray:

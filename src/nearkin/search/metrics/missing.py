@@ -46,7 +46,11 @@ class NanEuclidean(Patchy):
 
     def training_rows(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         points = super().training_rows(rows)
-        return np.where(np.isnan(points), self.metric.params.get("missing_values", np.nan), points)
+        return np.where(np.isnan(points), self._marker(), points)
+
+    def _marker(self) -> float:
+        """What a missing cell holds. NumPy compares a Python float at the rows' own precision."""
+        return float(self.metric.params.get("missing_values", np.nan))
 
     def _build(self, X: Any) -> None:
         norm = AS_GIVEN._replace(p=1.0 if self.metric.params.get("squared") else 2.0)
@@ -55,7 +59,7 @@ class NanEuclidean(Patchy):
 
     def _read(self, queries: Any) -> np.ndarray:
         rows = dense_rows(queries, self.metric, gaps=True)
-        rows[rows == self.metric.params.get("missing_values", np.nan)] = np.nan
+        rows[queries == self._marker()] = np.nan
         return rows
 
 
@@ -72,10 +76,14 @@ class Gower(Patchy):
         refuse_sparse(X, "gower")
         self._given = X.copy()
         named = np.zeros(self.n_columns, bool)
+        given = self.metric.params.get("categorical")
         try:
-            named[list(self.metric.params.get("categorical", []))] = True
-        except IndexError as error:
-            raise ValueError(f"categorical must be column numbers or a mask: {error}.") from None
+            named[[] if given is None else list(given)] = True
+        except (IndexError, TypeError):
+            raise ValueError(
+                f"categorical must be a list of column numbers under {self.n_columns}, or a mask, "
+                f"not {given!r}."
+            ) from None
         self._codes = {
             j: {cell: code for code, cell in enumerate(dict.fromkeys(filter(_filled, column)))}
             for j, column in enumerate(X.T)

@@ -1,6 +1,7 @@
 """From scikit-learn's `metric`, `p` and `metric_params` to a metric, and from that to an index."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 from scipy.sparse import issparse
@@ -46,7 +47,7 @@ def metric_named(
         return Metric.named(name, p, params)
     if unknown := sorted(params.keys() - _KINDS[name][1]):
         raise ValueError(f"The {name} metric has no parameter {unknown[0]!r}.")
-    return OtherMetric(name, params)
+    return OtherMetric(name, deepcopy(params))  # The caller's arrays may change after a fit.
 
 
 def build_index(X: Any, metric: Metric | OtherMetric, algorithm: str = "auto") -> Index:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from nearkin.search.metric import Metric
 from nearkin.search.metrics import shortlists
 from nearkin.search.metrics.blocks import Blocks, distinct_with_gaps, offer_shortlist
 from nearkin.search.metrics.coordinates import NOT_A_COVARIANCE
@@ -30,6 +31,8 @@ class Rare(Blocks):
 
     def _build(self, X: Any) -> None:
         name, params = self.metric.name, self.metric.params
+        if isinstance(name, str) and "w" in params:
+            Metric.named(params=params).norm(self.n_columns)  # Refuse bad weights before a query.
         self._sparse = issparse(X) and not isinstance(name, str)
         self._store(*(distinct_sparse_rows if self._sparse else distinct_with_gaps)(self._read(X)))
         self._pair_cost = FUNCTION_COST if callable(name) else 3 + self.n_columns
