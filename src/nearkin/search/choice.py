@@ -29,7 +29,7 @@ FEW_CELLS = 2**15
 SOME_COLUMNS, FEW_VISITS = 12, 24
 # Where no screen works, a tree beats the plain scan if it skips all but this share of its panels.
 SHARE_VISITED = 0.15
-# A tree briefly takes 24 bytes a cell, so past this it is not worth the memory.
+# A tree briefly takes 16 bytes a cell, so past this it is not worth the memory.
 MOST_TREE_CELLS = 2**24
 # With this few cells, words take so little longer than bytes that their finer grid always pays.
 WORD_CELLS = 2**18

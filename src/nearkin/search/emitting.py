@@ -84,6 +84,7 @@ class Emitter:
         builder = self.builder
         array = self.context.make_array(self.types[0])(self.context, builder, array)
         if config.BOUNDSCHECK:
+            offset = builder.sext(offset, I64)
             early = builder.icmp_signed("<", offset, I64(0))
             late = builder.icmp_signed(">", builder.add(offset, count), array.nitems)
             with cgutils.if_unlikely(builder, builder.or_(early, late)):

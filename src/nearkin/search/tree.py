@@ -64,11 +64,7 @@ class Tree:
     least_batch = 1
 
     def __init__(self, points: Rows, norm: Norm) -> None:
-        columns, order, self._splits = order_points(points.values, norm)
-        leaves = aligned(columns.swapaxes(0, 1).shape, np.float64)
-        leaves[:] = columns.swapaxes(0, 1)
-        places = np.zeros(len(leaves) * PANEL, np.int64)
-        places[: len(order)] = order
+        leaves, places, self._splits = order_points(points.values, norm)
         sizes = [-(-len(leaves) // PANEL)]
         while sizes[-1] > 1:
             sizes.append(-(-sizes[-1] // PANEL))

@@ -13,7 +13,16 @@ from nearkin.search import threads
 from nearkin.search.distance import LANES, PANEL, Norm
 from nearkin.search.jit import inline, kernel
 from nearkin.search.selection import kth_smallest
-from nearkin.search.vector import append, count_lanes, first_lane, later_lanes, load, splat, total
+from nearkin.search.vector import (
+    aligned,
+    append,
+    count_lanes,
+    first_lane,
+    later_lanes,
+    load,
+    splat,
+    total,
+)
 
 CACHED_BYTES = 2**19  # A subtree this small is finished before the next begins.
 SAMPLED_VECTORS = 16  # Enough of a column to compare its spread with the others'.
@@ -27,38 +36,42 @@ class Splits(NamedTuple):
 
 
 def order_points(values: np.ndarray, norm: Norm) -> tuple[np.ndarray, np.ndarray, Splits]:
-    """The points as (columns, leaves, PANEL) padded with NaN, their numbers, and the splits."""
+    """The points as (leaves, columns, PANEL) padded with NaN, their numbers, and the splits."""
     n, n_columns = values.shape
     n_leaves = -(-n // PANEL)
     size = PANEL << (n_leaves - 1).bit_length()
     splits = Splits(np.zeros(size // PANEL, np.int64), np.full(size // PANEL, np.inf))
-    tables = np.empty((2, n_columns + 1, n_leaves * PANEL))
-    tables[:, :, n:] = np.nan
+    table, spare = (aligned((n_columns + 1, n_leaves * PANEL), np.float64) for _ in range(2))
+    table[:, n:] = spare[:, n:] = np.nan
     stretches = norm.weights ** (2 / norm.p) if norm.p < np.inf else norm.weights
 
     def transpose(part: slice) -> None:
-        tables[0, :-1, part] = values[part].T
-        tables[0, -1, part] = np.arange(part.start, part.stop)  # The numbers move as a column.
+        table[:-1, part] = values[part].T
+        table[-1, part] = np.arange(part.start, part.stop)  # The numbers move as a column.
 
     def split(part: slice) -> None:
         length = part.stop - part.start
         scratch = np.empty(length + LANES), np.empty(length // LANES + 1, np.int64)
-        _split(tables, side, part.start, part.stop, size, smallest, stretches, splits, *scratch)
+        _split(table, spare, part.start, part.stop, size, smallest, stretches, splits, *scratch)
 
     threads.over_rows(transpose, n, cost=2 * n_columns)
-    side = 0
     while size > PANEL:
-        smallest = PANEL if size * tables[:, :, 0].nbytes <= CACHED_BYTES else size // 2
+        smallest = PANEL if 2 * size * table[:, 0].nbytes <= CACHED_BYTES else size // 2
         list(threads.each(split, threads.slices(n, size)))
-        side, size = (side + (size // smallest).bit_length() - 1) % 2, smallest
-    table = tables[side]
-    return table[:-1].reshape(n_columns, n_leaves, PANEL), table[-1, :n].astype(np.int64), splits
+        if (size // smallest).bit_length() % 2 == 0:  # An odd number of moves.
+            table, spare = spare, table
+        size = smallest
+    # The spare table becomes the result, since a third would raise the peak memory by half.
+    leaves, points = spare[:-1].reshape(n_leaves, n_columns, PANEL), spare[-1].view(np.int64)
+    leaves[:] = table[:-1].reshape(n_columns, n_leaves, PANEL).swapaxes(0, 1)
+    points[:n], points[n:] = table[-1, :n], 0
+    return leaves, points, splits
 
 
 @kernel
 def _split(
-    tables: np.ndarray,  # (2, columns + 1, padded points)
-    side: int,
+    source: np.ndarray,  # (columns + 1, padded points)
+    target: np.ndarray,
     first: int,
     last: int,
     size: int,
@@ -70,7 +83,6 @@ def _split(
 ) -> None:
     """Halve the subtrees of `size` points in first:last until they are of size `smallest`."""
     while size > smallest:
-        source, target = tables[side], tables[1 - side]
         for start in range(first, last, size):
             n = min(size, last - start)
             half = min(size // 2, n)
@@ -83,7 +95,7 @@ def _split(
             _mark_lower_half(source[column, start:], n, half, median, masks)
             for j in range(len(source)):
                 _partition(source[j, start:], n, half, masks, target[j, start:])
-        side, size = 1 - side, size // 2
+        source, target, size = target, source, size // 2
 
 
 @inline
