@@ -96,3 +96,15 @@ def test_a_radius_that_memory_cannot_hold_is_refused():
 def test_a_bad_radius_is_named(radius):
     with pytest.raises(ValueError, match="radius must"):
         nearkin.NearestNeighbors().fit(X).radius_neighbors(QUERIES, radius)
+
+
+def test_a_weights_function_is_never_shown_queries_times_rows():
+    rows, sizes = np.arange(2000.0)[:, None] % 2, []
+
+    def weights(distances):
+        sizes.append(distances.size)
+        return 1 / (1 + distances)
+
+    model = nearkin.RadiusNeighborsRegressor(weights=weights).fit(rows, rows[:, 0])
+    assert np.allclose(model.predict(rows), (1 + rows[:, 0]) / 3)
+    assert max(sizes) < 200_000

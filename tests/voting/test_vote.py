@@ -42,7 +42,7 @@ def test_every_k_equals_the_naive_vote(seed, levels, weights, ties, asked, row_w
     classes = enrol(X, Ballots.of_classes(labels, [3, 2], w), Metric())
     counted = vote(classes, queries, ks, weighting)
     numbers = vote(enrol(X, Ballots.of_numbers(Y, w), Metric()), queries, ks, weighting)
-    listed = classes.shares(queries, 4, weighting)
+    listed = classes.mixed_shares(queries, [(4, weighting, 1.0)])
 
     one_hot = np.hstack([np.eye(3)[labels[:, 0]], np.eye(2)[labels[:, 1]]])
     for query, d in enumerate(distances):

@@ -196,7 +196,7 @@ class KNeighborsMixin(NeighborsBase):
     @property
     def n_neighbors_(self) -> int:
         """The k in use."""
-        self._setting  # noqa: B018 (an unfitted estimator has no such attribute)
+        check_is_fitted(self)
         return self._k()
 
     @sharding.chunkwise

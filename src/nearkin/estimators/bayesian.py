@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import read_ks
-from nearkin.estimators.settings import Grid, Setting, searching
+from nearkin.estimators.settings import Grid, Setting, most_demanding
 from nearkin.estimators.targets import ClassifierAtK
 from nearkin.search import LeftOut, threads
 from nearkin.voting import Electorate, Poll, Shares, Tally, nudge, tallies
@@ -180,7 +180,9 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
                     )
             return logs
 
-        polled = voters.polls(self._left_out(), int(self.ks_[-1]), searching(weightings), of_poll)
+        polled = voters.polls(
+            self._left_out(), int(self.ks_[-1]), most_demanding(weightings), of_poll
+        )
         return sum(polled, np.zeros(1))
 
     def _rebuild(self, X: NDArray) -> None:

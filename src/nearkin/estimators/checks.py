@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
+from nearkin.search.metrics.missing import is_filled
+
 
 def read_labels(y: ArrayLike, n_rows: int | None = None) -> tuple[list[NDArray], NDArray[np.int64]]:
     """The sorted classes of each target, and the (rows, targets) number of each row's class."""
@@ -121,7 +123,7 @@ def label_array(values: Any, name: str = "y") -> NDArray:
     if cells.dtype.kind in "iubUS":
         return labels
     if cells.dtype.kind in "OT":
-        missing = np.fromiter(map(_is_missing, cells.flat), bool).reshape(cells.shape)
+        missing = ~np.fromiter(map(is_filled, cells.flat), bool).reshape(cells.shape)
     else:
         missing = cells != cells
     if missing.any():
@@ -132,13 +134,6 @@ def label_array(values: Any, name: str = "y") -> NDArray:
         if numbers.tolist() == labels.tolist():
             return numbers
     return labels
-
-
-def _is_missing(cell: Any) -> bool:
-    if cell is None:
-        return True
-    differs = cell != cell
-    return differs is cell or bool(differs)  # pandas.NA answers every comparison with itself
 
 
 def _targets(y: NDArray, n_rows: int | None) -> NDArray:

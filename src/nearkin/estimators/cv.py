@@ -197,6 +197,8 @@ class KNeighborsClassifierCV(_ChoosesK, ClassifierAtK):
     Attributes
     ----------
     n_neighbors_ : int
+    weights_, temperature_
+        The chosen weights, and their temperature if they are exponential.
     choice_ : Choice
         The curve that k was read from (`ks`, `scores`), its `reason`, and whether it was `capped`.
     cv_results_, best_index_, best_params_, best_score_

@@ -81,9 +81,8 @@ class KNeighborsDensity(DensityMixin, KNeighborsMixin):
             radii = near.distances[filled.searchsorted(before + k) - 1]
             grown = np.where(np.isfinite(near.beyond), near.beyond, LEAST_RADIUS)
             copies = filled[near.starts[1:]] - before
-            return near.queries, np.where(
-                radii > 0, [np.full(len(radii), k), radii], [copies, grown]
-            ).T
+            counts, radii = np.where(radii > 0, k, copies), np.where(radii > 0, radii, grown)
+            return near.queries, np.column_stack([counts, radii])
 
         with threads.limit(self.n_jobs):
             counts, radii = in_order(self._index.search(queries, k, measure, beyond=True)).T

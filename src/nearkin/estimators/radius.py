@@ -116,8 +116,8 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
     ----------
     radius : float, default=1.0
     weights : {"uniform", "distance"} or callable, default="uniform"
-        A callable turns a (n_queries, n_neighbours) array of distances into weights. It is called
-        once for each number of neighbours.
+        A callable turns a (n_queries, n_neighbours) array of distances into weights. Each call
+        is about queries that have the same number of neighbours.
     outlier_label : label, list with a label for each target, or "most_frequent", optional
         The prediction for a query with no neighbours. By default such a query is an error.
     algorithm, leaf_size, p, metric, metric_params, n_jobs, ties

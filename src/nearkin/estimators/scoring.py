@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from nearkin.estimators.settings import searching
+from nearkin.estimators.settings import most_demanding
 from nearkin.search import LeftOut
 from nearkin.voting import Electorate, Poll, Tally, Weighting, tallies, vote
 from nearkin.voting.scores import RowScore, row_score
@@ -64,7 +64,7 @@ class Examiner:
         self, voters: Electorate, exam: Exam, ks: NDArray[np.int64], weightings: list[Weighting]
     ) -> dict[str, NDArray[np.float64]]:
         """Each scorer's (weightings, ks) scores, for ascending `ks`."""
-        quick, pooled = self._sorted_out(voters, exam)
+        quick, pooled = self._quick_and_pooled(voters, exam)
         races, passes, done, with_means = voters.ballots.races, [], 0, bool(pooled)
         while done < len(ks):
             columns = races.width if with_means else races.n_races
@@ -84,7 +84,7 @@ class Examiner:
         self, voters: Electorate, exam: Exam, k: int, weighting: Weighting, name: str
     ) -> float:
         """How far the score `name` at k would move on another sample of rows, or of groups."""
-        quick, pooled = self._sorted_out(voters, exam)
+        quick, pooled = self._quick_and_pooled(voters, exam)
         tally = vote(voters, exam.queries, k, weighting)
         groups = exam.queries.groups if isinstance(exam.queries, LeftOut) else None
         if name in quick:
@@ -106,7 +106,7 @@ class Examiner:
             stand_in = _StandIn(self._estimator, voters, sample, k, weighting, counted)
             # A sample may miss a rare class, at which some scorers warn and others refuse.
             with warnings.catch_warnings(action="ignore"), suppress(ValueError):
-                scores.append(_shown(pooled, stand_in, sample)[name])
+                scores.append(_call_scorers(pooled, stand_in, sample)[name])
         if np.isfinite(scores).sum() < 2:
             raise ValueError(
                 "The score has no standard error, because resamples of the rows miss the rarest "
@@ -114,7 +114,7 @@ class Examiner:
             )
         return float(np.nanstd(scores, ddof=1))
 
-    def _sorted_out(
+    def _quick_and_pooled(
         self, voters: Electorate, exam: Exam
     ) -> tuple[dict[str, RowScore], dict[str, Callable]]:
         """The scorers that are means over rows, and the others."""
@@ -164,7 +164,7 @@ class Examiner:
             return sums
 
         sums = sum(
-            voters.polls(exam.queries, int(ks[-1]), searching(weightings), mark), np.zeros(1)
+            voters.polls(exam.queries, int(ks[-1]), most_demanding(weightings), mark), np.zeros(1)
         )
         scores: dict[str, NDArray] = defaultdict(lambda: np.empty(shape))
         for (name, score), total in zip(quick.items(), sums, strict=True):
@@ -173,7 +173,7 @@ class Examiner:
         for i, j in np.ndindex(shape) if pooled else ():
             tally = Tally(means[i, j, :, None], winners[i, j, :, None])
             stand_in = _StandIn(self._estimator, voters, exam, int(ks[j]), weightings[i], tally)
-            for name, value in _shown(pooled, stand_in, exam).items():
+            for name, value in _call_scorers(pooled, stand_in, exam).items():
                 scores[name][i, j] = value
             wanted |= stand_in.gave_probabilities
         return scores, wanted
@@ -233,7 +233,7 @@ def _same_rows(X: Any, rows: Any) -> bool:
     return np.array_equal(X, rows, equal_nan=rows.dtype.kind == "f")
 
 
-def _shown(scorers: dict[str, Callable], stand_in: _StandIn, exam: Exam) -> dict[str, float]:
+def _call_scorers(scorers: dict[str, Callable], stand_in: _StandIn, exam: Exam) -> dict[str, float]:
     """Each scorer's verdict. A callable may return several, by name."""
     scores: dict[str, float] = {}
     for name, scorer in scorers.items():

@@ -78,6 +78,6 @@ def is_list(value: Any) -> bool:
     return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
 
 
-def searching(weightings: list[Weighting]) -> Weighting:
+def most_demanding(weightings: list[Weighting]) -> Weighting:
     """The one of `weightings` whose polls serve them all."""
     return max(weightings, key=lambda weighting: weighting.tapered)

@@ -147,7 +147,7 @@ class VotingAtK(KNeighborsMixin, VotingBase):
         """
         queries = self._queries(X)
         with threads.limit(self.n_jobs):
-            return self._index.shares(queries, self._k(), self._weighting())
+            return self._index.mixed_shares(queries, [(self._k(), self._weighting(), 1.0)])
 
     def score_ks(
         self,

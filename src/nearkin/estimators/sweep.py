@@ -58,7 +58,9 @@ class Sweep:
     def extend(self, ks: NDArray[np.int64]) -> None:
         """Score further, larger ks: one search for each distance and trial."""
         size = len(self.grid.families[0])
-        found = [[*self._sit(first, size, ks)] for first in range(0, len(self.settings), size)]
+        found = [
+            [*self._score_family(first, size, ks)] for first in range(0, len(self.settings), size)
+        ]
         for name in found[0][0]:
             new = np.vstack([np.stack([t[name] for t in family], axis=1) for family in found])
             if np.isnan(new).any():
@@ -124,12 +126,13 @@ class Sweep:
                 results[f"split{split}_test_{name}"] = table[:, split]
             results[f"mean_test_{name}"] = means = table.mean(axis=1)
             results[f"std_test_{name}"] = table.std(axis=1)
-            results[f"rank_test_{name}"] = (np.sort(-means).searchsorted(-means) + 1).astype(
-                np.int32
-            )
+            n_better = np.sort(-means).searchsorted(-means)
+            results[f"rank_test_{name}"] = 1 + n_better.astype(np.int32)
         return results, places
 
-    def _sit(self, first: int, size: int, ks: NDArray[np.int64]) -> Iterator[dict[str, NDArray]]:
+    def _score_family(
+        self, first: int, size: int, ks: NDArray[np.int64]
+    ) -> Iterator[dict[str, NDArray]]:
         """The scores of one family of settings in each trial."""
         ties = self._estimator.ties
         weightings = [self.scaled(s).weighting(ties) for s in range(first, first + size)]
@@ -143,9 +146,8 @@ class Sweep:
 
     def _standard_error(self, name: str, setting: int, place: int) -> float:
         if len(self.trials) > 1:
-            return float(
-                self.scores[name][setting, :, place].std(ddof=1) / np.sqrt(len(self.trials))
-            )
+            splits = self.scores[name][setting, :, place]
+            return float(splits.std(ddof=1) / np.sqrt(len(splits)))
         (rows, exam), k = self.trials[0], int(self.ks[place])
         weighting = self.scaled(setting).weighting(self._estimator.ties)
         return self.examiner.standard_error(self.voters(setting, rows), exam(), k, weighting, name)

@@ -91,8 +91,7 @@ class PartialElectorate(Electorate):
                 yield from self.index.search(X, k, renumbered, beyond=beyond)
             else:
                 own = queries.groups[rows[silent]]
-                check_k(
-                    k, self.index.n_rows, np.bincount(groups, minlength=own.max() + 1)[own].max()
-                )
+                sizes = np.bincount(groups, minlength=own.max() + 1)
+                check_k(k, self.index.n_rows, sizes[own].max())
                 visitors = Visitors(X=X, own=own, groups=groups)
                 yield from self.index.search(visitors, k, renumbered, beyond=beyond)

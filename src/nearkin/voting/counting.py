@@ -191,12 +191,8 @@ def count(
             if portion > 0 and (new_inside != inside or new_past != past):
                 _clear(sums[TIED], met)
                 for e in range(new_inside, new_past):
-                    _add(
-                        box,
-                        voters[e],
-                        strengths[e] * _taper(distances[e], horizon) ** 2,
-                        sums[TIED],
-                    )
+                    vote = strengths[e] * _taper(distances[e], horizon) ** 2
+                    _add(box, voters[e], vote, sums[TIED])
             inside, past = new_inside, new_past
 
             mean, won = means[query, j] if len(means) else sums[UNKEPT], winners[query, j]

@@ -90,14 +90,6 @@ class Electorate:
 
         return without_own_group
 
-    def shares(
-        self, queries: Queries, ks: ArrayLike, weighting: Weighting, mix: ArrayLike | None = None
-    ) -> Shares:
-        """Each row's share of the vote, averaged over `ks` with the weights `mix`."""
-        ks = np.atleast_1d(ks)
-        mix = np.ones(len(ks)) if mix is None else mix
-        return self.mixed_shares(queries, [(k, weighting, m) for k, m in np.broadcast(ks, mix)])
-
     def mixed_shares(
         self, queries: Queries, votes: Sequence[tuple[int, Weighting, float]]
     ) -> Shares:

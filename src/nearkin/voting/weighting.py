@@ -7,10 +7,13 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.search import TIE
+from nearkin.search import TIE, threads
 
 WEIGHTS = ("uniform", "distance", "tapered", "exponential")
 TIES = ("share", "first")
+
+CALL_CELLS = 1 << 17
+"""The distances that a user's function gets at once. Copies can make a small poll list millions."""
 
 
 @dataclass(frozen=True)
@@ -70,21 +73,22 @@ def _called(
     """
     if not len(distances):
         return np.empty(0)
-    # Within a radius, queries have different numbers of neighbours: there is a call for each.
     firsts, counts = filled[starts[:-1]], np.diff(filled[starts]).clip(max=k)
-    tables = [
-        filled.searchsorted(firsts[counts == n, None] + np.arange(n), side="right") - 1
-        for n in np.unique(counts[counts > 0])
-    ]
-    weights = np.concatenate([_checked(function(distances[t]), t.shape) for t in tables], axis=None)
     apart = np.ones(len(distances), bool)
     if fair:
         apart[1:] = distances[1:] > distances[:-1] * (1 + TIE)
         apart[starts[:-1][counts > 0]] = True
     run_of = np.cumsum(apart) - 1
-    runs = run_of[np.concatenate(tables, axis=None)]
-    places = np.bincount(runs, minlength=len(distances))
-    return (np.bincount(runs, weights, len(distances)) / places.clip(min=1))[run_of]
+    sums, places = np.zeros((2, len(distances)))
+    # Within a radius, queries have different numbers of neighbours: there are calls for each.
+    for n in np.unique(counts[counts > 0]):
+        alike = firsts[counts == n, None]
+        for part in threads.slices(len(alike), 1 + CALL_CELLS // n):
+            entries = filled.searchsorted(alike[part] + np.arange(n), side="right") - 1
+            runs = run_of[entries].ravel()
+            np.add.at(sums, runs, _checked(function(distances[entries]), entries.shape).ravel())
+            np.add.at(places, runs, 1.0)
+    return (sums / places.clip(min=1))[run_of]
 
 
 def _checked(answer: object, shape: tuple[int, ...]) -> NDArray[np.float64]:

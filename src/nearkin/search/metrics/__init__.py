@@ -6,15 +6,7 @@ not at all if they are `precomputed`. `sparse` rows are screened through their c
 rare metrics through `shortlists`.
 """
 
-from nearkin.search.metrics.naming import NAMES, build_index, metric_named
+from nearkin.search.metrics.naming import build_index, metric_named
 from nearkin.search.metrics.other import WITH_GAPS, OtherMetric, among, check_cells
 
-__all__ = [
-    "NAMES",
-    "WITH_GAPS",
-    "OtherMetric",
-    "among",
-    "build_index",
-    "check_cells",
-    "metric_named",
-]
+__all__ = ["WITH_GAPS", "OtherMetric", "among", "build_index", "check_cells", "metric_named"]

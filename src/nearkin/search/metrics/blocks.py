@@ -146,9 +146,14 @@ def _offer_stored(
     lists: Candidates,
 ) -> None:
     for query in range(len(left_out)):
+        # A graph's rows are usually stored nearest first, so an early limit shuts out the rest.
+        due = starts[query] + request.k + 2
         for entry in range(starts[query], starts[query + 1]):
-            if is_voter(points[entry], left_out[query], groups):
-                offer(lists, query, keys[entry], points[entry], request)
+            key, point = keys[entry], points[entry]
+            if key <= lists.limits[query] and is_voter(point, left_out[query], groups):
+                offer(lists, query, key, point, request)
+            if entry == due:
+                tighten_one(lists, query, request)
 
 
 @inline

@@ -85,7 +85,7 @@ class Gower(Patchy):
                 f"not {given!r}."
             ) from None
         self._codes = {
-            j: {cell: code for code, cell in enumerate(dict.fromkeys(filter(_filled, column)))}
+            j: {cell: code for code, cell in enumerate(dict.fromkeys(filter(is_filled, column)))}
             for j, column in enumerate(X.T)
             if named[j] or not _numeric(column)
         }
@@ -102,24 +102,24 @@ class Gower(Patchy):
         rows = np.empty(queries.shape)
         for j, column in enumerate(queries.T):
             if (codes := self._codes.get(j)) is not None:
-                column = [codes.get(cell, UNSEEN) if _filled(cell) else np.nan for cell in column]
+                column = [codes.get(cell, UNSEEN) if is_filled(cell) else np.nan for cell in column]
             elif not _numeric(column):
                 row = next(i for i in range(len(column)) if not _numeric(column[i : i + 1]))
                 raise ValueError(f"Column {j} is of numbers, but row {row} has {column[row]!r}.")
             elif column.dtype == object:
-                column = [cell if _filled(cell) else np.nan for cell in column]
+                column = [cell if is_filled(cell) else np.nan for cell in column]
             rows[:, j] = column
         return dense_rows(rows, self.metric, gaps=True)
 
 
-def _filled(cell: Any) -> bool:
+def is_filled(cell: Any) -> bool:
     """Whether a cell is none of None, NaN, NaT and pandas.NA, which is not even unequal."""
     return cell is not None and ((same := cell == cell) is True or same is np.True_)
 
 
 def _numeric(column: np.ndarray) -> bool:
     return column.dtype.kind in "biuf" or all(
-        (isinstance(cell, Real) and not isinstance(cell, Level)) or not _filled(cell)
+        (isinstance(cell, Real) and not isinstance(cell, Level)) or not is_filled(cell)
         for cell in column
     )
 

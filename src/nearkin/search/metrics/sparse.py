@@ -261,12 +261,8 @@ def _add_overlaps(by_column: Ragged, column: int, y: float, norm: Norm, sums: np
 @routine
 def _key(points: Sized, point: int, queries: Sized, query: int, norm: Norm) -> float:
     """The key between two rows, column by column. It selects where a merge would branch."""
-    xs, x_scale, ys, y_scale = (
-        points.cells,
-        points.scales[point],
-        queries.cells,
-        queries.scales[query],
-    )
+    xs, x_scale = points.cells, points.scales[point]
+    ys, y_scale = queries.cells, queries.scales[query]
     i, x_end = xs.starts[point], xs.starts[point + 1]
     j, y_end = ys.starts[query], ys.starts[query + 1]
     key, past = 0.0, len(norm.weights)
