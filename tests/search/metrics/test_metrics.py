@@ -31,7 +31,7 @@ VI = np.cov(r.normal(size=(4, 9)))
 
 def case(name, rows, oracle=None, form=np.asarray, algorithm="auto", **params):
     oracle = oracle or (lambda a, b: cdist(a, b, name, **params))
-    label = f"{getattr(name, '__name__', name)}-{form.__name__}-{algorithm}"
+    label = f"{name if isinstance(name, str) else type(name).__name__}-{form.__name__}-{algorithm}"
     return pytest.param(metric_named(name, 2, params), rows, oracle, form, algorithm, id=label)
 
 
