@@ -160,3 +160,12 @@ def test_bad_parameters_are_refused_by_fit():
     ]:
         with pytest.raises(ValueError, match=cause):
             model.fit(X)
+
+
+def test_rounding_in_weighted_votes_breaks_no_ties_of_a_ranking_score():
+    random = np.random.default_rng(0)
+    rows, labels = random.normal(size=(400, 2)), random.random(400) < 0.3
+    counted = KNeighborsClassifierCV([5, 9], scoring="roc_auc").fit(rows, labels)
+    # Weighing the classes moves the probabilities, and leaves their order alone.
+    weighed = KNeighborsClassifierCV([5, 9], scoring="roc_auc", class_weight={True: 0.7})
+    assert_allclose(weighed.fit(rows, labels).choice_.scores, counted.choice_.scores, rtol=1e-9)

@@ -16,13 +16,15 @@ from scipy.sparse import issparse
 
 from nearkin.estimators.settings import most_demanding
 from nearkin.search import LeftOut
-from nearkin.voting import Electorate, Poll, Tally, Weighting, tallies, vote
+from nearkin.voting import Electorate, Poll, Races, Tally, Weighting, nudge, tallies, vote
 from nearkin.voting.scores import RowScore, row_score
 
 POOL_CELLS = 1 << 25
 """The most predictions pooled at once (256 MB). Longer lists of ks take several searches."""
 RESAMPLES = 50
 """Bootstrap samples for the standard error of a pooled score, which they give to about a tenth."""
+ROUNDING = 1e-12
+"""How far, relatively, the order of its terms moves a sum of thousands of votes."""
 
 
 class Exam(NamedTuple):
@@ -210,7 +212,8 @@ class _StandIn:
             self._counted = vote(
                 self._voters, self._exam.queries, self.n_neighbors, self._weighting
             )
-        return self._estimator._probabilities(self._tally(X).means[:, 0])
+        shares = _levelled(self._tally(X), self._voters.ballots.races, self._weighting.fair)
+        return self._estimator._probabilities(shares)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         return type(self._estimator).score(self, X, y, sample_weight)
@@ -225,6 +228,24 @@ class _StandIn:
             )
         rows = X if issparse(X) else np.asarray(X)
         return vote(self._voters, rows, self.n_neighbors, self._weighting)
+
+
+def _levelled(tally: Tally, races: Races, fair: bool) -> NDArray[np.float64]:
+    """(rows, columns) shares at one k, with those of a column that differ by rounding made equal.
+
+    Weighted sums round by the order of the rows. A score that ranks, such as AUC, would take that
+    for a difference between two votes.
+    """
+    shares = tally.means[:, 0].copy()
+    for column in shares.T:
+        order = column.argsort()
+        rising = column[order]
+        apart = np.diff(rising, prepend=-1.0) > ROUNDING * rising
+        column[order] = rising[apart][apart.cumsum() - 1]
+    for race, winners in enumerate(tally.winners[:, 0].T if fair else ()):  # lift them again
+        columns = np.flatnonzero(races.race_of == race)
+        nudge(shares[:, columns[0] : columns[-1] + 1], columns == winners[:, None])
+    return shares
 
 
 def _same_rows(X: Any, rows: Any) -> bool:
