@@ -147,6 +147,10 @@ class AutoKNN(BaseEstimator, ABC):
         return int(np.quantile(ks, 0.5, weights=shares, method="inverted_cdf"))
 
     @property
+    def largest_k_(self) -> int:
+        return max(option.k for part in self._blend.parts for option in part.options)
+
+    @property
     def n_features_in_(self) -> int:
         return self.encoder_.n_features_in_
 
