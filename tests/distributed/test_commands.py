@@ -186,4 +186,4 @@ def test_a_missing_extra(run, monkeypatch):
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "distributed", None)
     for line in ("fit train --target size --model plain", "predict model train"):
-        run(f"{line} --scheduler", " ", fails="pip install 'nearkin[dask]'")
+        run(f"{line} --scheduler", " ", fails='pip install "dask[')

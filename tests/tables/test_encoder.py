@@ -184,7 +184,7 @@ def test_a_matrix_is_scaled_as_scikit_learn_does():
 
 
 def test_nothing_to_measure_on():
-    with pytest.raises(ValueError, match=r"no column to measure distance on.*always 'a'"):
+    with pytest.raises(ValueError, match=r"no column to measure distance on.*never varies"):
         TableEncoder().fit({"x": ["a", "a"]})
 
 

@@ -2,19 +2,31 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
+
+if TYPE_CHECKING:
+    from nearkin.tables import Table, TableEncoder
 
 COLUMNS = Group("Columns", sort_key=2)
 OUTPUT = Group("Output", sort_key=4)
 READING = Group("Reading files", sort_key=5)
 
+
+def names_a_file(_: object, path: Path | None) -> None:
+    if str(path) == "-":
+        raise ValueError("It takes the name of a file, and cannot go to standard output.")
+
+
 Column = Annotated[str | None, Parameter(metavar="COL")]
 Columns = Annotated[tuple[str, ...], Parameter(metavar="COL", show_default=False)]
 Cells = Annotated[tuple[str, ...], Parameter(name="--set", metavar="COL=VALUE", show_default=False)]
 Output = Annotated[Path | None, Parameter(alias="-o", metavar="FILE", group=OUTPUT)]
-Report = Annotated[Path | None, Parameter(metavar="PAGE.html", group=OUTPUT)]
+FileOutput = Annotated[Output, Parameter(validator=names_a_file)]
+Report = Annotated[
+    Path | None, Parameter(metavar="PAGE.html", group=OUTPUT, validator=names_a_file)
+]
 Json = Annotated[bool, Parameter(group=OUTPUT, show_default=False)]
 Scheduler = Annotated[str | None, Parameter(metavar="ADDRESS", group=Group("Cluster", sort_key=6))]
 Flag = Annotated[bool, Parameter(show_default=False)]
@@ -23,13 +35,13 @@ Flag = Annotated[bool, Parameter(show_default=False)]
 @Parameter(name="*", group=READING)
 @dataclass(frozen=True)
 class Reading:
-    labels: Annotated[Path | None, Parameter(metavar="FILE")] = None
+    labels: Annotated[str | None, Parameter(metavar="FILE")] = None
     """Labels for the rows of an .npy file, one a row. They become the column "label"."""
     encoding: str | None = None
     """The text's encoding, such as cp1251, if it is not Unicode or Western."""
     separator: str | None = None
     """The character between cells."""
-    decimal: str | None = None
+    decimal: Literal[".", ","] | None = None
     """The decimal mark: a point or a comma."""
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     """Whether the first row names the columns."""
@@ -41,6 +53,13 @@ class Reading:
     def keywords(self, **changed: Any) -> dict[str, Any]:
         """The keywords of `read_table`."""
         return asdict(self) | changed
+
+    def typed(self, cells: tuple[str, ...], names: list[str], encoder: "TableEncoder") -> "Table":
+        """The row of --set, whose numbers and dates are read as a file's would be."""
+        from nearkin.model.asking import typed_row
+        from nearkin.tables.columns import Style
+
+        return typed_row(pairs("--set", cells), names, encoder, Style(self.decimal, self.day_first))
 
 
 GUESS_ALL = Reading()

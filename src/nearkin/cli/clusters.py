@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def clusters(
-    data: Path,
+    data: str,
     /,
     *,
     max_k: int | None = None,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from nearkin.cli import console
-from nearkin.cli.arguments import Output, Report
+from nearkin.cli.arguments import FileOutput, Report
 
 if TYPE_CHECKING:
     from nearkin.demos import Demo, MadeUp
@@ -16,7 +16,7 @@ def demo(
     name: Annotated[Literal["tshirts", "dogs", "blobs"], Parameter(metavar="NAME")] = "tshirts",
     /,
     *,
-    output: Output = None,
+    output: FileOutput = None,
     report: Report = None,
 ) -> None:
     """See it work on a made-up table: choose k, score the model, and classify a newcomer.

@@ -40,7 +40,7 @@ def explain(
     with console.working("Explaining"):
         fitted = load(model)
         if data is None:
-            asked = fitted.typed_row(arguments.pairs("--set", cells))
+            asked = reading.typed(cells, fitted.origin_.names, fitted.encoder_)
         else:
             asked = row_of(fitted.read_batches(data, **reading.keywords()), row)
         console.notices(asked.notices)

@@ -1,5 +1,4 @@
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
@@ -10,9 +9,9 @@ from nearkin.cli.arguments import (
     GUESS_ALL,
     Column,
     Encoding,
+    FileOutput,
     Flag,
     Json,
-    Output,
     Reading,
     Report,
     Scheduler,
@@ -43,8 +42,8 @@ def fit(
     groups: Annotated[Column, SCORE] = None,
     time: Annotated[Column, SCORE] = None,
     test: Annotated[str | None, SCORE, FILE] = None,
-    test_labels: Annotated[Path | None, SCORE, FILE] = None,
-    output: Output = None,
+    test_labels: Annotated[str | None, SCORE, FILE] = None,
+    output: FileOutput = None,
     report: Report = None,
     json: Json = False,
     reading: Reading = GUESS_ALL,
@@ -98,8 +97,8 @@ def fit(
     """
     if target is None and reading.labels is None:
         raise ValueError("Name the column to predict with --target COL.")
-    if str(output) == "-":
-        raise ValueError("-o takes the name of a file for the model, such as model.npz.")
+    if test_labels and not test:
+        raise ValueError("--test-labels needs the rows that they label: add --test FILE.")
     from nearkin import TableModel, read_table, save, summarise
     from nearkin.model.writing import check_outputs
     from nearkin.reporting.terminal import fit_report
@@ -127,8 +126,10 @@ def fit(
     with console.working("Fitting"), on_cluster.connected(scheduler, data):
         fitted.fit(steps.read(data))
         console.notices(fitted.notices_)
-        tested = test and fitted.test(fitted.read(test, **reading.keywords(labels=test_labels)))
-        console.notices(tested.notices if tested else [])
+        tested = None
+        if test:
+            tested = fitted.test(fitted.read(test, **reading.keywords(labels=test_labels)))
+            console.notices(tested.notices)
         summary = summarise(fitted, tested)
         if output:
             steps.save(fitted, output)

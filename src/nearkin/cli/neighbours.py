@@ -1,4 +1,5 @@
-from typing import Annotated
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -14,6 +15,9 @@ from nearkin.cli.arguments import (
     Output,
     Reading,
 )
+
+if TYPE_CHECKING:
+    from nearkin.tables import Table
 
 
 def neighbours(
@@ -53,7 +57,6 @@ def neighbours(
     """
     if cells:
         arguments.check_one_source(queries, cells)
-    from nearkin.model.asking import typed_row
     from nearkin.model.similar import SimilarRows
     from nearkin.model.writing import check_outputs
     from nearkin.reporting.sheets import NeighbourSheet
@@ -65,9 +68,17 @@ def neighbours(
         similar = SimilarRows(table, metric=metric, **encoding.keywords())
         console.notices([*table.notices, *similar.encoder.notices_])
         if cells:
-            asked = iter([typed_row(arguments.pairs("--set", cells), table.names, similar.encoder)])
+            asked = iter([reading.typed(cells, table.names, similar.encoder)])
         elif queries:
-            asked = read_batches(queries, like=similar.names, **reading.keywords(labels=None))
+            asked = _noting(
+                read_batches(queries, like=similar.names, **reading.keywords(labels=None))
+            )
         sheet = NeighbourSheet(stream, table, keep, brief=brief)
         for found in similar.to(asked, k) if cells or queries else similar.to_each_other(k):
             sheet.add(found)
+
+
+def _noting(batches: Iterator["Table"]) -> Iterator["Table"]:
+    for batch in batches:
+        console.notices(batch.notices)
+        yield batch

@@ -78,7 +78,7 @@ def predict(
         fitted = on_cluster.load(model)
         sheet = PredictionSheet(stream, fitted, keep, brief=brief)
         if data is None:
-            batches = iter([fitted.typed_row(arguments.pairs("--set", cells))])
+            batches = iter([reading.typed(cells, fitted.origin_.names, fitted.encoder_)])
         elif Path(data).is_dir():
             batches = on_cluster.pieces(data, reading, output)
         else:

@@ -15,7 +15,7 @@ try:
 except ImportError as error:
     raise ValueError(
         f"Work on a cluster needs Dask, and {error.name or 'a part of it'} is not installed. "
-        "Install it with: pip install 'nearkin[dask]'"
+        'Install it with: pip install "dask[array,dataframe,distributed]"'
     ) from error
 
 from nearkin.distributed.arrays import aligned, as_rows, as_shards, chunks_of, each_chunk, stacked

@@ -81,8 +81,8 @@ def _check_versions(client: Client) -> None:
     for who, own in found.items():
         if own != __version__:
             raise ValueError(
-                f"{who} needs the same nearkin as here, but has {own}. Install it there with: "
-                f"pip install 'nearkin[dask]=={__version__}'"
+                f"{who} needs the same nearkin as here, {__version__}, but has {own}. Install it "
+                'there with pip install ".[dask]", in a clone of this version.'
             )
 
 

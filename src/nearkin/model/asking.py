@@ -1,12 +1,18 @@
 """The one row that a user asks about: typed in, or picked from a file."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
 
 from nearkin.tables import Table, TableEncoder, as_table, find_column
+from nearkin.tables.columns import Style
 from nearkin.tables.names import listed
 
 
-def typed_row(cells: Iterable[tuple[str, str]], names: list[str], encoder: TableEncoder) -> Table:
+def typed_row(
+    cells: Iterable[tuple[str, str]], names: list[str], encoder: TableEncoder, style: Style
+) -> Table:
     """A table of one row from (column, text) pairs, which must cover the encoder's columns."""
     row: dict[str, list[str]] = {}
     for column, text in cells:
@@ -19,7 +25,7 @@ def typed_row(cells: Iterable[tuple[str, str]], names: list[str], encoder: Table
             f"The row also needs {listed(lacking, 12)}. Give each as --set COL=VALUE, or as "
             "--set COL= if it is not known."
         )
-    return as_table(row)
+    return replace(as_table(row).styled(style), lines=np.array([1]))
 
 
 def row_of(batches: Iterable[Table], number: int | None) -> Table:

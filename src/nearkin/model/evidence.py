@@ -1,5 +1,6 @@
 """What a model answered for rows that it had not seen, and how it came to its choices."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -53,7 +54,8 @@ class Test:
     def curve(self, account: Account) -> list[float] | None:
         """The scores of the account's curve on these rows, if its scorer is defined on them."""
         try:
-            scores = self._voter.curve(self._inputs, self.trial.truth, account)
+            with warnings.catch_warnings(action="ignore"):  # of classes that these rows lack
+                scores = self._voter.curve(self._inputs, self.trial.truth, account)
         except ValueError:
             return None
         return scores.tolist() if np.isfinite(scores).all() else None
@@ -73,7 +75,12 @@ def verdicts(values: NDArray) -> NDArray:
 
 def gather_evidence(voter: Voter, training: Training) -> Evidence:
     """Put a fitted voter through each holdout of the plan."""
-    honest, *others = (_trial(voter, training, holdout) for holdout in training.plan)
+    # Where time chose k, a few large groups may leave too few rows to vote for the second score.
+    plan = [
+        each if each.folds or training.most_neighbours(each) >= voter.largest_k else Holdout("rows")
+        for each in training.plan[1:]
+    ]
+    honest, *others = (_trial(voter, training, holdout) for holdout in [training.plan[0], *plan])
     honest = honest._replace(at_k1=verdicts(_at_k1(training, honest.rows)))
     return Evidence([honest, *others], voter.account(training))
 

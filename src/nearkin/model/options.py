@@ -4,7 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from nearkin.tables import Table, TableEncoder
+from nearkin.tables.encoder import missing_texts
+from nearkin.tables.names import as_specs
 
 Column = str | int
 ModelName = Literal["auto", "plain", "bayes"]
@@ -41,22 +45,18 @@ class Options:
 
     def named(self, table: Table) -> "Options":
         """These options with every column given by its exact name in the table."""
-
-        def find_all(specs: Sequence[Column] | Column) -> list[str]:
-            return table.find_all([specs] if isinstance(specs, Column) else specs)
-
         given = {field.name: getattr(self, field.name) for field in fields(Options)}
+        given |= {name: v.item() for name, v in given.items() if isinstance(v, np.generic)}
         options = Options(**given)
         options.target = table.find(self.target)
         for role in ("groups", "time"):
             if given[role] is not None:
                 setattr(options, role, table.find(given[role]))
         for role in ("ignore", "use", "category"):
-            setattr(options, role, find_all(given[role]))
+            setattr(options, role, table.find_all(as_specs(given[role])))
         options.missing = {}
-        for spec, cells in (self.missing or {}).items():
-            listed = cells if isinstance(cells, list | tuple | set) else [cells]
-            options.missing.setdefault(table.find(spec), []).extend(map(str, listed))
+        for spec, cells in missing_texts(self.missing):
+            options.missing.setdefault(table.find(spec), []).extend(cells)
         if options.target in (options.groups, options.time, *options.ignore, *options.use):
             raise ValueError(
                 f"{options.target!r} is the target, so --groups, --time, --ignore and --use "
@@ -83,8 +83,8 @@ class Options:
                 f"{'--balanced' if self.balanced else '--model bayes'} needs classes, but "
                 f"{self.target!r} was taken for a number. If it holds classes, add --task class."
             )
-        if self.k is not None and self.k < 1:
-            raise ValueError(f"--k must be at least 1, not {self.k}.")
+        if self.k is not None and not (isinstance(self.k, int) and self.k >= 1):
+            raise ValueError(f"--k must be at least 1, and a whole number, not {self.k}.")
         usual = "minkowski" if self.p is not None else "cosine" if embedding else "euclidean"
         if self.p is not None and self.metric not in (None, "minkowski"):
             raise ValueError(f"--p belongs to --metric minkowski, not to {self.metric}.")
@@ -107,7 +107,7 @@ class Options:
         return TableEncoder(
             ignore=[*self.ignore, *roles],
             use=self.use,
-            category=[name for name in self.category if name != self.target],
+            category=[name for name in self.category if name not in (self.target, *roles)],
             missing={n: cells for n, cells in (self.missing or {}).items() if n != self.target},
             scale=bool(self.scale),
         )
@@ -140,11 +140,12 @@ class Options:
             name
             for name in get_scorer_names()
             if name.endswith(_NUMBER_SCORING) == (task == "number")
+            and not name.endswith("_samples")
         ]
         if self.scoring not in fitting:
             examples = {
                 "class": "accuracy, balanced_accuracy, f1_macro, roc_auc_ovr or neg_log_loss",
-                "number": "neg_mean_squared_error, neg_mean_absolute_error or r2",
+                "number": "neg_mean_absolute_error or r2, or --task class if the target is a class",
             }
             raise ValueError(
                 f"--scoring {self.scoring} is not a scikit-learn scorer for a {task}. "

@@ -17,7 +17,7 @@ from nearkin import __version__
 from nearkin.model.archive import Arrays, Facts, damaged, read_archive, write_archive
 from nearkin.model.evidence import Evidence, Trial
 from nearkin.model.options import Options
-from nearkin.model.table_model import Origin, TableModel
+from nearkin.model.table_model import Origin, TableModel, check_model
 from nearkin.model.training import Kind
 from nearkin.model.voters import VOTERS, Account, Voter
 from nearkin.tables import Table
@@ -32,21 +32,20 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
 
     The write is atomic: if it fails, a file that was there stays whole.
     """
-    if not isinstance(model, TableModel):
-        raise ValueError(
-            f"save takes a TableModel, not a {type(model).__name__}. Estimators can be pickled."
-        )
+    check_model(model, "save", ", or pickle an estimator")
     write_archive(path, *contents(model, model.voter_.to_state()))
 
 
 def contents(model: TableModel, voter: tuple[Facts, Arrays]) -> tuple[Facts, Arrays]:
     """All that a file holds, given the state of the model's voter."""
-    evidence = model.evidence_
+    evidence, classes = model.evidence_, model.classes_
+    if classes is not None and classes.dtype.kind == "f":  # a float32's 0.1 must still read 0.1
+        classes = classes.astype(str).astype(float)
     facts: Facts = {
         "written_by": f"nearkin {__version__}",
         "options": {field.name: getattr(model.options_, field.name) for field in fields(Options)},
         "origin": asdict(model.origin_),
-        "classes": None if model.classes_ is None else model.classes_.tolist(),
+        "classes": None if classes is None else classes.tolist(),
         "account": asdict(evidence.account),
         "trials": [{"kind": trial.kind, "column": trial.column} for trial in evidence.trials],
     }

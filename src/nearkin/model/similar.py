@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nearkin.search import Index, LeftOut, Metric, threads
 from nearkin.tables import Table, TableEncoder
+from nearkin.tables.names import listed, quoted
 
 USUAL_K = 5
 
@@ -44,6 +45,11 @@ class SimilarRows:
         """The k rows nearest to each query, in the queries' order."""
         k = _checked(k, len(self.table))
         for batch in batches:
+            if lacking := [name for name in self.encoder.used_ if name not in batch.columns]:
+                raise ValueError(
+                    f"{batch.source} lacks {listed(lacking)}, on which the rows are compared. "
+                    f"Add that, or leave it out with --ignore {quoted(lacking[0])}."
+                )
             X = self.encoder.transform(batch)
             for part in threads.slices(len(X), 1 + BATCH_NEIGHBOURS // k):
                 yield Found(batch.take(part), *self._index.nearest(X[part], k))

@@ -1,11 +1,12 @@
 """A table in, a model out that predicts, explains and can be saved."""
 
+import io
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,6 @@ from sklearn.exceptions import NotFittedError
 from nearkin import auto
 from nearkin.estimators.sharding import refuse_lazy
 from nearkin.model.answers import Answers, check_share, decide, reaches
-from nearkin.model.asking import typed_row
 from nearkin.model.evidence import Evidence, Test, Trial, gather_evidence, verdicts
 from nearkin.model.explanations import RowExplanation, in_the_users_terms
 from nearkin.model.options import Options
@@ -22,6 +22,7 @@ from nearkin.model.targets import class_place, learn_targets, new_targets
 from nearkin.model.training import Training
 from nearkin.model.voters import VOTERS, Held, Voter
 from nearkin.tables import Table, TableEncoder, as_table, read_batches, read_table, read_target
+from nearkin.tables.reading import Source
 
 
 @dataclass(frozen=True)
@@ -210,15 +211,19 @@ class TableModel(Options):
     def test(self, rows: Any) -> Test:
         """Set the model rows whose target is known. `nearkin.evaluate` scores the outcome."""
         table, name = self.read(rows), str(self.options_.target)
+        if self.origin_.embedding and name == "label" and name not in table.columns:
+            raise ValueError(
+                f"{table.source or 'The table'} has no labels. Give their file with --labels, or "
+                "with --test-labels beside --test."
+            )
         blanks = self.options_.blanks_of(name)
         target = read_target(table, name, self.options_.task, missing=blanks, classes=self.classes_)
         truth = new_targets(target, self.classes_)
-        inputs = self.voter_.inputs(table.take(target.known))
+        known = table.take(target.known)
+        inputs = self.voter_.inputs(known)
         trial = Trial("test", None, np.flatnonzero(target.known), truth, self.voter_.values(inputs))
         notices = [*table.notices, *target.notices]
-        if np.array_equal(truth, self.y_) and self._starts_as_training_did(
-            table.take(target.known)
-        ):
+        if np.array_equal(truth, self.y_) and self._starts_as_training_did(known):
             notices.append(
                 "These seem to be the training rows. Each is then its own nearest neighbour, so "
                 "this score flatters: the one that fit printed is the honest one."
@@ -234,10 +239,6 @@ class TableModel(Options):
         """A file of any size as tables of bounded size, read as by `read`."""
         return read_batches(source, like=self.origin_.names, target=self.options_.target, **dialect)
 
-    def typed_row(self, cells: Iterable[tuple[str, str]]) -> Table:
-        """One row from (column, text) pairs, which must cover the columns in use."""
-        return typed_row(cells, self.origin_.names, self.encoder_)
-
     def _fitted(self) -> Voter:
         if not hasattr(self, "voter_"):
             raise NotFittedError("This TableModel is not fitted yet. Call fit(table) first.")
@@ -248,9 +249,9 @@ class TableModel(Options):
         return self.voter_.values(self.voter_.inputs(table))
 
     def _starts_as_training_did(self, table: Table) -> bool:
-        return not self.origin_.embedding and table.select(self.rows_.names).row(
-            0
-        ) == self.rows_.row(0)
+        if self.origin_.embedding:  # whose numbers `rows_` does not hold
+            return False
+        return table.select(self.rows_.names).row(0) == self.rows_.row(0)
 
     def _checked(
         self, coverage: float | None, thresholds: Mapping[Any, float], unsure_below: float | None
@@ -278,12 +279,25 @@ class TableModel(Options):
         return self.classes_
 
 
+def check_model(model: Any, caller: str, otherwise: str = "") -> None:
+    """Refuse anything but a fitted `TableModel`."""
+    if not isinstance(model, TableModel):
+        raise ValueError(
+            f"{caller} takes a TableModel, not a {type(model).__name__}. Fit one with "
+            f"nearkin.TableModel(target).fit(table){otherwise}."
+        )
+    model._fitted()
+
+
 def _file_name(table: Table) -> str | None:
     """The source without its folders, which a saved model or a report has no business telling."""
     return table.source and Path(table.source).name
 
 
 def _read(rows: Any, *, target: Any, like: list[str] | None = None, **dialect: Any) -> Table:
-    if isinstance(rows, str | os.PathLike):
-        return read_table(rows, like=like, target=target, **dialect)
-    return as_table(rows) if like is None else as_table(rows).matched(like, target)
+    if isinstance(rows, str | os.PathLike | io.IOBase):
+        return read_table(cast(Source, rows), like=like, target=target, **dialect)
+    if like is None:  # training rows are kept, and their owner may go on to change the arrays
+        return rows if isinstance(rows, Table) else as_table(rows).copy()
+    is_pandas_row = getattr(rows, "ndim", None) == 1 and hasattr(rows, "keys")
+    return as_table([dict(rows)] if is_pandas_row else rows).matched(like, target)

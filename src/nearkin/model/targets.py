@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.tables import Target
+from nearkin.tables.columns import cell_text
 from nearkin.tables.names import listed
+from nearkin.tables.spellings import find_levels
 
 UNKNOWN = -1
 """The number of a label that no training row has."""
@@ -55,7 +57,8 @@ def _checked_numbers(target: Target) -> NDArray:
 
 def class_place(label: Any, classes: NDArray) -> int:
     """The number of the class that a user names."""
-    names = [str(name) for name in classes.tolist()]
-    if str(label) not in names:
+    names = list(map(cell_text, classes))
+    (place,) = find_levels([cell_text(label)], names)
+    if place < 0:
         raise ValueError(f"{label!r} is not a class of this model, which has {listed(names, 12)}.")
-    return names.index(str(label))
+    return place

@@ -57,7 +57,7 @@ class Training:
             leaving_out.append(Holdout("rows"))
         if options.time is not None:
             column = str(options.time)
-            return [_forward(column, read_times(self.features, column)), leaving_out[0]]
+            return [_forward(column, self._times(column)), leaving_out[0]]
         if len(self.y) < order.FEWEST_MOMENTS:
             return leaving_out
 
@@ -115,7 +115,7 @@ class Training:
     def _together(self, index: Index) -> Holdout | None:
         if self.options.groups is not None:
             column = str(self.options.groups)
-            groups = read_groups(self.features, column)
+            groups = read_groups(self.features, column, self.options.blanks_of(column))
             if groups.min() == groups.max():
                 raise ValueError(
                     f"--groups needs at least two groups, but {column!r} has one value in all rows."
@@ -125,6 +125,9 @@ class Training:
             return Holdout("copies", groups=index.copies.point_of)
         return None
 
+    def _times(self, column: str) -> NDArray:
+        return read_times(self.features, column, self.options.blanks_of(column))
+
     def _differs_from_rows(self, holdout: Holdout) -> bool:
         repeats = 1 - len(np.unique(np.asarray(holdout.groups))) / len(self.y)
         return holdout.kind == "groups" or repeats >= NOTABLE_COPIES
@@ -132,7 +135,7 @@ class Training:
     def _dated(self, nearest: order.Nearest) -> Holdout | None:
         """Forward by the first date column in which neighbours are mostly adjacent."""
         for column in (plan.name for plan in self.encoder.columns_ if plan.kind == "date"):
-            times = read_times(self.features, column)
+            times = self._times(column)
             numbers = self.X[:, self.encoder.kinds_ == "number"]
             if order.has_many_moments(times) and (
                 nearest.adjacent_in(times)

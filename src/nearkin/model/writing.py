@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
     """Refuse, before any work is done, an output that cannot be written or would cost a file."""
-    sources = [Path(source) for source in inputs if source is not None]
+    sources = [Path(source).expanduser() for source in inputs if source is not None]
     taken: set[Path] = set()
     for output in filter(None, outputs):
         if output.is_dir():

@@ -19,8 +19,7 @@ def axes(ax: "Axes | None", x: str, y: str) -> "Axes":
         try:
             from matplotlib import pyplot
         except ImportError as error:
-            message = "nearkin.plot needs matplotlib: pip install 'nearkin[plot]'."
-            raise ImportError(message) from error
+            raise ImportError("nearkin.plot needs matplotlib: pip install matplotlib") from error
         ax = pyplot.subplots(layout="constrained")[1]
     ax.set(xlabel=literal(x), ylabel=literal(y))
     ax.spines[["top", "right"]].set_visible(False)

@@ -10,6 +10,7 @@ import polars as pl
 from nearkin.model.answers import Answers
 from nearkin.model.similar import Found
 from nearkin.model.table_model import TableModel
+from nearkin.reporting.text import printable
 from nearkin.tables import Table
 from nearkin.tables.names import counted
 
@@ -42,7 +43,7 @@ class Sheet:
         self.n_rows = 0
 
     def write(self, columns: Sequence[Column]) -> None:
-        names = as_text(pl.Series(_distinct([name for name, _ in columns])))
+        names = self._text("", _distinct([name for name, _ in columns]))
         frame = pl.DataFrame(
             [self._cells(name, cells) for name, (_, cells) in zip(names, columns, strict=True)]
         )
@@ -56,10 +57,15 @@ class Sheet:
 
     def _cells(self, name: str, values: np.ndarray) -> pl.Series:
         if values.dtype.kind in "OU":
-            return as_text(pl.Series(name, values.tolist(), pl.String).replace("", None))
+            return self._text(name, values.tolist()).replace("", None)
         if values.dtype.kind == "f" and self._stream.isatty():
             return pl.Series(name, values).round_sig_figs(_DIGITS_ON_A_TERMINAL)
         return pl.Series(name, values)
+
+    def _text(self, name: str, cells: list[Any]) -> pl.Series:
+        if self._stream.isatty():
+            cells = [cell and printable(cell) for cell in cells]
+        return as_text(pl.Series(name, cells, pl.String))
 
 
 class PredictionSheet(Sheet):

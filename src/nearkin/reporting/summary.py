@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.model.evidence import Test, Trial
-from nearkin.model.table_model import TableModel
+from nearkin.model.table_model import TableModel, check_model
 from nearkin.reporting import scores
 from nearkin.reporting.facts import (
     Column,
@@ -36,6 +36,7 @@ def summarise(model: TableModel, test: Any = None) -> Summary:
     test : path, Table or data frame, optional
         Further rows with a target, whose scores and curve are added. They choose nothing.
     """
+    check_model(model, "summarise")
     options, origin, evidence = model.options_, model.origin_, model.evidence_
     tested = None if test is None else _tested(model, test)
     results = [_result(model, trial) for trial in evidence.trials]
@@ -77,6 +78,7 @@ def evaluate(model: TableModel, rows: Any, *, top: int | None = None) -> Evaluat
     top : int, optional
         Add how often the true class is among this many likeliest. A class with no vote is a miss.
     """
+    check_model(model, "evaluate")
     if top is not None and (top < 1 or model.classes_ is None):
         raise ValueError("--top takes a count of 1 or more, and a model that predicts classes.")
     test = _tested(model, rows)

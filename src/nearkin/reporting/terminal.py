@@ -161,7 +161,8 @@ def _curve(summary: Summary, width: int) -> Group:
         unit="%" * percentage,
         width=max(16, min(chart.WIDTH, width - 18)),
     )
-    aside = "held-out rows" if summary["model"] == "plain" else "held-out rows, before blending"
+    later_step = {"auto": ", before blending", "bayes": ", before averaging over k"}
+    aside = f"held-out rows{later_step.get(summary['model'], '')}"
     if curve["test"] is not None:
         aside += "; dots are the test file"
     return section(f"{curve['loss'][0].upper()}{curve['loss'][1:]} against k", picture, aside=aside)

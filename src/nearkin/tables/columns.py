@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -88,8 +89,12 @@ class Typed(Column):
         return False
 
 
+@dataclass(frozen=True, eq=False)
 class Coded(Column):
     """Text, held as its `Levels`."""
+
+    natives: dict[str, Any] | None = None
+    """The number or boolean behind each text, if there is one behind all."""
 
     @classmethod
     def of(cls, cells: Sequence[Any], is_category: bool = False) -> Self:
@@ -97,7 +102,12 @@ class Coded(Column):
             levels = Levels.of(cells)
         except TypeError:  # lists or dicts in the cells
             levels = Levels.of(list(map(cell_text, cells)))
-        return cls(levels.renamed(map(cell_text, levels.texts)), is_category=is_category)
+        texts = list(map(cell_text, levels.texts))
+        natives = None
+        pairs = zip(texts, levels.texts, strict=True)
+        if all(isinstance(cell, Real | np.bool_) for text, cell in pairs if text):
+            natives = {text: cell for text, cell in zip(texts, levels.texts, strict=True) if text}
+        return cls(levels.renamed(texts), is_category=is_category, natives=natives)
 
     def __len__(self) -> int:
         return len(self.cells.codes)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.tables.columns import cell_text
 from nearkin.tables.frames import as_table
 from nearkin.tables.limits import MAX_COLUMNS
-from nearkin.tables.names import ColumnSpec, listed, no_such_column, quoted
+from nearkin.tables.names import ColumnSpec, as_list, as_specs, listed, no_such_column, quoted
 from nearkin.tables.planning import Planned, Wishes, plan_column
 from nearkin.tables.plans import ColumnPlan
 from nearkin.tables.table import State, Table
@@ -111,10 +111,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def to_state(self) -> State:
         """The fitted encoder as plain JSON and arrays, from which `from_state` makes it again."""
         check_is_fitted(self)
-        params = {key: _as_specs(getattr(self, key)) for key in ("ignore", "use", "category")}
+        params = {key: as_specs(getattr(self, key)) for key in ("ignore", "use", "category")}
         state = {
             "params": params | {"scale": bool(self.scale)},
-            "missing": [[*_as_specs(spec), list(texts)] for spec, texts in self._missing()],
+            "missing": [
+                [*as_specs(spec), list(texts)] for spec, texts in missing_texts(self.missing)
+            ],
             "named": hasattr(self, "feature_names_in_"),
             "columns": [asdict(plan) for plan in self.columns_],
         }
@@ -175,25 +177,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def wishes(self, table: Table) -> dict[str, Wishes]:
         """What the user said about each column that is not ignored."""
         ignore, use, category = (
-            set(table.find_all(_as_specs(specs)))
-            for specs in (self.ignore, self.use, self.category)
+            set(table.find_all(as_specs(specs))) for specs in (self.ignore, self.use, self.category)
         )
         if both := sorted(ignore & (use | category)):
             raise ValueError(f"Cannot both ignore and use {listed(both)}: choose one.")
-        missing = {table.find(spec): texts for spec, texts in self._missing()}
+        missing = {table.find(spec): texts for spec, texts in missing_texts(self.missing)}
         return {
             name: Wishes(name in use, name in category, missing.get(name, ()), bool(self.scale))
             for name in table.columns
             if name not in ignore
         }
-
-    def _missing(self) -> list[tuple[ColumnSpec, tuple[str, ...]]]:
-        if not isinstance(self.missing, Mapping | None):
-            raise ValueError("missing must map columns to values, such as {'insulin': 0}.")
-        return [
-            (spec, tuple(map(cell_text, _as_list(values))))
-            for spec, values in (self.missing or {}).items()
-        ]
 
     def _adopt(self, plans: list[ColumnPlan], named: bool) -> None:
         self.columns_ = plans
@@ -269,6 +262,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return encoded
 
 
+def missing_texts(missing: Any) -> list[tuple[ColumnSpec, tuple[str, ...]]]:
+    """The `missing` parameter, as each column with the texts that stand for a missing cell."""
+    if not isinstance(missing, Mapping | None):
+        raise ValueError("missing must map columns to values, such as {'insulin': 0}.")
+    return [(spec, tuple(map(cell_text, as_list(v)))) for spec, v in (missing or {}).items()]
+
+
 def _plain_plans(table: Table) -> dict[str, ColumnPlan]:
     """Plans for the columns of unscaled embeddings, which need no closer look, in one sweep."""
     matrix = table.matrix
@@ -305,12 +305,3 @@ def _check_size(table: Table) -> None:
             )
     if table.shape[1] > MAX_COLUMNS:
         raise ValueError(f"The table has {table.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
-
-
-def _as_list(values: Any) -> list[Any]:
-    return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
-
-
-def _as_specs(specs: Specs | None) -> list[ColumnSpec]:
-    listed_specs = [] if specs is None else _as_list(specs)
-    return [str(spec) if isinstance(spec, str) else int(spec) for spec in listed_specs]

@@ -1,6 +1,8 @@
 """Any data frame or array as a `Table`, without running a library that the caller did not bring."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import narwhals as nw
@@ -106,7 +108,8 @@ def _of_frame(frame: nw.DataFrame) -> Table:
             start = sum(earlier.shape[1] for earlier in embeddings)
             columns += range(start, start + width)
             embeddings.append(matrix)
-    return _of_columns(headings, columns, np.hstack(embeddings) if embeddings else None)
+    table = _of_columns(headings, columns, np.hstack(embeddings) if embeddings else None)
+    return replace(table, numbered=any(isinstance(heading, Integral) for heading in headings))
 
 
 def _as_matrix(series: nw.Series) -> np.ndarray | None:

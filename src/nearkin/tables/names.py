@@ -4,8 +4,22 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
 
 ColumnSpec = str | int
+
+
+def as_list(values: Any) -> list[Any]:
+    """An option that takes one value or several, as a list."""
+    return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+
+
+def as_specs(specs: ColumnSpec | Iterable[ColumnSpec] | None) -> list[ColumnSpec]:
+    """Any number of columns, as plain names and positions."""
+    given = [] if specs is None else as_list(specs)
+    return [str(spec) if isinstance(spec, str) else int(spec) for spec in given]
 
 
 def positional_names(count: int) -> list[str]:

@@ -82,7 +82,9 @@ def read_numbers(
             return first
         return min(first, _read(column, other, unit)[0], key=lambda read: read.odd.size)
 
-    doubtful = "" if known else column.style.doubtful_marks
+    doubtful = "" if column.style.decimal else column.style.doubtful_marks
+    if decimal:  # training settles it, but for commas among semicolons where it had points
+        doubtful = "," if decimal == "." and "." in doubtful else ""
     # The first rows nearly always rule the other mark out, which saves reading the column twice.
     if doubtful and not _read(column.take(slice(100)), other, first.unit)[0].odd.size:
         second, _ = _read(column, other, unit)

@@ -115,7 +115,7 @@ def _plan_quantity(table: Table, name: str, wishes: Wishes) -> Planned | None:
         if ordered[0] == ordered[-1]:
             if len(ordered) < len(values):  # a tick or a blank
                 return None
-            return _left_out(name, "constant", f"it is always {plan.show(ordered[0])}")
+            return _left_out(name, "constant", "it never varies")
         if plan.kind == "number" and (ordered == np.floor(ordered)).all():
             if _counts_rows(ordered):
                 return _left_out(name, "row number", "it numbers the rows")
@@ -149,7 +149,7 @@ def _plan_levels(table: Table, name: str, wishes: Wishes) -> Planned:
     if not any(levels.texts):
         return _left_out(name, "empty", "it has no values")
     if len(levels.texts) == 1 and not wishes.use:
-        return _left_out(name, "constant", f"it is always {quoted(levels.texts[0])}")
+        return _left_out(name, "constant", "it never varies")
 
     if truths == [0, 1] or len(levels.texts) == 2:
         pair = present if truths == [0, 1] else sorted(levels.texts)
@@ -228,4 +228,5 @@ def _scaled(plan: ColumnPlan, ordered: np.ndarray, wishes: Wishes) -> ColumnPlan
 
 
 def _left_out(name: str, kind: str, reason: str) -> Planned:
+    """The reason goes into model files and pages, so it must quote no cell."""
     return ColumnPlan(name, kind, f"left out: {reason}"), None

@@ -83,10 +83,14 @@ class ColumnPlan:
             ]
             return levels.per_row(places, float)
 
+        way_out = "Correct it or leave it blank"
         if self.kind == "date":
             values, odd, _ = read_dates(table, self.name, self.day_first, expected=True)
-            order = {True: " (day first)", False: " (month first)", None: ""}[self.day_first]
-            expected = f"a date{order}"
+            expected = "a date"
+            if self.day_first is not None:
+                own, other = ("day", "month") if self.day_first else ("month", "day")
+                expected += f" ({own} first)"
+                way_out = f"Correct it, leave it blank, or give --{other}-first"
         else:
             values, odd, *_ = read_numbers(table, self.name, self.decimal, self.unit)
             expected = f"a number of {self.unit}" if self.unit else "a number"
@@ -95,7 +99,7 @@ class ColumnPlan:
                 values[odd] = levels.per_row([TRUTH.get(t.lower()) for t in levels.texts], float)
                 odd = odd[np.isnan(values[odd])]
         if odd.size:
-            problem = f"is not {expected}, as it was in training. Correct it or leave it blank."
+            problem = f"is not {expected}, as it was in training. {way_out}."
             raise table.cell_error(self.name, odd[0], problem)
         check_finite(table, self.name, values)
         return values
@@ -151,7 +155,8 @@ def blanked(table: Table, name: str, missing: Sequence[str]) -> Table:
         texts = column.levels.texts
         found = find_levels(texts, missing)
         kept = ("" if at >= 0 else text for text, at in zip(texts, found, strict=True))
-        column = Coded(column.levels.renamed(kept), column.style, column.is_category)
+        natives = column.natives if isinstance(column, Coded) else None
+        column = Coded(column.levels.renamed(kept), column.style, column.is_category, natives)
     return replace(table, columns={name: column})
 
 

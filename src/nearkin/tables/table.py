@@ -39,6 +39,7 @@ class Table:
     named: bool = True
     notices: tuple[str, ...] = ()
     is_embedding: bool = False
+    numbered: bool = False  # a frame whose columns are labelled by integers
 
     @classmethod
     def of_matrix(cls, matrix: np.ndarray, **details: Any) -> Self:
@@ -92,6 +93,11 @@ class Table:
         """The name of the column given by a name, `first`, `last` or a position counted from 1."""
         if isinstance(spec, str) and spec in self.columns:
             return spec
+        if self.numbered and not isinstance(spec, str):
+            raise ValueError(
+                f"The frame's columns are labelled by numbers, so {spec} could be a label or a "
+                f"position from 1. Give frame.rename(columns=str) and the label as text, '{spec}'."
+            )
         return find_column(self.names, spec, self.source)
 
     def find_all(self, specs: Iterable[ColumnSpec]) -> list[str]:
@@ -141,6 +147,25 @@ class Table:
         block = None if self.block is None else self.block[rows]
         return replace(self, columns=columns, lines=self.lines[rows], block=block)
 
+    def copy(self) -> Self:
+        """The table with arrays of its own. Its text cannot be changed, and is shared."""
+        columns = {
+            name: replace(column, cells=column.cells.copy())
+            if isinstance(column, Typed)
+            else column
+            for name, column in self.columns.items()
+        }
+        block = None if self.block is None else self.block.copy()
+        return replace(self, columns=columns, block=block)
+
+    def styled(self, style: Style) -> Self:
+        """The table with its numbers and dates to be read in a given spelling."""
+        columns = {
+            name: column if isinstance(column, int) else replace(column, style=style)
+            for name, column in self.columns.items()
+        }
+        return replace(self, columns=columns)
+
     def select(self, specs: Iterable[ColumnSpec]) -> Self:
         """The given columns, in the given order."""
         columns = {name: self.columns[name] for name in map(self.find, specs)}
@@ -169,8 +194,12 @@ class Table:
         columns = list(self.columns.values())
         while len(columns) > len(features) and self._ends_blank(len(columns), like, target):
             columns.pop()
-        if len(columns) not in (len(like), len(features)):
-            expected = f"{len(like)}" + (f" ({len(features)} without the target)" * bool(target))
+        # Where labels came in a file of their own, one more number makes another embedding.
+        apart = by_position and self.is_embedding and target not in positional_names(len(like))
+        lacks_target = apart and target not in self.columns
+        if len(columns) not in (len(features), len(features if lacks_target else like)):
+            both = f"{len(like)} ({len(features)} without the target)"
+            expected = both if target and not lacks_target else len(features)
             raise ValueError(
                 f"{self.source or 'The table'} has {counted(len(columns), 'column')}, but the "
                 f"model was fitted on {expected}. Without a header in both tables, columns are "

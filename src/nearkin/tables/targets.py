@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.tables.columns import Levels, Typed, cell_text
+from nearkin.tables.columns import Coded, Levels, Typed, cell_text
 from nearkin.tables.dates import read_dates
 from nearkin.tables.limits import MAX_CLASSES
 from nearkin.tables.names import ColumnSpec, counted, listed, quoted
@@ -70,18 +70,20 @@ def read_target(
     return target
 
 
-def read_groups(table: Table, name: ColumnSpec) -> np.ndarray:
+def read_groups(table: Table, name: ColumnSpec, missing: Sequence[str] = ()) -> np.ndarray:
     """A number from 0 for each row's group. A row with a blank is a group of its own."""
-    levels, _ = merge_spellings(table.column(table.find(name)).levels)
+    name = table.find(name)
+    levels, _ = merge_spellings(blanked(table, name, missing).column(name).levels)
     groups = np.argsort(np.argsort(np.array(levels.texts, object)))[levels.codes]
     alone = levels.per_row([text in _NEVER_LABELS for text in levels.texts], bool)
     groups[alone] = len(levels.texts) + np.arange(np.count_nonzero(alone))
     return groups.astype(np.int64)
 
 
-def read_times(table: Table, name: ColumnSpec) -> np.ndarray:
+def read_times(table: Table, name: ColumnSpec, missing: Sequence[str] = ()) -> np.ndarray:
     """A column of dates (as days since 1970) or of numbers, with NaN for a missing cell."""
     name = table.find(name)
+    table = blanked(table, name, missing)
     times: Any = read_numbers(table, name)
     if times.odd.size:
         times = min(read_dates(table, name), times, key=lambda read: read.odd.size)
@@ -142,8 +144,12 @@ def _read_labels(
                 f"{where} has a single class, {quoted(labels[0])}, so there is nothing to "
                 "predict. Add rows of another class, or choose another column with --target."
             )
-        typed = isinstance(column, Typed) and column.cells.dtype.kind != "M"
-        values = column.cells if typed else levels.per_row(levels.texts, str)
+        if isinstance(column, Typed) and column.cells.dtype.kind != "M":
+            values = column.cells
+        elif isinstance(column, Coded) and column.natives:
+            values = levels.per_row(_typed_like(levels.texts, [*column.natives.values()]), None)
+        else:
+            values = levels.per_row(levels.texts, str)
     else:
         found = find_levels(levels.texts, fitted)
         if labels and max(found) < 0:
@@ -157,7 +163,7 @@ def _read_labels(
         changes += [(old, new) for old, new in zip(levels.texts, spelt, strict=True) if old != new]
         if new := sorted(set(filter(None, spelt)) - set(fitted)):
             notices.append(f"{where} has labels that the model never saw: {listed(new)}.")
-        values = levels.per_row(_typed_like(spelt, np.asarray(classes)), None)
+        values = levels.per_row(_typed_like(spelt, classes), None)
     if changes:
         pairs = ", ".join(f"{quoted(old)} as {quoted(new)}" for old, new in sorted(changes)[:4])
         notices.append(f"{where} spells labels in two ways; reading {pairs}.")
@@ -173,9 +179,9 @@ def _without_missing(levels: Levels, fitted: list[str]) -> Levels:
     )
 
 
-def _typed_like(texts: list[str], classes: np.ndarray) -> list[Any]:
-    """Labels in the type of the fitted classes, so that equal ones compare equal."""
-    if classes.dtype.kind not in "fiub":
+def _typed_like(texts: list[str], classes: Sequence[Any] | np.ndarray) -> list[Any]:
+    """Labels in the type of the classes, so that equal ones compare equal."""
+    if (classes := np.asarray(classes)).dtype.kind not in "fiub":
         return texts
     values = dict(zip(map(cell_text, classes), classes, strict=True)) | {"": classes[0]}
     return [

@@ -13,7 +13,6 @@ import polars as pl
 from nearkin.search import threads
 from nearkin.tables import Table, as_table
 from nearkin.tables.columns import Style
-from nearkin.tables.files.arrays import styled
 from nearkin.tables.files.sources import library_errors
 from nearkin.tables.limits import MAX_CELLS, MAX_COLUMNS, check_limit
 from nearkin.tables.names import counted, distinct_names, listed, quoted
@@ -46,7 +45,7 @@ class Piece(NamedTuple):
 
     def table(self, names: Sequence[str] | None = None) -> Table:
         """The piece, with at least these columns."""
-        table = styled(as_table(self._frame(names)), self.style)
+        table = as_table(self._frame(names)).styled(self.style)
         return replace(table, lines=table.lines + self.rows.start + 1, source=self.source)
 
     def column(self, name: str) -> pl.Series:

@@ -13,7 +13,6 @@ from nearkin.model.sharded.folder import Folder
 from nearkin.model.targets import learn_targets
 from nearkin.model.voters.plain import sample
 from nearkin.tables import ColumnPlan, Table, TableEncoder, as_table, read_target
-from nearkin.tables.files.arrays import styled
 from nearkin.tables.limits import MAX_CLASSES
 from nearkin.tables.planning import Planned, Wishes, plan_column
 
@@ -85,7 +84,7 @@ def _column(folder: Folder, name: str, most: int) -> Table:
     if firsts is not None and len(firsts) <= MAX_CLASSES:
         missed = firsts.join(cells.unique("cell"), on="cell", how="anti", nulls_equal=True)
         cells = pl.concat([cells, missed]).sort("row")
-    table = styled(as_table(cells["cell"].alias(name).to_frame()), folder.style)
+    table = as_table(cells["cell"].alias(name).to_frame()).styled(folder.style)
     return replace(table, lines=cells["row"].to_numpy() + 1, source=folder.source)
 
 

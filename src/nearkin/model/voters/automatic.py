@@ -39,6 +39,10 @@ class Automatic(Voter):
     def span(self) -> auto.Span:
         return self.estimator.span_
 
+    @property
+    def largest_k(self) -> int:
+        return self.estimator.largest_k_
+
     def inputs(self, table: Table) -> Table:
         return table
 

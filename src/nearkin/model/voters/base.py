@@ -61,6 +61,11 @@ class Voter(ABC):
     def span(self) -> Span:
         """The outline of the encoded training rows."""
 
+    @property
+    def largest_k(self) -> int:
+        """The most neighbours that a prediction asks for."""
+        return self.estimator.n_neighbors_
+
     @abstractmethod
     def inputs(self, table: Table) -> Any: ...
 

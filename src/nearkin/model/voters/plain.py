@@ -1,10 +1,13 @@
 """The models that vote among the encoded rows as they are: the plain one and the Bayesian."""
 
-from functools import cached_property
+import warnings
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.exceptions import UndefinedMetricWarning
 
 from nearkin import auto, estimators
 from nearkin.estimators import state
@@ -116,6 +119,10 @@ class Plain(Voter):
 class Bayes(Plain):
     """The softmax vote, averaged over the posterior of k and beta."""
 
+    @property
+    def largest_k(self) -> int:
+        return self.estimator.ks_[-1]
+
     def account(self, training: Training) -> Account:
         model, scoring = self.estimator, str(training.options.scoring)
         k, ks = model.n_neighbors_, model.ks_
@@ -145,8 +152,14 @@ def _choose_k(training: Training, ks: NDArray | None) -> Any:
         if training.n_classes
         else estimators.KNeighborsRegressorCV
     )
-    chooser = kind(ks, cv=holdout.folds, scoring=options.scoring, **options.of_the_vote())
-    return chooser.fit(training.X, training.y, groups=None if holdout.folds else holdout.groups)
+    chooser = partial(kind, ks, scoring=options.scoring, **options.of_the_vote())
+    if holdout.folds:
+        # A scorer such as ROC AUC is undefined on a block of time that lacks a class. The blocks
+        # are then left out in turn, and scored together.
+        quiet = warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning)
+        with suppress(ValueError), quiet:
+            return chooser(cv=holdout.folds).fit(training.X, training.y)
+    return chooser().fit(training.X, training.y, groups=holdout.groups)
 
 
 def sample(n: int, most: int) -> NDArray[np.int64]:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.model.table_model import TableModel
+from nearkin.model.table_model import TableModel, check_model
 from nearkin.reporting.atlas import sample
 from nearkin.reporting.facts import Confusion, Summary
 from nearkin.reporting.page.document import Page, name, render
@@ -41,11 +41,7 @@ def report(model: TableModel, test: Any = None) -> Page:
     Page
         `save(path)` writes it and `html` is its text. In a notebook it shows itself.
     """
-    if not isinstance(model, TableModel):
-        raise ValueError(
-            f"report takes a TableModel, not a {type(model).__name__}: fit one with "
-            "nearkin.TableModel(target).fit(table), or draw an estimator with nearkin.plot."
-        )
+    check_model(model, "report", ", or draw an estimator with nearkin.plot")
     return model_page(model, summarise(model, test))
 
 

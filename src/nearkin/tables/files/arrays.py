@@ -26,16 +26,8 @@ def read_parquet(path: Path, options: Options, whole: bool) -> Iterator[Table]:
     for rows in _batches(shape, whole):
         with library_errors("a Parquet file"):
             table = as_table(file.slice(rows.start, len(rows)).collect())
-        table = styled(table, Style(options.decimal, options.day_first))
+        table = table.styled(Style(options.decimal, options.day_first))
         yield replace(table, lines=table.lines + rows.start + 1)
-
-
-def styled(table: Table, style: Style) -> Table:
-    columns = {
-        name: column if isinstance(column, int) else replace(column, style=style)
-        for name, column in table.columns.items()
-    }
-    return replace(table, columns=columns)
 
 
 def read_npy(path: Path, options: Options, whole: bool) -> Iterator[Table]:
@@ -47,7 +39,10 @@ def read_npy(path: Path, options: Options, whole: bool) -> Iterator[Table]:
                 f"it holds {array.dtype} of shape {array.shape}, not rows and columns of numbers. "
                 "Save one row for each item, as with X.reshape(len(X), -1)"
             )
-        return array if array.ndim == 2 else array[:, None]
+        if array.ndim == 2:
+            return array
+        is_one_row = len(set(options.like or ()) - {options.target}) > 1
+        return array[None] if is_one_row else array[:, None]
 
     for rows in _batches(mapped().shape, whole):
         batch = mapped()[rows.start : rows.stop]

@@ -1,0 +1,76 @@
+"""What people do at the edges of the commands: pipes, typed rows, and files of another spelling."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nearkin.reporting.sheets import Sheet
+
+
+@pytest.fixture
+def visits(run, write):
+    days = np.datetime64("2024-01-01") + np.random.default_rng(0).permutation(200)[:24]
+    dose = np.linspace(0.5, 3, 24).round(3)
+    write("t.csv", {"dose": dose, "day": days.astype(str), "y": np.where(dose > 2, "hi", "lo")})
+    run("fit t.csv --target y --k 3 --weights distance -o m.npz")
+
+
+@pytest.mark.parametrize("line", ["clusters {} --max-k 3 -o -", "neighbours {}"])
+def test_standard_input_is_read_as_the_file_is(run, people, monkeypatch, line):
+    monkeypatch.setattr("sys.stdin", io.StringIO(Path("people.csv").read_text()))
+    assert run(line.format("-")).out == run(line.format("people.csv")).out
+
+
+@pytest.mark.parametrize(
+    "line", ["demo -o -", "clusters t.csv --report -", "fit t.csv --target y --report -"]
+)
+def test_a_dash_never_becomes_a_file(run, line):
+    run(line, fails="name of a file")
+
+
+@pytest.mark.parametrize(
+    "command", ["predict m.npz", "explain m.npz", "neighbours t.csv --ignore y"]
+)
+def test_a_typed_row_takes_the_options_for_reading(run, visits, command):
+    typed = run(f"{command} --set dose=1,250 --set day=03/04/2024 --decimal , --day-first").out
+    clean = run(f"{command} --set dose=1.250 --set day=2024-04-03").out
+    assert typed.replace("1,250", "1.250").replace("03/04/2024", "2024-04-03") == clean
+
+
+def test_a_comma_among_semicolons_is_not_taken_for_thousands(run, write, visits):
+    write("q.csv", "dose;day\n1,250;2024-04-03\n")
+    run("predict m.npz q.csv", fails="could be 1250 or 1.25")
+    assert run("predict m.npz q.csv --decimal ,").rows[0]["prediction"] == "lo"
+
+
+def test_a_threshold_takes_a_label_in_any_case(run, write):
+    write("t.csv", "x,y\n0.5,Yes\n1.5,No\n2.5,No\n3.5,No\n")
+    run("fit t.csv --target y --model plain --k 3 -o m.npz")
+    assert run("predict m.npz --set x=1 --threshold yes=0.3").rows[0]["prediction"] == "Yes"
+
+
+def test_neighbours_say_what_became_of_the_queries(run, write, visits):
+    write("q.csv", "dose,day\n1.5,2024-04-03\n2.5,2024-04-03\nTotal,\n")
+    assert "skipped line 4" in run("neighbours t.csv q.csv --ignore y").err
+    run("neighbours t.csv q.csv", fails="--ignore 'y'")
+
+
+def test_embeddings_of_another_width_are_refused(run):
+    X = np.random.default_rng(0).normal(size=(30, 9))
+    for name, array in {"X": X[:, :8], "y": np.arange(30) % 2, "wide": X, "one": X[3, :8]}.items():
+        np.save(name, array)
+    run("fit X.npy --labels y.npy --k 1 -o m.npz")
+    run("predict m.npz wide.npy", fails="has 9 columns, but the model was fitted on 8.")
+    run("evaluate m.npz X.npy", fails="--labels")
+    assert run("predict m.npz one.npy --brief").out == "label\n1\n"
+
+
+def test_cells_cannot_drive_a_terminal():
+    class Terminal(io.BytesIO):
+        def isatty(self):
+            return True
+
+    Sheet(screen := Terminal()).write([("a\x07", np.array(["\x1b[2J", None]))])
+    assert screen.getvalue().split() == [rb"a\x07", rb"\x1b[2J"]
