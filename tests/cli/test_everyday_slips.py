@@ -67,6 +67,27 @@ def test_embeddings_of_another_width_are_refused(run):
     assert run("predict m.npz one.npy --brief").out == "label\n1\n"
 
 
+@pytest.mark.parametrize("header", ["colour,sise", "farbe,groesse"])
+def test_a_misspelt_header_of_words_is_not_predicted_as_a_row(run, write, header):
+    write("t.csv", "colour,size,y\nred,big,no\nblue,small,yes\nred,small,no\n")
+    run("fit t.csv --target y --model plain -o m.npz")
+    write("q.csv", f"{header}\nred,big\n")
+    run("predict m.npz q.csv", fails="has no column")
+    write("q.csv", "red,big\nblue,small\n")
+    run("predict m.npz q.csv", fails="--no-header")
+    assert len(run("predict m.npz q.csv --no-header").rows) == 2
+
+
+@pytest.mark.parametrize("name", ["auto", "plain"])
+def test_a_third_value_in_a_column_of_two_is_unfamiliar(run, write, name):
+    paid = np.resize(["yes", "no", ""], 20)
+    write("t.csv", {"age": np.linspace(20, 60, 20), "paid": paid, "y": np.resize(["a", "b"], 20)})
+    run(f"fit t.csv --target y --model {name} -o m.npz")
+    write("q.csv", "age,paid,y\n30,ja,a\n30,YES,a\n30,,a\n")
+    assert [row["unfamiliar"] for row in run("predict m.npz q.csv").rows] == ["paid", "", ""]
+    assert "such as 'ja', in 1 of 3 rows" in run("evaluate m.npz q.csv").err
+
+
 def test_cells_cannot_drive_a_terminal():
     class Terminal(io.BytesIO):
         def isatty(self):

@@ -7,4 +7,6 @@ not seen. Every score, picture, prediction set and suspect label is worked out f
     copies       real copies or chance repeats     evidence     predictions for unseen rows
     order        do neighbours lie close in time   answers      predictions with their marks
     training     the rows, and how to test them    saving       a model as arrays and JSON
+    similar      neighbours, with no target        archive      the .npz that holds those
+    clustering   a table's clusters                sharded/     a model on a Dask cluster
 """

@@ -63,6 +63,8 @@ class SimilarRows:
 
 
 def _checked(k: int | None, most: int) -> int:
+    if not most:
+        raise ValueError("The table has only 1 row, so there is no other to list.")
     k = min(USUAL_K, most) if k is None else k
     if not 1 <= k <= most:
         raise ValueError(f"--k must be from 1 to {most:,}, the rows there are to list, not {k}.")

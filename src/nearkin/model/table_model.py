@@ -22,6 +22,7 @@ from nearkin.model.targets import class_place, learn_targets, new_targets
 from nearkin.model.training import Training
 from nearkin.model.voters import VOTERS, Held, Voter
 from nearkin.tables import Table, TableEncoder, as_table, read_batches, read_table, read_target
+from nearkin.tables.names import counted, quoted
 from nearkin.tables.reading import Source
 
 
@@ -166,9 +167,9 @@ class TableModel(Options):
             Mark the rows whose predicted class has a lower probability.
         """
         bars = self._checked(coverage, thresholds or {}, unsure_below)
-        voter = self._fitted()
-        inputs = voter.inputs(self.read(rows))
-        values, unfamiliar = voter.values(inputs), voter.unfamiliar(inputs)
+        table, voter = self.read(rows), self.voter_
+        inputs = voter.inputs(table)
+        values, unfamiliar = voter.values(inputs), voter.unfamiliar(table, inputs)
         answers = Answers(values, None, unfamiliar)
         if self.classes_ is not None:
             chosen = decide(values, bars)
@@ -189,7 +190,7 @@ class TableModel(Options):
         table = self.read(rows)
         inputs = self.voter_.inputs(table)
         cells = table.select(name for name in self.rows_.names if name != self.options_.target)
-        found = zip(self.voter_.explain(inputs), self.voter_.unfamiliar(inputs), strict=True)
+        found = zip(self.voter_.explain(inputs), self.voter_.unfamiliar(table, inputs), strict=True)
         return [
             in_the_users_terms(explanation, cells.row(place), blamed, self.rows_, self.classes_)
             for place, (explanation, blamed) in enumerate(found)
@@ -222,7 +223,7 @@ class TableModel(Options):
         known = table.take(target.known)
         inputs = self.voter_.inputs(known)
         trial = Trial("test", None, np.flatnonzero(target.known), truth, self.voter_.values(inputs))
-        notices = [*table.notices, *target.notices]
+        notices = [*table.notices, *target.notices, *self._new_values(known)]
         if np.array_equal(truth, self.y_) and self._starts_as_training_did(known):
             notices.append(
                 "These seem to be the training rows. Each is then its own nearest neighbour, so "
@@ -247,6 +248,15 @@ class TableModel(Options):
     def _values(self, rows: Any) -> NDArray[np.float64]:
         table = self.read(rows)
         return self.voter_.values(self.voter_.inputs(table))
+
+    def _new_values(self, table: Table) -> Iterator[str]:
+        for plan in self.encoder_.columns_:
+            if plan.levels and (rows := plan.unseen(table)).size:
+                example = quoted(table.column(plan.name).text(rows[0]))
+                yield (
+                    f"{quoted(plan.name)} has a value that training never saw, such as {example}, "
+                    f"in {rows.size:,} of {counted(len(table), 'row')}."
+                )
 
     def _starts_as_training_did(self, table: Table) -> bool:
         if self.origin_.embedding:  # whose numbers `rows_` does not hold

@@ -88,11 +88,8 @@ class Training:
         """Refuse a k that leaves no rows to spare for testing it."""
         # Most k are far from the limit, and then there is no need to make the plan yet.
         roomy = self.options.groups is self.options.time is None and 10 * k < len(self.y)
-        if not roomy and k > (most := min(map(self.most_neighbours, self.plan))):
-            raise ValueError(
-                f"k = {k} is too large: of {counted(len(self.y), 'row')}, only {most} can vote "
-                "while others are held out for the score. Give more rows, or a smaller --k."
-            )
+        if not roomy:
+            check_voters(k, len(self.y), min(map(self.most_neighbours, self.plan)))
 
     def before(self, fold: order.Fold, holdout: Holdout) -> "Training":
         """The past of a fold, whose own choices leave out blocks of time if there are any."""
@@ -143,6 +140,14 @@ class Training:
             ):
                 return _forward(column, times)
         return None
+
+
+def check_voters(k: int, n_rows: int, most: int) -> None:
+    if k > most:
+        raise ValueError(
+            f"k = {k} is too large: of {counted(n_rows, 'row')}, only {most} can vote while "
+            "others are held out for the score. Give more rows, or a smaller --k."
+        )
 
 
 def _forward(column: str, times: NDArray) -> Holdout:

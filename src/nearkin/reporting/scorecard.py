@@ -128,19 +128,13 @@ def probabilities(setting: Setting, result: Result) -> Iterator[RenderableType]:
     if setting["classes"] is None:
         return
     ranking = result["probabilities"]
-    names = {
-        "log_loss": "log loss",
-        "brier": "Brier score",
-        "roc_auc": "ROC AUC",
-        "average_precision": "average precision",
+    named = {
+        "log loss": ranking["log_loss"],
+        "Brier score": ranking["brier"],
+        "ROC AUC": ranking["roc_auc"],
+        "average precision": ranking["average_precision"],
     }
-    values = [
-        ranking["log_loss"],
-        ranking["brier"],
-        ranking["roc_auc"],
-        ranking["average_precision"],
-    ]
-    table = grid([["-" if v is None else f"{v:z.3f}" for v in values]], [*names.values()], align="")
+    table = grid([["-" if v is None else f"{v:z.3f}" for v in named.values()]], [*named], align="")
     positive = ranking["positive"]
     aside = (
         "each class against the rest" if positive is None else f"of {setting['classes'][positive]}"

@@ -103,11 +103,9 @@ class Coded(Column):
         except TypeError:  # lists or dicts in the cells
             levels = Levels.of(list(map(cell_text, cells)))
         texts = list(map(cell_text, levels.texts))
-        natives = None
-        pairs = zip(texts, levels.texts, strict=True)
-        if all(isinstance(cell, Real | np.bool_) for text, cell in pairs if text):
-            natives = {text: cell for text, cell in zip(texts, levels.texts, strict=True) if text}
-        return cls(levels.renamed(texts), is_category=is_category, natives=natives)
+        given = {text: cell for text, cell in zip(texts, levels.texts, strict=True) if text}
+        typed = all(isinstance(cell, Real | np.bool_) for cell in given.values())
+        return cls(levels.renamed(texts), is_category=is_category, natives=given if typed else None)
 
     def __len__(self) -> int:
         return len(self.cells.codes)

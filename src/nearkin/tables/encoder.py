@@ -223,7 +223,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for name in self.used_:
             if name not in table.columns:
                 problem = no_such_column(table.names, name, table.source, taken=names)
-                raise ValueError(f"{problem} The model was fitted with it, so add or rename it.")
+                way_out = "add or rename it"
+                if table.source and not set(names) & set(table.names):
+                    way_out += "; or give --no-header if the first row is data"
+                raise ValueError(f"{problem} The model was fitted with it, so {way_out}.")
         return table.select(self.used_)
 
     def _spans(self) -> Iterator[tuple[ColumnPlan, slice]]:

@@ -104,6 +104,10 @@ class ColumnPlan:
         check_finite(table, self.name, values)
         return values
 
+    def unseen(self, table: Table) -> np.ndarray:
+        """The rows whose value is none of the `levels`, and is not missing."""
+        return np.flatnonzero(self.read(table) == UNSEEN)
+
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
         """Encode what `read` gave into `out`, which is (rows, width) and zero."""
         if self.kind == "category":

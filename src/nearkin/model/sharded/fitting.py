@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin import auto, distributed, estimators
+from nearkin import auto, distributed
 from nearkin.auto.ordering import content_order
 from nearkin.auto.span import CHECKED_CELLS, LANDMARKS
 from nearkin.distributed import at_once, chunks_of, combined, constant, each_chunk, stacked, task
@@ -19,11 +19,11 @@ from nearkin.model.sharded import planning
 from nearkin.model.sharded.folder import Folder, Piece
 from nearkin.model.table_model import Origin, TableModel
 from nearkin.model.targets import new_targets
+from nearkin.model.training import check_voters
 from nearkin.model.voters import Account, Plain
-from nearkin.model.voters.plain import CURVE_KS, MOST_PROBABILITIES, SPREAD_ROWS, sample
+from nearkin.model.voters.plain import CURVE_KS, MOST_PROBABILITIES, at_k, chooser, sample
 from nearkin.search import LeftOut
 from nearkin.tables import TableEncoder, as_table, read_target
-from nearkin.tables.names import counted
 
 SCORED_ROWS = 20_000
 """k is chosen and scored on at most this many left-out rows, which fix an accuracy within 0.7%."""
@@ -92,18 +92,11 @@ class ShardedModel(TableModel):
         rows = sample(len(X), min(SCORED_ROWS, MOST_PROBABILITIES // max(n_classes, 1)))
         scored, self.y_, lines, outline = at_once([X[rows], y[rows], lines[rows], _outline(X)])
         held, most = _holdout(X, rows, scored, encoder.sources_)
-        if (options.k or 1) > most:
-            raise ValueError(
-                f"k = {options.k or 1} is too large: of {counted(len(X), 'row')}, only {most} can "
-                "vote while others are held out for the score. Give more rows, or a smaller --k."
-            )
+        check_voters(options.k or 1, len(X), most)
         if options.k is None:
-            chooser = estimators.KNeighborsClassifierCV
-            kind: Any = chooser if n_classes else estimators.KNeighborsRegressorCV
-            estimator = kind(scoring=options.scoring, **options.of_the_vote())
-            estimator.fit(X, y, X_val=held, y_val=self.y_)
+            estimator = chooser(options).fit(X, y, X_val=held, y_val=self.y_)
         else:
-            estimator = voters(options, options.k, X, y)
+            estimator = at_k(options, options.k).fit(X, y)
 
         span = auto.Span.of(outline, encoder.sources_)
         self.voter_ = ShardedVoter(estimator, encoder, y, n_classes, span)
@@ -123,9 +116,7 @@ class ShardedModel(TableModel):
         if held.groups is not None:
             trial = trial._replace(kind="copies", groups=np.asarray(held.groups[rows]))
         if not voter.n_classes:
-            some, spread = sample(len(rows), SPREAD_ROWS), np.full(len(rows), np.nan)
-            spread[some] = voter._spread(replace(held, rows=rows[some]))
-            trial = trial._replace(spread=spread)
+            trial = trial._replace(spread=voter.sampled_spread(rows, held.groups))
         return trial._replace(at_k1=predictions_at(voter.estimator, held, 1))
 
     def _account(self, held: LeftOut, most: int) -> Account:
@@ -137,13 +128,6 @@ class ShardedModel(TableModel):
         weights = 1 / np.bincount(self.y_)[self.y_] if self.options_.balanced else None
         scores = self.estimator_.score_ks(held, self.y_, ks, scoring=scoring, sample_weight=weights)
         return Account([f"k = {k} was given."], scoring, ks, scores.tolist())
-
-
-def voters(options: Options, k: int, X: Any, y: Any) -> Any:
-    """The estimator of these options at a given k, fitted."""
-    classifier: Any = estimators.KNeighborsClassifier
-    kind = classifier if options.task == "class" else estimators.KNeighborsRegressor
-    return kind(k, **options.of_the_vote()).fit(X, y)
 
 
 def _encoded(

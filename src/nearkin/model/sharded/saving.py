@@ -19,7 +19,8 @@ from nearkin.distributed import aligned, at_once, chunks_of, stacked, task
 from nearkin.model import saving
 from nearkin.model.archive import Arrays, Facts, read_archive, write_archive
 from nearkin.model.options import Options
-from nearkin.model.sharded.fitting import ShardedModel, ShardedVoter, voters
+from nearkin.model.sharded.fitting import ShardedModel, ShardedVoter
+from nearkin.model.voters.plain import at_k
 from nearkin.tables import TableEncoder
 
 MANIFEST = "manifest.npz"
@@ -101,7 +102,7 @@ def load_shards(folder: Path) -> ShardedModel:
         for i, example in enumerate(examples)
     )
     y = y.persist()
-    voter = ShardedVoter(voters(options, k, X, y), encoder, y, n_classes, span)
+    voter = ShardedVoter(at_k(options, k).fit(X, y), encoder, y, n_classes, span)
     with saving.trusting_nothing(folder / MANIFEST):
         return saving.restored(ShardedModel, facts, arrays, voter)
 

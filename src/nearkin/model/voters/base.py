@@ -98,11 +98,16 @@ class Voter(ABC):
         wide[:, self.estimator.classes_] = probabilities
         return wide
 
-    def unfamiliar(self, inputs: Any) -> NDArray[np.object_]:
+    def unfamiliar(self, table: Table, inputs: Any) -> NDArray[np.object_]:
         """The column most to blame where a row lies beyond the training rows; None elsewhere."""
         X = self.encoder.transform(inputs) if isinstance(inputs, Table) else inputs
         scores, blamed = self.span.unfamiliar(X)
-        return np.where(scores > 1, np.array(self._names(), object)[blamed], None)  # type: ignore[call-overload]
+        names = np.array(self._names(), object)[blamed]
+        names[scores <= 1] = None
+        for plan in self.encoder.columns_:
+            if plan.kind == "boolean":  # a third value is encoded between the two, inside the span
+                names[plan.unseen(table)] = plan.name
+        return names
 
     def forecast(self, training: Training, holdout: Holdout, fold: Fold) -> Held:
         """Predict a fold's future with a model of this kind that chose from its past alone."""

@@ -2,16 +2,24 @@
 
 import warnings
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
-from nearkin import auto, estimators
-from nearkin.estimators import state
+from nearkin import auto
+from nearkin.estimators import (
+    BayesianKNeighborsClassifier,
+    KNeighborsClassifier,
+    KNeighborsClassifierCV,
+    KNeighborsRegressor,
+    KNeighborsRegressorCV,
+    state,
+)
 from nearkin.model.archive import Arrays, Facts
+from nearkin.model.options import Options
 from nearkin.model.training import Holdout, Training
 from nearkin.model.voters.base import Account, Held, Voter
 from nearkin.search import LeftOut
@@ -58,9 +66,13 @@ class Plain(Voter):
         values = self.values(LeftOut(rows, holdout.groups))
         if self.n_classes or holdout is not training.plan[0]:
             return Held(rows, values)
+        return Held(rows, values, self.sampled_spread(rows, holdout.groups))
+
+    def sampled_spread(self, rows: NDArray, groups: Any) -> NDArray[np.float64]:
+        """`Held.spread` of these rows, each left out with its group."""
         some, spread = sample(len(rows), SPREAD_ROWS), np.full(len(rows), np.nan)
-        spread[some] = self._spread(LeftOut(rows[some], holdout.groups))
-        return Held(rows, values, spread)
+        spread[some] = self._spread(LeftOut(rows[some], groups))
+        return spread
 
     def account(self, training: Training) -> Account:
         k = training.options.k
@@ -103,9 +115,7 @@ class Plain(Voter):
         options = training.options
         if options.k is None:
             return _choose_k(training, None)
-        kind = estimators.KNeighborsClassifier
-        kind = kind if training.n_classes else estimators.KNeighborsRegressor  # type: ignore[assignment]
-        return kind(options.k, **options.of_the_vote()).fit(training.X, training.y)
+        return at_k(options, options.k).fit(training.X, training.y)
 
     def _steps(self, shares: Any, values: NDArray) -> dict[str, NDArray]:
         return {"vote": values}
@@ -135,7 +145,7 @@ class Bayes(Plain):
     @staticmethod
     def _learn(training: Training) -> Any:
         options = training.options
-        estimator = estimators.BayesianKNeighborsClassifier(options.k, **options.of_the_vote())
+        estimator = BayesianKNeighborsClassifier(options.k, **options.of_the_vote())
         return estimator.fit(training.X, training.y, groups=training.plan[0].groups)
 
     def _steps(self, shares: Any, values: NDArray) -> dict[str, NDArray]:
@@ -145,21 +155,27 @@ class Bayes(Plain):
         return {"vote": vote, "softmax": values}
 
 
+def at_k(options: Options, k: int) -> Any:
+    """The estimator of these options at a given k."""
+    kind = KNeighborsClassifier if options.task == "class" else KNeighborsRegressor
+    return kind(k, **options.of_the_vote())
+
+
+def chooser(options: Options, ks: NDArray | None = None, cv: Any = None) -> Any:
+    """The estimator of these options that chooses k."""
+    kind = KNeighborsClassifierCV if options.task == "class" else KNeighborsRegressorCV
+    return kind(ks, cv=cv, scoring=options.scoring, **options.of_the_vote())
+
+
 def _choose_k(training: Training, ks: NDArray | None) -> Any:
     options, holdout = training.options, training.plan[0]
-    kind = (
-        estimators.KNeighborsClassifierCV
-        if training.n_classes
-        else estimators.KNeighborsRegressorCV
-    )
-    chooser = partial(kind, ks, scoring=options.scoring, **options.of_the_vote())
     if holdout.folds:
         # A scorer such as ROC AUC is undefined on a block of time that lacks a class. The blocks
         # are then left out in turn, and scored together.
         quiet = warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning)
         with suppress(ValueError), quiet:
-            return chooser(cv=holdout.folds).fit(training.X, training.y)
-    return chooser().fit(training.X, training.y, groups=holdout.groups)
+            return chooser(options, ks, holdout.folds).fit(training.X, training.y)
+    return chooser(options, ks).fit(training.X, training.y, groups=holdout.groups)
 
 
 def sample(n: int, most: int) -> NDArray[np.int64]:

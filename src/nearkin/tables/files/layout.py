@@ -129,7 +129,13 @@ class _Head:
         at = next((at for at, row in enumerate(rows) if self._is_full(row)), 0)
         if options.header or self._numbers_columns(at):
             return at
-        return at if options.like is None and self._heads_text(at) else None
+        # Words alone cannot show that a header is there but misspelt. So one is expected, unless
+        # the earlier table had none or values show the layout.
+        like = set(options.like or ()) - {options.target}
+        may_head = not like or not (
+            self.value_columns or like <= {*positional_names(len(like) + 1)}
+        )
+        return at if may_head and self._heads_text(at) else None
 
     def first_data_row(self) -> int:
         """Without a header, only comments and lone words above a wider table are skipped."""
