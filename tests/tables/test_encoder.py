@@ -200,3 +200,19 @@ def test_encoding_loads_no_file_library():
         "print({'polars', 'chardet', 'clevercsv', 'fastexcel', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_answers_are_one_value_however_they_are_typed():
+    encoder = TableEncoder(scale=False)
+    rows = {"paid": ["Yes", "Y", "y", "TRUE", "No", "N"] * 2, "code": ["y", "n", "f"] * 4}
+    assert encoder.fit_transform(rows)[:, 0].tolist() == [1, 1, 1, 1, 0, 0] * 2
+    assert encoder.transform(rows)[:, 0].tolist() == [1, 1, 1, 1, 0, 0] * 2
+    assert encoder.columns_[1].levels == ("f", "n", "y")
+
+
+def test_fractions_are_not_taken_for_the_percentages_of_training():
+    encoder = TableEncoder(scale=False).fit({"rate": ["45%", "0.5%", "80%"]})
+    assert encoder.transform({"rate": ["0.45%"]}) == 0.45
+    assert encoder.transform({"rate": [45, 0.5]}).ravel().tolist() == [45, 0.5]
+    with pytest.raises(ValueError, match=r"could be 0\.45% or 45%"):
+        encoder.transform({"rate": [0.45, 0.8]})

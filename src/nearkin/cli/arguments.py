@@ -41,7 +41,9 @@ class Reading:
     """The text's encoding, such as cp1251, if it is not Unicode or Western."""
     separator: str | None = None
     """The character between cells."""
-    decimal: Literal[".", ","] | None = None
+    decimal: Annotated[Literal[".", ","] | None, Parameter(metavar="MARK", show_choices=False)] = (
+        None
+    )
     """The decimal mark: a point or a comma."""
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     """Whether the first row names the columns."""

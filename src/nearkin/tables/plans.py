@@ -102,6 +102,8 @@ class ColumnPlan:
             problem = f"is not {expected}, as it was in training. {way_out}."
             raise table.cell_error(self.name, odd[0], problem)
         check_finite(table, self.name, values)
+        if self.unit == "%" and abs(self.fill) > 1:
+            _refuse_fractions(table, self.name, values)
         return values
 
     def unseen(self, table: Table) -> np.ndarray:
@@ -162,6 +164,15 @@ def blanked(table: Table, name: str, missing: Sequence[str]) -> Table:
         natives = column.natives if isinstance(column, Coded) else None
         column = Coded(column.levels.renamed(kept), column.style, column.is_category, natives)
     return replace(table, columns={name: column})
+
+
+def _refuse_fractions(table: Table, name: str, values: np.ndarray) -> None:
+    """A spreadsheet shows 45% but keeps 0.45, and that is what a workbook's reader gets."""
+    if (np.abs(values) > 1).any() or any("%" in text for text in table.column(name).levels.texts):
+        return
+    for row in np.flatnonzero(values % 1 > 0)[:1]:
+        problem = f"could be {values[row]:g}% or {100 * values[row]:g}%."
+        raise table.cell_error(name, row, f"{problem} Write the % sign, as in training.")
 
 
 def check_finite(table: Table, name: str, values: np.ndarray) -> None:

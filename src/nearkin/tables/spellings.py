@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from nearkin.tables.columns import Levels
-from nearkin.tables.numbers import parse_number
+from nearkin.tables.numbers import is_missing, parse_number
 
 TRUTH = dict.fromkeys(["true", "yes", "t", "y"], 1) | dict.fromkeys(["false", "no", "f", "n"], 0)
 
@@ -14,8 +14,14 @@ _SHORT_CODE = 2
 
 
 def merge_spellings(levels: Levels) -> tuple[Levels, list[tuple[str, str]]]:
-    """Write `Yes`, `YES` and `yes.` the commonest way. Also gives the (old, new) pairs."""
+    """Write `Yes`, `YES` and `yes.` the commonest way. Also gives the (old, new) pairs.
+
+    `Y` and `true` are the same again, in a column that holds nothing but such answers.
+    """
     keys = list(map(_key, levels.texts))
+    answers = {key.lower() for key in keys if not is_missing(key)}
+    if answers <= TRUTH.keys() and any(len(key) > 1 for key in answers):  # lone letters are codes
+        keys = [str(TRUTH.get(key.lower(), key)) for key in keys]
     if len(set(keys)) == len(keys):
         return levels, []
     commonest: dict[str, str] = {}
