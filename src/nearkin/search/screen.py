@@ -97,6 +97,8 @@ class Screen:
         n, length = len(left_out), SHORTLIST_ROOM * request.room + SPARE
         codes = self._grid.encode(queries)
         probes = self._grid.probes(codes)
+        # As one block, malloc keeps this for the next batch. Apart, it would give the pages back.
+        merits, places = np.empty((2, n, length), np.int32)
         hunt = Hunt(
             queries,
             probes,
@@ -105,8 +107,8 @@ class Screen:
             *self._pivots.compare(codes, probes),
             reaches=np.empty(n),
             bars=np.empty(n, np.int32),
-            merits=np.empty((n, length), np.int32),
-            places=np.empty((n, length), np.int32),
+            merits=merits,
+            places=places,
             counts=np.zeros(n, np.int64),
             due=filled(n, REVIEW_EVERY * request.room),
             scratch=np.empty((2, length)),
