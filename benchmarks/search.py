@@ -57,8 +57,12 @@ def race(job: Job, settings: dict) -> str:
         best, winner = math.inf, ""
         for peer in job.peers:
             best, winner = min((best, winner), (seconds(peer, job, folder, settings, best), peer))
-    times = f"{1000 * ours:,.1f} | {winner} | {1000 * best:,.1f} | {best / ours:.1f}x"
+    times = f"{_ms(ours)} | {winner} | {_ms(best)} | {best / ours:.1f}x"
     return f"| {job.name} | {job.metric} | {job.k} | {times} |"
+
+
+def _ms(time: float) -> str:
+    return f"{1000 * time:,.0f}" if time > 0.01 else f"{1000 * time:.2f}"
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 THREADS = os.cpu_count()
-RUNS, ENOUGH_SECONDS = 7, 3.0  # Repeat until either is reached.
+RUNS, ENOUGH_SECONDS = 50, 2.0  # Repeat until either is reached.
 
 
 def nearkin(X, queries, k, metric):
