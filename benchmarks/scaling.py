@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.search_jobs import gaussian
 from nearkin import KNeighborsClassifier
-from nearkin.search import Index, Metric, threads
+from nearkin.search import Index, Metric, processor, threads
 from nearkin.search.jit import kernel
 from nearkin.search.plain import PlainScan
 from nearkin.search.tiles import TILE, _overlap_operation
@@ -100,10 +100,10 @@ _multiply_add = _overlap_operation(8, euclidean=True)
 def _spin(packs, n):
     """The scan's instruction, on sixteen registers and with no loads."""
     a = load(packs, 0, TILE)
-    b, c, d, rows, pack = a + 1, a + 2, a + 3, a + 4, load(packs, 0, 1)
+    b, c, d, rows = a + 1, a + 2, a + 3, a + 4
     for _ in range(n):
-        a, b = _multiply_add(a, rows, pack), _multiply_add(b, rows, pack)
-        c, d = _multiply_add(c, rows, pack), _multiply_add(d, rows, pack)
+        a, b = _multiply_add(packs, 0, rows, a), _multiply_add(packs, 0, rows, b)
+        c, d = _multiply_add(packs, 0, rows, c), _multiply_add(packs, 0, rows, d)
     return total(a + b + c + d)
 
 
@@ -123,4 +123,5 @@ def peak() -> None:
 if __name__ == "__main__":
     growth()
     awkward()
-    peak()
+    if "avx512vnni" in processor.FEATURES:
+        peak()

@@ -15,7 +15,7 @@ import numpy as np
 
 from nearkin.search.distance import LANES, Norm, Rows
 from nearkin.search.jit import kernel
-from nearkin.search.tiles import BYTE_SHIFT, Coding
+from nearkin.search.tiles import BYTE_SHIFT, LARGEST_BYTE, Coding
 from nearkin.search.vector import (
     convert,
     load,
@@ -67,9 +67,8 @@ class Grid(NamedTuple):
         spare = int(len(chosen) == BOX_SAMPLE)
         low, high = sample[:, spare].astype(float), sample[:, -1 - spare].astype(float)
         stretches = norm.weights ** (1 / norm.p)
-        top = min(
-            255 if in_bytes else 32767, math.floor((LARGEST_SCORE / n_columns) ** (1 / norm.p))
-        )
+        largest = LARGEST_BYTE if in_bytes else 32767
+        top = min(largest, math.floor((LARGEST_SCORE / n_columns) ** (1 / norm.p)))
         step = max(float(((high - low) * stretches).max()) / top, SMALLEST_STEP * stretches.max())
         lows, factors = np.zeros((2, n_columns + -n_columns % LANES))
         factors[:n_columns] = live = stretches / step

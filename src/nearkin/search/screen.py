@@ -5,6 +5,7 @@ step. Such a query soon spends its budget of measurements. It is then *lost*, an
 scan, so that it costs hardly more than if there had been no screen.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,16 @@ from nearkin.search.grid import Grid
 from nearkin.search.neighbourhood import NO_GROUP
 from nearkin.search.plain import PlainScan
 from nearkin.search.screening import REVIEW_EVERY, SHORTLIST_ROOM, Hunt, Layout, scan
+from nearkin.search.tree import Tree
 from nearkin.search.vector import filled
 
 # A query may measure this share of the points, on top of a shortlist's worth. Measuring one point
 # out of order costs what the plain scan pays for ten to twenty.
 BUDGET = 1 / 128
 PACKS_A_NANOSECOND = 100
+# Setting a scan up takes as long as a tree needs to read this many cells. So a lone query of a
+# smaller table goes to a tree, built when the first one comes.
+LONE_CELLS = 2**18
 
 
 class Trial(NamedTuple):
@@ -66,6 +71,8 @@ class Screen:
     def find(
         self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
     ) -> Found:
+        if len(left_out) == 1 and not len(groups) and self._small_tree:
+            return self._small_tree.find(queries, left_out, groups, request)
         lists, budgets, _ = self._scan(queries, left_out, groups, request)
         if len(lost := (budgets < 0).nonzero()[0]):
             lists.counts[lost] = 0  # Their limits still hold.
@@ -84,6 +91,11 @@ class Screen:
             unavoidable=self._measuring(4 * request.k * len(nothing)),
             lost=int((budgets < 0).sum()),
         )
+
+    @cached_property
+    def _small_tree(self) -> Tree | None:
+        points, norm = self._layout.points, self._layout.norm
+        return None if norm.cosine or points.values.size > LONE_CELLS else Tree(points, norm)
 
     def _measuring(self, n_points: int) -> float:
         return n_points * (25 + self._layout.points.values.shape[1] / 3)

@@ -231,6 +231,8 @@ def _measure(
     for i in range(n):
         chosen[i] = get(layout.panels.rows, chosen[i])
         prefetch(values, chosen[i] * values.shape[1])
+        if layout.norm.cosine:
+            prefetch(layout.points.scales, chosen[i])
     line = CACHE_LINE // values.itemsize
     for i in range(n):
         if values.nbytes > CACHED_BYTES:

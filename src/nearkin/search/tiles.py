@@ -11,6 +11,7 @@ So one loop serves both metrics, both widths and every processor; only the instr
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,10 +27,13 @@ from nearkin.search.vector import Lanes, load
 TILE = 64 if AVX512 else 16
 _REGISTER = 16 if AVX512 else 8 if AVX2 else 4  # int32 lanes
 
-_X86_BYTES = ("avx512vnni" if AVX512 else "avxvnni") in FEATURES
-HAS_BYTE_PRODUCTS = _X86_BYTES or "dotprod" in FEATURES
+_VNNI = ("avx512vnni" if AVX512 else "avxvnni") in FEATURES
+HAS_BYTE_PRODUCTS = AVX2 or "dotprod" in FEATURES
+# Without VNNI, x86 adds products of bytes in 16 bits. Two packs fit there if codes have 7 bits.
+_NARROW = AVX2 and not _VNNI
+LARGEST_BYTE = 127 if _NARROW else 255
 # x86 multiplies unsigned bytes by signed ones, so a query's codes are lowered by this much.
-BYTE_SHIFT = 128 if _X86_BYTES else 0
+BYTE_SHIFT = (LARGEST_BYTE + 1) // 2 if AVX2 else 0
 
 
 class Coding(NamedTuple):
@@ -74,28 +78,36 @@ def reaches(e: Emitter, bars: Any, query: Any, merits: Any) -> Any:
 def _loop(bits: int, euclidean: bool) -> Callable[..., Any]:
     add_overlap = _overlap_operation(bits, euclidean)
 
+    step = 2 if _NARROW and bits == 8 else 1  # Rows are padded to an even number of packs.
+    n_lanes = step * TILE
+
     def loop(panels: Any, panel: int, start: Lanes, probes: Any, queries: Any) -> Any:
         n = probes.shape[1]
         a = b = c = d = start
-        for pack in range(n):
-            rows = load(panels, (panel * n + pack) * TILE, TILE)
-            a = add_overlap(a, rows, load(probes, queries[0] * n + pack, 1))
-            b = add_overlap(b, rows, load(probes, queries[1] * n + pack, 1))
-            c = add_overlap(c, rows, load(probes, queries[2] * n + pack, 1))
-            d = add_overlap(d, rows, load(probes, queries[3] * n + pack, 1))
+        for pack in range(0, n, step):
+            rows = load(panels, (panel * n + pack) * TILE, n_lanes)
+            a = add_overlap(probes, queries[0] * n + pack, rows, a)
+            b = add_overlap(probes, queries[1] * n + pack, rows, b)
+            c = add_overlap(probes, queries[2] * n + pack, rows, c)
+            d = add_overlap(probes, queries[3] * n + pack, rows, d)
         return a, b, c, d
 
     loop.__qualname__ += f"_{bits}_{euclidean}"  # Compiled code is linked by name.
     return inline(loop)
 
 
-def _byte_products(e: Emitter, sums: Any, x: Any, y: Any) -> Any:
-    if _X86_BYTES:
-        return e.call(f"llvm.x86.avx512.vpdpbusd.{32 * _REGISTER}", sums.type, sums, x, y)
-    return e.call("llvm.aarch64.neon.udot.v4i32.v16i8", sums.type, sums, x, y)
+def _byte_products(e: Emitter, sums: Any, *pairs: tuple[Any, Any]) -> Any:
+    if _NARROW:
+        name = "avx512.pmaddubs.w.512" if AVX512 else "avx2.pmadd.ub.sw"
+        words = ir.VectorType(ir.IntType(16), 2 * _REGISTER)
+        products = reduce(e.builder.add, (e.call(f"llvm.x86.{name}", words, *xy) for xy in pairs))
+        return _word_products(e, sums, (products, words([1] * words.count)))
+    name = f"x86.avx512.vpdpbusd.{32 * _REGISTER}" if _VNNI else "aarch64.neon.udot.v4i32.v16i8"
+    return e.call(f"llvm.{name}", sums.type, sums, *pairs[0])
 
 
-def _word_products(e: Emitter, sums: Any, x: Any, y: Any) -> Any:
+def _word_products(e: Emitter, sums: Any, pair: tuple[Any, Any]) -> Any:
+    x, y = pair
     if AVX2:
         name = "avx512.pmaddw.d.512" if AVX512 else "avx2.pmadd.wd"
         return e.builder.add(sums, e.call(f"llvm.x86.{name}", sums.type, x, y))
@@ -108,24 +120,29 @@ def _word_products(e: Emitter, sums: Any, x: Any, y: Any) -> Any:
 
 def _overlap_operation(bits: int, euclidean: bool) -> Any:
     codes = ir.VectorType(ir.IntType(bits), 32 * _REGISTER // bits)
-    products = _byte_products if bits == 8 else _word_products
+    products: Any = _byte_products if bits == 8 else _word_products
 
-    def emit(e: Emitter, all_sums: Any, rows: Any, pack: Any) -> Any:
+    def factors(e: Emitter, rows: Any, first: int, pack: Any) -> tuple[Any, Any]:
+        x = e.builder.bitcast(e.pick(rows, range(first, first + _REGISTER)), codes)
+        y = e.builder.bitcast(e.spread(pack, types.int32, Vector(types.int32, _REGISTER)), codes)
+        if euclidean:
+            return x, y
+        return e.builder.select(e.builder.icmp_unsigned("<", x, y), x, y), codes([1] * codes.count)
+
+    def emit(e: Emitter, probes: Any, at: Any, rows: Any, all_sums: Any) -> Any:
+        """Add the overlaps of one or two packs of rows with the packs from `probes[at]` on."""
+        offsets = [e.builder.add(at, I64(i)) for i in range(rows.type.count // TILE)]
+        packs = [e.builder.load(e.address(probes, offset, I64(1))) for offset in offsets]
         parts = []
         for first in range(0, TILE, _REGISTER):
-            lanes = range(first, first + _REGISTER)
-            x = e.builder.bitcast(e.pick(rows, lanes), codes)
-            y = e.builder.bitcast(e.pick(pack, [0] * _REGISTER), codes)
-            if not euclidean:
-                smaller = e.builder.select(e.builder.icmp_unsigned("<", x, y), x, y)
-                x, y = smaller, codes([1] * codes.count)
-            parts.append(products(e, e.pick(all_sums, lanes), x, y))
+            each = (factors(e, rows, i * TILE + first, pack) for i, pack in enumerate(packs))
+            parts.append(products(e, e.pick(all_sums, range(first, first + _REGISTER)), *each))
         while len(parts) > 1:
             pairs = zip(parts[::2], parts[1::2], strict=True)
             parts = [e.pick(low, range(2 * low.type.count), high) for low, high in pairs]
         return parts[0]
 
-    return operation(lambda sums, *_: sums)(emit)
+    return operation(lambda *given: given[-1])(emit)
 
 
 _byte_product_loop, _byte_minimum_loop = _loop(8, euclidean=True), _loop(8, euclidean=False)
