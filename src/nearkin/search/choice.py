@@ -22,11 +22,11 @@ TRIAL_QUERIES = 24
 TRIAL_TREE_POINTS = 8192  # A tree of more points is tried on a sample of this many.
 
 # With this few columns a tree prunes well whatever the data.
-FEW_COLUMNS = 5
+FEW_COLUMNS = 6
 # With this few cells even a tree that prunes nothing is quick, and building a screen would not pay.
 FEW_CELLS = 2**15
 # Up to here a tree may beat a screen that works: it does if a query visits at most so many panels.
-SOME_COLUMNS, FEW_VISITS = 12, 24
+SOME_COLUMNS, FEW_VISITS = 12, 40
 # Where no screen works, a tree beats the plain scan if it skips all but this share of its panels.
 SHARE_VISITED = 0.15
 # A tree briefly takes 16 bytes a cell, so past this it is not worth the memory.
