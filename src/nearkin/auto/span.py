@@ -27,6 +27,11 @@ FURTHEST = 1e15
 """Positions are cut off here, so that their squares stay finite."""
 
 
+def rows_looked_at(n_features: int) -> int:
+    """How many rows, in content order, `Span.of` measures."""
+    return max(LANDMARKS, CHECKED_CELLS // n_features)
+
+
 class Span(NamedTuple):
     """The outline of a table of encoded rows. Distances are in units of each feature's range."""
 
@@ -44,7 +49,7 @@ class Span(NamedTuple):
         lows = X.min(axis=0).astype(np.float64)
         ranges = X.max(axis=0) - lows
         ranges[ranges == 0] = 1
-        sample = content_order(X)[: max(LANDMARKS, CHECKED_CELLS // X.shape[1])]
+        sample = content_order(X)[: rows_looked_at(X.shape[1])]
         landmarks, others = ((X[rows] - lows) / ranges for rows in np.split(sample, [LANDMARKS]))
         index = Index(landmarks, Metric.named())
         usual_gap = 0.0

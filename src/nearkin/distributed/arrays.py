@@ -16,7 +16,7 @@ from dask.utils import ensure_dict
 from numpy.typing import NDArray
 
 from nearkin.distributed.cluster import at_once, current_client, seats, task, thread_memory
-from nearkin.search.metric import check_values
+from nearkin.search.metrics import check_cells
 
 # Each shard costs every query a toll, so shards are as large as is safe. Building one takes about
 # four times its bytes, which must fit beside those that the worker holds already.
@@ -139,8 +139,7 @@ def stacked(parts: Sequence[Delayed], lengths: Sequence[Any], example: NDArray) 
 
 def _checked(chunk: Any, dtype: np.dtype) -> NDArray:
     rows = np.asarray(chunk, dtype)
-    if len(rows):
-        check_values(rows, np.finfo(float).max)
+    check_cells(rows, gaps=False)
     return rows
 
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
@@ -111,7 +110,7 @@ class TableModel(Options):
 
         self.voter_ = VOTERS[str(options.model)].fit(training)
         self.options_, self.classes_, self.y_ = options, classes, y
-        source = _file_name(table)
+        source = table.file_name
         kept = [name] if table.is_embedding else [*encoder.used_, name]
         self.rows_ = replace(known.select(kept), source=source)
         self.origin_ = Origin(
@@ -229,7 +228,7 @@ class TableModel(Options):
                 "These seem to be the training rows. Each is then its own nearest neighbour, so "
                 "this score flatters: the one that fit printed is the honest one."
             )
-        return Test(trial, _file_name(table), notices, self.voter_, inputs)
+        return Test(trial, table.file_name, notices, self.voter_, inputs)
 
     def read(self, rows: Any, **dialect: Any) -> Table:
         """Rows as a `Table` with the fitted columns' names. Keywords go to `read_table`."""
@@ -297,11 +296,6 @@ def check_model(model: Any, caller: str, otherwise: str = "") -> None:
             f"nearkin.TableModel(target).fit(table){otherwise}."
         )
     model._fitted()
-
-
-def _file_name(table: Table) -> str | None:
-    """The source without its folders, which a saved model or a report has no business telling."""
-    return table.source and Path(table.source).name
 
 
 def _read(rows: Any, *, target: Any, like: list[str] | None = None, **dialect: Any) -> Table:

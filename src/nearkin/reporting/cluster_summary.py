@@ -1,6 +1,5 @@
 """The facts about a table's clusters, as plain JSON. Clusters are numbered from 1."""
 
-from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
@@ -49,7 +48,7 @@ def summarise_clusters(found: TableClusters) -> ClusterSummary:
     """Everything that `nearkin clusters` says."""
     sweep = found.sweep
     return {
-        "source": found.table.source and Path(found.table.source).name,
+        "source": found.table.file_name,
         "n_rows": len(found.table),
         "features": found.encoder.used_,
         "scaled": found.encoder.scale,

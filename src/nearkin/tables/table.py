@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -64,6 +65,11 @@ class Table:
         if numbers.odd.size or column.is_category or column.has_leading_zeros():
             return self.texts(name)
         return numbers.values
+
+    @property
+    def file_name(self) -> str | None:
+        """The source without its folders, which no saved model or report should tell."""
+        return self.source and Path(self.source).name
 
     @property
     def names(self) -> list[str]:

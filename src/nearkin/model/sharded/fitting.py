@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nearkin import auto, distributed
 from nearkin.auto.ordering import content_order
-from nearkin.auto.span import CHECKED_CELLS, LANDMARKS
+from nearkin.auto.span import rows_looked_at
 from nearkin.distributed import at_once, chunks_of, combined, constant, each_chunk, stacked, task
 from nearkin.estimators.sharding import predictions_at
 from nearkin.model import copies
@@ -183,7 +183,7 @@ def _encode(
 
 def _outline(X: Any) -> Any:
     """A job that gives the rows of X that `Span.of` would look at."""
-    wanted = max(LANDMARKS, CHECKED_CELLS // X.shape[1])
+    wanted = rows_looked_at(X.shape[1])
     shares = (2 * wanted * length // len(X) + 1 for length in X.chunks[0])  # twice what is likely
     parts = [task(_outermost, [c], most=n) for c, n in zip(chunks_of(X), shares, strict=True)]
     return combined(_outermost, parts, most=wanted)

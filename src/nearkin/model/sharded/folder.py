@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ import polars as pl
 from nearkin.search import threads
 from nearkin.tables import Table, as_table
 from nearkin.tables.columns import Style
-from nearkin.tables.files.sources import library_errors
+from nearkin.tables.files.sources import errors_of, library_errors
 from nearkin.tables.limits import MAX_CELLS, MAX_COLUMNS, check_limit
 from nearkin.tables.names import counted, distinct_names, listed, quoted
 
@@ -56,7 +55,7 @@ class Piece(NamedTuple):
         return lists.get(item, null_on_oob=True)
 
     def _frame(self, names: Sequence[str] | None) -> pl.DataFrame:
-        with _reading(self.source):
+        with errors_of(self.source):
             if not self.path.is_file():
                 raise ValueError(f"{self.path} is not there. Every worker needs it at that path")
             with library_errors("a Parquet file"):
@@ -84,7 +83,7 @@ class Folder:
         path = Path(path)
         self.name = path.resolve().name
         self.source, self.style = str(path), Style(decimal, day_first)
-        with _reading(self.source):
+        with errors_of(self.source):
             found = _listing(path) if path.is_dir() else [path]
             self.paths = [file for file in found if _is_parquet(file)]
             if not self.paths:
@@ -119,7 +118,7 @@ class Folder:
                 yield file._replace(rows=file.rows[part], first=file.first + part.start)
 
     def _add(self, file: Piece) -> None:
-        with _reading(file.source):
+        with errors_of(file.source):
             with library_errors("a Parquet file"):
                 scan = file.scan()
                 names, n_rows = (
@@ -145,15 +144,6 @@ def _holder(name: str, columns: Collection[str]) -> tuple[str, int | None]:
     if name not in columns and (item := re.fullmatch(r"(.*)\[([0-9]+)\]", name, re.DOTALL)):
         return item[1], int(item[2])
     return name, None
-
-
-@contextmanager
-def _reading(source: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise ValueError(f"Cannot read {source}: {cause}.") from error
 
 
 def _listing(folder: Path) -> list[Path]:

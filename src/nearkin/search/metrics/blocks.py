@@ -72,9 +72,8 @@ class Blocks(Index):
     ) -> tuple[Neighbourhood, np.ndarray]:
         near, crowded = super()._find(queries, batch, groups, request)
         if request.k <= self.n_rows and not getattr(self.metric, "lenient", False):
-            counted = near._replace(copies=np.empty(len(near.points), np.int64))
-            count_copies(counted, self.copies.starts, queries.groups.of_member)
-            n_found = np.diff(np.append(0, counted.copies.cumsum())[near.starts])
+            count_copies(near, self.copies.starts, queries.groups.of_member)
+            n_found = np.diff(np.append(0, near.copies.cumsum())[near.starts])
             for query in np.flatnonzero(n_found < request.k):
                 raise ValueError(
                     f"Row {near.queries[query]} {self._why_too_few.format(n_found[query])}, so it "

@@ -29,10 +29,10 @@ def among(metric: Metric | OtherMetric, rows: np.ndarray) -> Metric | OtherMetri
     return metric._replace(columns=rows if metric.columns is None else metric.columns[rows])
 
 
-def check_cells(X: Any, gaps: bool) -> None:
+def check_cells(X: Any, gaps: bool, largest: float = LARGEST_FLOAT) -> None:
     """Refuse a cell that no index would take. Cells may be NaN only if there can be `gaps`."""
     if X.dtype.kind == "f":
-        check_values(np.where(np.isnan(X), 0, X) if gaps and not issparse(X) else X, LARGEST_FLOAT)
+        check_values(np.where(np.isnan(X), 0, X) if gaps and not issparse(X) else X, largest)
 
 
 def refuse_sparse(X: Any, name: Any) -> None:
@@ -47,5 +47,5 @@ def dense_rows(X: Any, metric: OtherMetric, gaps: bool = False) -> np.ndarray:
     """A float64 copy of X, checked. Cells may be NaN only if there can be `gaps`."""
     refuse_sparse(X, metric.name)
     rows = np.array(X, np.float64, order="C")
-    check_values(np.where(np.isnan(rows), 0, rows) if gaps or metric.lenient else rows, LARGEST)
+    check_cells(rows, gaps or metric.lenient, LARGEST)
     return rows

@@ -13,7 +13,7 @@ from nearkin.tables.files.arrays import read_npy, read_parquet
 from nearkin.tables.files.delimited import read_delimited
 from nearkin.tables.files.excel import read_excel
 from nearkin.tables.files.layout import is_value
-from nearkin.tables.files.sources import local_file, source_name
+from nearkin.tables.files.sources import errors_of, local_file, source_name
 from nearkin.tables.names import counted, distinct_names, positional_names, quoted
 from nearkin.tables.reading import Options, Source
 from nearkin.tables.table import Table
@@ -53,15 +53,10 @@ def read(source: Source, options: Options, whole: bool) -> Iterator[Table]:
 def _read_file(source: Source, options: Options, whole: bool) -> Iterator[Table]:
     """The format's reader, with the file's name put before each of its messages."""
     name = source_name(source)
-    try:
-        with local_file(source) as path:
-            for table in _reader_of(path)(path, options, whole):
-                notices = tuple(f"{name}: {notice}." for notice in table.notices)
-                yield replace(table, source=name, notices=notices)
-    except OSError as error:
-        raise ValueError(f"Cannot read {name}: {error.strerror or error}.") from error
-    except ValueError as error:
-        raise ValueError(f"Cannot read {name}: {error}.") from error
+    with errors_of(name), local_file(source) as path:
+        for table in _reader_of(path)(path, options, whole):
+            notices = tuple(f"{name}: {notice}." for notice in table.notices)
+            yield replace(table, source=name, notices=notices)
 
 
 def _reader_of(path: Path) -> Reader:

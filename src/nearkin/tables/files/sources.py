@@ -109,6 +109,16 @@ def _detect_encoding(path: Path, notices: list[str]) -> str:
 
 
 @contextmanager
+def errors_of(name: str) -> Iterator[None]:
+    """Put a file's name before whatever goes wrong while it is read."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ValueError(f"Cannot read {name}: {cause}.") from error
+
+
+@contextmanager
 def library_errors(kind: str) -> Iterator[None]:
     """One message for whatever a library raises over a broken file, a Rust panic included."""
     try:
