@@ -23,10 +23,10 @@ from distributed import Client, LocalCluster
 
 from nearkin import KNeighborsClassifier, NearestNeighbors
 from nearkin.distributed.cluster import FAN_IN
-from nearkin.distributed.findings import Question, merge
+from nearkin.distributed.results import Question, merge
 from nearkin.distributed.shard import Shard
 from nearkin.search import Metric, threads
-from nearkin.voting import Ballots
+from nearkin.voting import EncodedTargets
 
 COLUMNS, K, CLASSES = 128, 10, 10
 MEMORY_LIMIT = 1_000_000_000
@@ -86,7 +86,7 @@ def speed(n_rows=1_000_000, n_queries=8000) -> None:
 
 def rates(n_rows=250_000, n_queries=8192) -> None:
     X, queries = (gaussian(n, -1, seed=n).compute() for n in (n_rows, n_queries))
-    ballots = Ballots.of_classes(np.arange(n_rows)[:, None] % CLASSES, [CLASSES], None)
+    ballots = EncodedTargets.of_classes(np.arange(n_rows)[:, None] % CLASSES, [CLASSES], None)
     question = Question(K, "sums", ballots=True)
     with threads.limit(1):
         shard = Shard(X, ballots, 0, Metric.named(), "auto")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nearkin.clusters import choose_n_clusters as choose_n_clusters
     from nearkin.clusters import silhouette_samples as silhouette_samples
     from nearkin.clusters import silhouette_score as silhouette_score
+    from nearkin.errors import InputError as InputError
     from nearkin.estimators import BayesianKNeighborsClassifier as BayesianKNeighborsClassifier
     from nearkin.estimators import KNeighborsClassifier as KNeighborsClassifier
     from nearkin.estimators import KNeighborsClassifierCV as KNeighborsClassifierCV
@@ -43,6 +44,7 @@ _HOMES: dict[str, str] = {
     "AutoKNNClassifier": "auto",
     "AutoKNNRegressor": "auto",
     "BayesianKNeighborsClassifier": "estimators",
+    "InputError": "errors",
     "KNNImputer": "estimators",
     "KNeighborsClassifier": "estimators",
     "KNeighborsClassifierCV": "estimators",

@@ -3,11 +3,11 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from nearkin.auto import manhattan, relevance, trend
+from nearkin.auto import kriging, manhattan, nca
 from nearkin.auto.calibration import Calibration
 from nearkin.auto.examples import Examples
-from nearkin.auto.ordering import content_order, deal
-from nearkin.auto.warp import Warp
+from nearkin.auto.scaling import RankScaler
+from nearkin.evaluation.shuffle import content_order, deal
 
 
 def test_dense_distances_equal_scipys():
@@ -28,7 +28,7 @@ def test_the_gradient_is_that_of_the_soft_votes_error():
         return factors[y] @ ((predicted - np.eye(3)[y]) ** 2).sum(axis=1) / 2
 
     expected = [(error(step) - error(-step)) / 2e-5 for step in 1e-5 * np.eye(3)]
-    found = relevance._gradient(Examples(X, y, 3, factors, None))
+    found = nca._gradient(Examples(X, y, 3, factors, None))
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
@@ -37,14 +37,14 @@ def test_a_trend_follows_a_slope_that_a_mean_lags(p):
     offsets = np.random.default_rng(0).uniform(-0.3, 1, (50, 30, 2)).astype(np.float32)
     targets = offsets.sum(axis=2, keepdims=True)
     assert np.abs(targets.mean(axis=1)).mean() > 0.6
-    assert np.abs(trend.follow(offsets, p, targets, [0.04])).mean() < 0.06
+    assert np.abs(kriging.follow(offsets, p, targets, [0.04])).mean() < 0.06
 
 
 @pytest.mark.parametrize("p", [1, 2])
 def test_a_trend_is_the_solution_of_its_kriging_system(p):
     r = np.random.default_rng(0)
     offsets, targets = r.normal(size=(40, 12, 5)), r.normal(size=(40, 12, 2))
-    found = trend.follow(offsets.astype(np.float32), p, targets.astype(np.float32), [0.1, 1], 4)
+    found = kriging.follow(offsets.astype(np.float32), p, targets.astype(np.float32), [0.1, 1], 4)
     for x, y, estimates in zip(offsets, targets, found, strict=True):
         lengths = np.linalg.norm(x, p, axis=1)
         walk = (lengths[:, None] + lengths - cdist(x, x, "minkowski", p=p)) / 2 / lengths.max()
@@ -56,14 +56,14 @@ def test_a_trend_is_the_solution_of_its_kriging_system(p):
 
 def test_a_trend_among_copies_is_their_mean():
     targets = np.arange(4, dtype=np.float32).reshape(1, 4, 1)
-    followed = trend.follow(np.zeros((1, 4, 2), np.float32), 1, targets, [0.04, 0.4])
+    followed = kriging.follow(np.zeros((1, 4, 2), np.float32), 1, targets, [0.04, 0.4])
     np.testing.assert_allclose(followed, 1.5, rtol=1e-6)
 
 
 def test_one_outlier_does_not_flatten_a_warped_column():
     X = np.random.default_rng(0).normal(size=(200, 1))
     X[0] = 1e9
-    warped = Warp.of(X, np.array([0])).apply(X)[:, 0]
+    warped = RankScaler.of(X, np.array([0])).apply(X)[:, 0]
     assert warped[1:].std() > 0.4
     assert np.array_equal(warped.argsort(kind="stable")[-1:], [0])
 

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, KNeighborsClassifierCV, TableEncoder
-from nearkin.auto import choosing
+from nearkin.auto import selection
 from nearkin.search import Index
 
 
@@ -115,7 +115,7 @@ def test_groups_are_left_out_together():
 
 
 def test_a_sample_gives_one_large_group_its_fair_share(monkeypatch):
-    monkeypatch.setattr(choosing, "MOST_TO_LEARN", 400)
+    monkeypatch.setattr(selection, "MOST_TO_LEARN", 400)
     X = np.random.default_rng(0).normal(size=(900, 2))
     model = AutoKNNClassifier().fit(X, X[:, 0] > 0, groups=np.arange(900).clip(min=269))
     assert np.mean(model.left_out_rows_ < 270) == pytest.approx(0.3, abs=0.08)
@@ -163,7 +163,7 @@ def test_the_curve_on_new_rows_follows_the_left_out_one(classifier, regressor, n
 
 def test_a_large_table_chooses_on_a_sample_and_keeps_one_space(monkeypatch, train, new):
     for name, rows in {"MOST_TO_LEARN": 400, "MOST_PROBES": 200, "MOST_TO_BLEND": 700}.items():
-        monkeypatch.setattr(choosing, name, rows)
+        monkeypatch.setattr(selection, name, rows)
     labels = new[1].copy()
     wrong = np.flatnonzero((new[2] > 7) & (new[0].town != "Hull"))[:5]
     labels[wrong] = "low"

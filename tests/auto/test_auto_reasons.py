@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, KNeighborsRegressor
-from nearkin.auto import Intervals, Sets, Span, differences, spread, suspects
+from nearkin.auto import Intervals, NoveltyDetector, Sets, differences, spread, suspects
 
 
 def test_shares_give_back_the_vote_and_steps_lead_to_the_probabilities(classifier, train, new):
@@ -97,7 +97,7 @@ def test_ordinary_values_in_a_strange_combination_are_unfamiliar():
     r = np.random.default_rng(0)
     X = r.random((500, 1)) + 0.01 * r.normal(size=(500, 3))
     queries = np.array([[0.1, 0.1, 0.1], [0.1, 0.9, 0.1]])
-    scores, columns = Span.of(X, np.array([0, 2, 5])).unfamiliar(queries)
+    scores, columns = NoveltyDetector.of(X, np.array([0, 2, 5])).unfamiliar(queries)
     assert scores[0] < 0.1
     assert (scores[1] > 1, columns[1]) == (True, 2)
 
@@ -122,7 +122,7 @@ def test_flipped_labels_top_the_suspects():
 def test_a_rare_training_row_is_not_unfamiliar():
     X = np.random.default_rng(0).random((30_000, 3))
     X[:3] = [[9, 0, 0], [0, 9, 0], [0, 0, 9]]
-    assert Span.of(X, np.arange(3)).unfamiliar(X)[0].max() <= 1
+    assert NoveltyDetector.of(X, np.arange(3)).unfamiliar(X)[0].max() <= 1
 
 
 def test_columns_that_say_the_same_share_the_credit():

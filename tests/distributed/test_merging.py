@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import KNeighborsClassifier
-from nearkin.distributed.findings import Question, merge
+from nearkin.distributed.results import Question, merge
 from nearkin.distributed.shard import Shard
 from nearkin.search import Metric
-from nearkin.voting import Ballots, Weighting, tally
+from nearkin.voting import EncodedTargets, Weighting, tally
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -24,7 +24,7 @@ def test_any_shards_merged_in_any_tree_give_one_machines_answer(seed, lengths, k
     random, n = np.random.default_rng(seed), sum(lengths)
     X, queries = (random.integers(values, size=(rows, 2)) / 2 for rows in (n, 9))
     y, k = np.unique(random.integers(3, size=n), return_inverse=True)[1], min(k, n)
-    ballots = Ballots.of_classes(y[:, None], [y.max() + 1], None)
+    ballots = EncodedTargets.of_classes(y[:, None], [y.max() + 1], None)
     shards = [
         Shard(X[rows], ballots.take(rows), rows[0], Metric.named(), "auto")
         for rows in np.split(np.arange(n), np.cumsum(lengths)[:-1])
@@ -44,6 +44,6 @@ def test_any_shards_merged_in_any_tree_give_one_machines_answer(seed, lengths, k
     assert_array_equal(near.points.reshape(-1, k), rows)
     assert_allclose(near.distances.reshape(-1, k), np.sort(every)[:, :k], rtol=1e-14)
 
-    poll = merged(Question(k, "sums", beyond=True, ballots=True)).poll(ballots.races)
+    poll = merged(Question(k, "sums", beyond=True, ballots=True)).poll(ballots.outputs)
     expected = KNeighborsClassifier(k, weights="tapered").fit(X, y).predict_proba(queries)
     assert_allclose(tally(poll, np.array([k]), Weighting("tapered")).means[:, 0], expected)

@@ -16,8 +16,8 @@ import pytest
 
 import nearkin
 from nearkin import TableModel, load, save, summarise
-from nearkin.model import archive
-from nearkin.model.writing import check_outputs, replacing
+from nearkin.storage import archive
+from nearkin.storage.writing import check_outputs, replacing
 
 SAVED = Path(__file__).parent / "saved"
 MEMORY_CAP, SECONDS_CAP = 200_000_000, 60  # room to compile a kernel, but not for a runaway

@@ -10,7 +10,7 @@ import pytest
 import nearkin
 from nearkin import TableModel, report, summarise
 from nearkin.demos import dogs
-from nearkin.reporting import atlas, palette
+from nearkin.reporting import palette, projection
 from nearkin.reporting.text import percent
 
 DOGS = dogs().rows
@@ -271,14 +271,14 @@ def test_a_large_table_is_sampled_and_keeps_its_rare_class():
     )
     page = report(TableModel("y", model="plain", k=5).fit(table))
     targets = data_of(page)["explorer"]["targets"]
-    assert (len(targets), targets.count(2)) == (atlas.MOST_ROWS, 7)
+    assert (len(targets), targets.count(2)) == (projection.MOST_ROWS, 7)
     assert "sample of 2,000 of the 30,000" in page.html
 
 
 def test_columns_whose_points_hide_one_another_are_not_the_first_map():
     a, b, c = np.random.default_rng(0).integers(0, 4, (3, 400))
     table = {"a": a, "b": b, "c": c, "y": np.where(a + b > 3, "high", "low")}
-    drawn = atlas.Atlas.of(TableModel("y", model="plain").fit(table))
+    drawn = projection.Projection.of(TableModel("y", model="plain").fit(table))
     assert drawn.best is drawn.blends
 
 

@@ -23,5 +23,5 @@ def read(saved):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a short file span many blocks and batches."""
-    monkeypatch.setattr("nearkin.tables.files.splitting.BLOCK_CHARACTERS", 200)
-    monkeypatch.setattr("nearkin.tables.files.arrays._BATCH_CELLS", 60)
+    monkeypatch.setattr("nearkin.tables.io.splitting.BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr("nearkin.tables.io.arrays._BATCH_CELLS", 60)

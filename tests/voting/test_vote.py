@@ -9,8 +9,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from nearkin.search import Index, LeftOut, Metric
-from nearkin.voting import Ballots, Electorate, Weighting, enrol, nudge, tallies, tally, vote
-from nearkin.voting import poll as polls
+from nearkin.voting import (
+    EncodedTargets,
+    LabelledIndex,
+    Weighting,
+    enrol,
+    nudge,
+    tallies,
+    tally,
+    vote,
+)
+from nearkin.voting import batch as polls
 
 WEIGHTS = ["uniform", "distance", "tapered", "exponential"]
 
@@ -39,9 +48,9 @@ def test_every_k_equals_the_naive_vote(seed, levels, weights, ties, asked, row_w
         queries, distances = LeftOut(groups=groups), naive.without_own_group(cdist(X, X), groups)
 
     weighting = Weighting(weights, 0.3, ties)
-    classes = enrol(X, Ballots.of_classes(labels, [3, 2], w), Metric())
+    classes = enrol(X, EncodedTargets.of_classes(labels, [3, 2], w), Metric())
     counted = vote(classes, queries, ks, weighting)
-    numbers = vote(enrol(X, Ballots.of_numbers(Y, w), Metric()), queries, ks, weighting)
+    numbers = vote(enrol(X, EncodedTargets.of_numbers(Y, w), Metric()), queries, ks, weighting)
     listed = classes.mixed_shares(queries, [(4, weighting, 1.0)])
 
     one_hot = np.hstack([np.eye(3)[labels[:, 0]], np.eye(2)[labels[:, 1]]])
@@ -56,7 +65,7 @@ def test_every_k_equals_the_naive_vote(seed, levels, weights, ties, asked, row_w
         shares = np.bincount(listed.rows[own], listed.shares[own], n)
         assert_allclose(shares, naive.row_shares(d, 4, weights, ties, 0.3, w), atol=1e-9)
     alone = vote(
-        enrol(X, Ballots.of_classes(labels[:, 0], [3], w), Metric()), queries, ks, weighting
+        enrol(X, EncodedTargets.of_classes(labels[:, 0], [3], w), Metric()), queries, ks, weighting
     )
     assert_array_equal(alone.winners, counted.winners[..., :1])
     assert_array_equal(counted.means[..., :3].argmax(axis=2), counted.winners[..., 0])
@@ -64,8 +73,8 @@ def test_every_k_equals_the_naive_vote(seed, levels, weights, ties, asked, row_w
 
 
 def voters_of(X, y):
-    return Electorate(
-        Index(np.array(X, float).reshape(len(y), -1), Metric()), Ballots.of_numbers(y)
+    return LabelledIndex(
+        Index(np.array(X, float).reshape(len(y), -1), Metric()), EncodedTargets.of_numbers(y)
     )
 
 
@@ -102,7 +111,7 @@ def test_a_detached_poll_counts_the_same_whole_or_in_parts(weights, monkeypatch)
     voters = voters_of(r.integers(5, size=(60, 2)), r.normal(size=60))
     expected = vote(voters, LeftOut(), ks, weighting).means
     monkeypatch.setattr(polls, "PART_CELLS", 14)
-    for sent in voters.polls(LeftOut(), 5, weighting, lambda poll: pickle.dumps(poll.detached())):
+    for sent in voters.batches(LeftOut(), 5, weighting, lambda poll: pickle.dumps(poll.detached())):
         parts = list(tallies(pickle.loads(sent), ks, weighting))
         assert max(len(queries) for queries, _ in parts) == 7
         for queries, part in parts:
@@ -112,7 +121,7 @@ def test_a_detached_poll_counts_the_same_whole_or_in_parts(weights, monkeypatch)
 def test_within_a_radius_everyone_votes_and_nobody_gives_nan():
     voters = voters_of([0, 1, 1, 5], np.array([3.0, 6.0, 9.0, 100.0]))
     queries = np.array([[0.0], [20.0]])
-    (poll,) = voters.index.within(queries, 2, voters.pollster(queries))
+    (poll,) = voters.index.within(queries, 2, voters.batcher(queries))
     assert_array_equal(tally(poll, polls.EVERYONE, Weighting()).means.ravel(), [6, np.nan])
 
 

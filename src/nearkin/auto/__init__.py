@@ -9,19 +9,19 @@ so they serve any model.
 """
 
 from nearkin.auto.classifier import AutoKNNClassifier
-from nearkin.auto.conformal import Intervals, Sets, spread
-from nearkin.auto.explanation import Explanation, differences, explain_vote
 from nearkin.auto.regressor import AutoKNNRegressor
-from nearkin.auto.span import Span
-from nearkin.auto.suspicion import Suspects, suspects
+from nearkin.evaluation.conformal import Intervals, Sets, spread
+from nearkin.evaluation.explanation import Explanation, differences, explain_vote
+from nearkin.evaluation.label_issues import Suspects, suspects
+from nearkin.evaluation.novelty import NoveltyDetector
 
 __all__ = [
     "AutoKNNClassifier",
     "AutoKNNRegressor",
     "Explanation",
     "Intervals",
+    "NoveltyDetector",
     "Sets",
-    "Span",
     "Suspects",
     "differences",
     "explain_vote",

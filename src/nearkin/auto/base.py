@@ -11,15 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin import blas
 from nearkin.auto.blend import Blend, Option, Part
-from nearkin.auto.choosing import choose
 from nearkin.auto.examples import Examples
-from nearkin.auto.explanation import Explanation, explain_vote, ranked
-from nearkin.auto.ordering import content_order
+from nearkin.auto.scaling import RankScaler
+from nearkin.auto.selection import choose
 from nearkin.auto.spaces import DESCRIPTIONS
-from nearkin.auto.span import Span
-from nearkin.auto.warp import Warp
+from nearkin.errors import InputError
 from nearkin.estimators.checks import read_groups, read_k
 from nearkin.estimators.sharding import refuse_lazy
+from nearkin.evaluation.explanation import Explanation, explain_vote, ranked
+from nearkin.evaluation.novelty import NoveltyDetector
+from nearkin.evaluation.shuffle import content_order
 from nearkin.search import LeftOut, threads
 from nearkin.tables import TableEncoder
 from nearkin.voting import Shares
@@ -175,8 +176,8 @@ class AutoKNN(BaseEstimator, ABC):
         _check_neighbours(examples, k)
         sources = self.encoder_.sources_
         with threads.limit(self.n_jobs), blas.one_thread():
-            warp = Warp.of(examples.X, sources)
-            self.span_ = Span.of(examples.X, sources)
+            warp = RankScaler.of(examples.X, sources)
+            self.span_ = NoveltyDetector.of(examples.X, sources)
             choice = choose(examples, warp, sources, k)
             probes = examples.take(choice.probes)
             self._learn_from_left_out(choice.answers, probes, examples)
@@ -265,12 +266,12 @@ def mean_and_error(
 def _check_neighbours(examples: Examples, k: int | None) -> None:
     n, most = len(examples.y), examples.most_neighbours()
     if n < 2:
-        raise ValueError("Choosing a model takes at least 2 rows, but there is only 1 sample.")
+        raise InputError("Choosing a model takes at least 2 rows, but there is only 1 sample.")
     if not most:
-        raise ValueError("All the rows are in one group, so none can be left out to score on.")
+        raise InputError("All the rows are in one group, so none can be left out to score on.")
     if k is not None and k > most:
         away = "a row" if examples.groups is None else "the largest group"
-        raise ValueError(f"k is {k}, but only {most} of {n} rows remain when {away} is left out.")
+        raise InputError(f"k is {k}, but only {most} of {n} rows remain when {away} is left out.")
 
 
 def _in_words(part: Part) -> str:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto import trend
+from nearkin.auto import kriging
 from nearkin.auto.examples import Examples
-from nearkin.auto.ordering import CHUNK_CELLS, chunks
+from nearkin.auto.scaling import RankScaler
 from nearkin.auto.spaces import Space
-from nearkin.auto.warp import Warp
+from nearkin.evaluation.shuffle import CHUNK_CELLS, chunks
 from nearkin.search import Index, LeftOut, Metric, Neighbourhood, threads
-from nearkin.voting import Electorate, Shares, Weighting, tally
+from nearkin.voting import LabelledIndex, Shares, Weighting, tally
 
 BATCH_CELLS = 1 << 23
 """Queries are answered in batches whose coordinates and answers have at most this many cells."""
@@ -44,10 +44,10 @@ class Part(NamedTuple):
 class Panel:
     """The training rows as voters in one space."""
 
-    def __init__(self, space: Space, examples: Examples, warp: Warp) -> None:
+    def __init__(self, space: Space, examples: Examples, warp: RankScaler) -> None:
         self.space, self._examples, self._warp = space, examples, warp
         index = Index(self.place(examples.X), Metric.named(p=space.p))
-        self.voters = Electorate(index, examples.ballots())
+        self.voters = LabelledIndex(index, examples.encoded_targets())
 
     def place(self, X: NDArray) -> NDArray[np.float32]:
         return self.space.place(X, self._warp)
@@ -59,7 +59,7 @@ class Panel:
         ks = np.array([option.k for option in options])
         kinds = np.array([option.weights for option in options])
         trends = [i for i, option in enumerate(options) if option.noise]
-        poll_of = self.voters.pollster(queries)
+        poll_of = self.voters.batcher(queries)
         n_classes = self._examples.n_classes
         answers = np.empty((len(_each(queries)), len(options), n_classes or 2))
 
@@ -98,11 +98,13 @@ class Panel:
             estimates = np.empty((len(offsets), len(options), targets.shape[2]))
             for p, slope in set(kinds):
                 alike = [kind == (p, slope) for kind in kinds]
-                estimates[:, alike] = trend.follow(offsets, p, targets, noises[alike], slope)
+                estimates[:, alike] = kriging.follow(offsets, p, targets, noises[alike], slope)
             return estimates
 
         width = k * (index.n_columns + examples.n_classes)
-        parts = threads.slices(len(rows), trend.LANES * (1 + CHUNK_CELLS // (width * trend.LANES)))
+        parts = threads.slices(
+            len(rows), kriging.LANES * (1 + CHUNK_CELLS // (width * kriging.LANES))
+        )
         followed = np.concatenate([follow(part) for part in parts])
         return followed / followed.sum(axis=2, keepdims=True) if examples.n_classes else followed
 
@@ -110,7 +112,7 @@ class Panel:
 class Blend:
     """The chosen `parts`, ready to answer. The first has the largest share: its space is *main*."""
 
-    def __init__(self, parts: list[Part], examples: Examples, warp: Warp) -> None:
+    def __init__(self, parts: list[Part], examples: Examples, warp: RankScaler) -> None:
         self.parts, self.examples, self.warp = parts, examples, warp
         self.panels = [Panel(part.space, examples, warp) for part in parts]
 

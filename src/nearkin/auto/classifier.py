@@ -9,12 +9,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from nearkin.auto.base import AutoKNN, mean_and_error
 from nearkin.auto.calibration import Calibration
-from nearkin.auto.conformal import Sets
 from nearkin.auto.examples import Examples
-from nearkin.auto.suspicion import Suspects, suspects
+from nearkin.errors import InputError
 from nearkin.estimators.checks import label_array, read_labels
 from nearkin.estimators.sharding import chunkwise
 from nearkin.estimators.weights import class_factors
+from nearkin.evaluation.conformal import Sets
+from nearkin.evaluation.label_issues import Suspects, suspects
 from nearkin.search import LeftOut, threads
 from nearkin.tables import TableEncoder
 
@@ -116,7 +117,7 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
     def _examples(self, X: NDArray, y: ArrayLike) -> Examples:
         (self.classes_,), codes = read_labels(column_or_1d(label_array(y), warn=True), len(X))
         if len(self.classes_) < 2:
-            raise ValueError(
+            raise InputError(
                 f"y has only one class, {self.classes_[0]}: there is nothing to learn."
             )
         factors = class_factors(self.classes_, codes, None, self.class_weight)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.voting import Ballots
+from nearkin.voting import EncodedTargets
 
 
 class Examples(NamedTuple):
@@ -32,11 +32,11 @@ class Examples(NamedTuple):
         y = self.y[rows][..., None]
         return (y == np.arange(self.n_classes) if self.n_classes else y).astype(np.float32)
 
-    def ballots(self) -> Ballots:
+    def encoded_targets(self) -> EncodedTargets:
         """A number votes with its square too, which gives the variance among the neighbours."""
         if self.n_classes:
-            return Ballots.of_classes(self.y, [self.n_classes], self.weights())
-        return Ballots.of_numbers(np.column_stack([self.y, self.y**2]))
+            return EncodedTargets.of_classes(self.y, [self.n_classes], self.weights())
+        return EncodedTargets.of_numbers(np.column_stack([self.y, self.y**2]))
 
     def most_neighbours(self) -> int:
         """The largest k that every row can have while its group is left out."""

@@ -9,10 +9,10 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
 from nearkin.auto.base import AutoKNN, mean_and_error
-from nearkin.auto.conformal import Intervals
 from nearkin.auto.examples import Examples
 from nearkin.estimators.checks import label_array, read_numbers
 from nearkin.estimators.sharding import chunkwise
+from nearkin.evaluation.conformal import Intervals
 from nearkin.tables import TableEncoder
 
 

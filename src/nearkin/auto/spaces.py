@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from nearkin.auto.additive import Terms, learn_effects, straight_terms
 from nearkin.auto.examples import Examples
-from nearkin.auto.ordering import chunks
-from nearkin.auto.relevance import learn_weights
-from nearkin.auto.warp import Warp
+from nearkin.auto.nca import learn_weights
+from nearkin.auto.scaling import RankScaler
+from nearkin.evaluation.shuffle import chunks
 from nearkin.search import project, threads
 
 DESCRIPTIONS = {
@@ -48,7 +48,7 @@ class Space(NamedTuple):
     terms: Terms = straight_terms(_NO_FEATURES)
     matrix: NDArray[np.float64] = np.zeros((0, 0))
 
-    def place(self, X: NDArray, warp: Warp) -> NDArray[np.float32]:
+    def place(self, X: NDArray, warp: RankScaler) -> NDArray[np.float32]:
         """The coordinates of encoded rows. A row gets the same bits alone as in any batch."""
         places = np.empty((len(X), len(self.features) + self.matrix.shape[1]), np.float32)
 
@@ -68,7 +68,7 @@ class Space(NamedTuple):
         return np.hstack([weighted, project(self.terms.of(warped), self.matrix)], dtype=np.float32)
 
 
-def fixed_spaces(warp: Warp, sources: NDArray) -> list[Space]:
+def fixed_spaces(warp: RankScaler, sources: NDArray) -> list[Space]:
     """The spaces that owe nothing to the target."""
     d = len(sources)
     plain = Space("plain", 1 if d <= WIDE else 2, np.arange(d), np.ones(d, np.float32))
@@ -78,7 +78,9 @@ def fixed_spaces(warp: Warp, sources: NDArray) -> list[Space]:
     return [plain, plain._replace(kind="cosine", p=2)]
 
 
-def learned_spaces(examples: Examples, warp: Warp, sources: NDArray, lean: bool) -> list[Space]:
+def learned_spaces(
+    examples: Examples, warp: RankScaler, sources: NDArray, lean: bool
+) -> list[Space]:
     """The spaces that are fitted to the target, starting with the weighted one.
 
     If `lean`, none has more coordinates than the table has features.
@@ -97,7 +99,7 @@ def learned_spaces(examples: Examples, warp: Warp, sources: NDArray, lean: bool)
 
 
 def _effects(
-    examples: Examples, features: NDArray, warp: Warp, sources: NDArray, widest: int
+    examples: Examples, features: NDArray, warp: RankScaler, sources: NDArray, widest: int
 ) -> Space:
     """The features beside their effects and the additive model's totals, all weighted afresh."""
     terms, matrix = learn_effects(examples, features, warp.graded, sources)

@@ -14,13 +14,13 @@ from nearkin.auto.additive import Terms
 from nearkin.auto.blend import Blend, Option, Part
 from nearkin.auto.calibration import Calibration
 from nearkin.auto.classifier import AutoKNNClassifier
-from nearkin.auto.conformal import Intervals, Sets
 from nearkin.auto.examples import Examples
 from nearkin.auto.regressor import AutoKNNRegressor
+from nearkin.auto.scaling import RankScaler
 from nearkin.auto.spaces import DESCRIPTIONS, Space
-from nearkin.auto.span import Span
-from nearkin.auto.warp import Warp
 from nearkin.estimators.state import read, written
+from nearkin.evaluation.conformal import Intervals, Sets
+from nearkin.evaluation.novelty import NoveltyDetector
 from nearkin.search import LeftOut, threads
 from nearkin.tables import TableEncoder
 
@@ -47,7 +47,7 @@ _FITTED = {
 # Records are saved by field name, so their fields are part of the format.
 _RECORDS: dict[str, Any] = {
     "calibration": Calibration,
-    "span": Span,
+    "span": NoveltyDetector,
     "sets": Sets,
     "intervals": Intervals,
 }
@@ -87,7 +87,7 @@ def from_state(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Any:
         model.k_curve_ = tuple(model.k_curve_)
         blend = section("blend")
         examples, parts = Examples(**blend["examples"]), [_part(**part) for part in blend["parts"]]
-        warp = Warp(**blend["warp"])
+        warp = RankScaler(**blend["warp"])
         _check(model, examples, warp, parts)
         with threads.limit(model.n_jobs):
             model._blend = Blend(parts, examples, warp)
@@ -109,7 +109,7 @@ def _part(space: dict[str, Any], options: list[dict[str, Any]], shares: list[flo
     return Part(Space(**fields), [Option(**option) for option in options], shares)
 
 
-def _check(model: Any, examples: Examples, warp: Warp, parts: list[Part]) -> None:
+def _check(model: Any, examples: Examples, warp: RankScaler, parts: list[Part]) -> None:
     """The kernels trust their inputs, so what those are made from must fit together."""
     n, y = len(model._order), examples.y
     if examples.X.shape != (n, len(model.encoder_.sources_)) or y.shape != (n,):

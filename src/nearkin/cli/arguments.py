@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from nearkin.errors import InputError
+
 if TYPE_CHECKING:
     from nearkin.tables import Table, TableEncoder
 
@@ -16,7 +18,7 @@ READING = Group("Reading files", sort_key=5)
 
 def names_a_file(_: object, path: Path | None) -> None:
     if str(path) == "-":
-        raise ValueError("It takes the name of a file, and cannot go to standard output.")
+        raise InputError("It takes the name of a file, and cannot go to standard output.")
 
 
 Column = Annotated[str | None, Parameter(metavar="COL")]
@@ -58,7 +60,7 @@ class Reading:
 
     def typed(self, cells: tuple[str, ...], names: list[str], encoder: "TableEncoder") -> "Table":
         """The row of --set, whose numbers and dates are read as a file's would be."""
-        from nearkin.model.asking import typed_row
+        from nearkin.model.query_row import typed_row
         from nearkin.tables.columns import Style
 
         return typed_row(pairs("--set", cells), names, encoder, Style(self.decimal, self.day_first))
@@ -96,7 +98,7 @@ def pairs(flag: str, given: tuple[str, ...]) -> list[tuple[str, str]]:
     """Each COL=VALUE, split. The value may hold an equals sign."""
     for pair in given:
         if "=" not in pair:
-            raise ValueError(f"{flag} takes COL=VALUE, but {pair!r} has no equals sign.")
+            raise InputError(f"{flag} takes COL=VALUE, but {pair!r} has no equals sign.")
     return [(column, value) for column, _, value in (pair.partition("=") for pair in given)]
 
 
@@ -105,13 +107,13 @@ def thresholds(given: tuple[str, ...]) -> dict[str, float]:
     try:
         return {label: float(p) for label, p in (pair.rsplit("=", 1) for pair in given)}
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"--threshold takes CLASS=P, as in yes=0.2, not {' '.join(given)!r}."
         ) from None
 
 
 def check_one_source(data: str | None, cells: tuple[str, ...]) -> None:
     if (data is None) == (not cells):
-        raise ValueError(
+        raise InputError(
             "Give either a file of rows, or one row as --set COL=VALUE for each column."
         )

@@ -5,6 +5,7 @@ from cyclopts import Parameter
 
 from nearkin.cli import console
 from nearkin.cli.arguments import AS_FOUND, GUESS_ALL, Encoding, Json, Output, Reading, Report
+from nearkin.errors import InputError
 
 if TYPE_CHECKING:
     from nearkin.model.clustering import TableClusters
@@ -45,13 +46,13 @@ def clusters(
         Print the facts as one JSON object.
     """
     from nearkin.model.clustering import TableClusters
-    from nearkin.model.writing import check_outputs
     from nearkin.reporting.cluster_summary import summarise_clusters
     from nearkin.reporting.cluster_terminal import clusters_report
+    from nearkin.storage.writing import check_outputs
     from nearkin.tables import read_table
 
     if json and str(output) == "-":
-        raise ValueError("--json and -o - both need standard output. Give -o a file.")
+        raise InputError("--json and -o - both need standard output. Give -o a file.")
     check_outputs([output, report], [data, reading.labels])
     with console.working("Clustering"):
         table = read_table(data, **reading.keywords())

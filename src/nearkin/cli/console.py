@@ -59,7 +59,7 @@ def notices(messages: Iterable[str]) -> None:
 @contextmanager
 def writing_to(path: Path | None) -> Iterator[BinaryIO]:
     """The file that -o names, written atomically, or else standard output."""
-    from nearkin.model.writing import replacing
+    from nearkin.storage.writing import replacing
 
     if path is None or str(path) == "-":
         yield sys.stdout.buffer

@@ -32,7 +32,7 @@ def demo(
         Where to write the page with the slider. By default, in a temporary folder.
     """
     from nearkin.demos import DEMOS, Demo
-    from nearkin.model.writing import check_outputs
+    from nearkin.storage.writing import check_outputs
 
     check_outputs([output, report], [])
     story = DEMOS[name]()

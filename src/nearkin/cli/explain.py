@@ -34,7 +34,7 @@ def explain(
     """
     arguments.check_one_source(data, cells)
     from nearkin import load
-    from nearkin.model.asking import row_of
+    from nearkin.model.query_row import row_of
     from nearkin.reporting.reasons import reasons, reasons_report
 
     with console.working("Explaining"):

@@ -16,6 +16,7 @@ from nearkin.cli.arguments import (
     Report,
     Scheduler,
 )
+from nearkin.errors import InputError
 
 MODEL = Parameter(group=Group("Model", sort_key=1))
 SCORE = Parameter(group=Group("Score", sort_key=3))
@@ -96,12 +97,12 @@ def fit(
         names a folder.
     """
     if target is None and reading.labels is None:
-        raise ValueError("Name the column to predict with --target COL.")
+        raise InputError("Name the column to predict with --target COL.")
     if test_labels and not test:
-        raise ValueError("--test-labels needs the rows that they label: add --test FILE.")
+        raise InputError("--test-labels needs the rows that they label: add --test FILE.")
     from nearkin import TableModel, read_table, save, summarise
-    from nearkin.model.writing import check_outputs
     from nearkin.reporting.terminal import fit_report
+    from nearkin.storage.writing import check_outputs
 
     if scheduler is None:
         check_outputs([output, report], [data, test, test_labels, reading.labels])

@@ -58,8 +58,8 @@ def neighbours(
     if cells:
         arguments.check_one_source(queries, cells)
     from nearkin.model.similar import SimilarRows
-    from nearkin.model.writing import check_outputs
     from nearkin.reporting.sheets import NeighbourSheet
+    from nearkin.storage.writing import check_outputs
     from nearkin.tables import read_batches, read_table
 
     check_outputs([output], [data, queries, reading.labels])

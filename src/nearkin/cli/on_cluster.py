@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import nearkin
 from nearkin.cli import console
 from nearkin.cli.arguments import Reading
+from nearkin.errors import InputError
 
 if TYPE_CHECKING:
     from nearkin.model.sharded import Folder
@@ -26,7 +27,7 @@ def fitting(reading: Reading, output: Path | None, report: Path | None) -> Fitti
     from nearkin.model.sharded import ShardedModel, check_folder, save_shards
 
     if report is not None:
-        raise ValueError("--report needs the rows on one machine. Make it from a sample of them.")
+        raise InputError("--report needs the rows on one machine. Make it from a sample of them.")
     if output is not None:
         check_folder(output)
     return Fitting(ShardedModel, lambda path: _folder(path, reading), save_shards)
@@ -38,7 +39,7 @@ def connected(scheduler: str | None, *paths: str | Path | None) -> Iterator[None
     if scheduler is None:
         for path in filter(None, paths):
             if Path(path).is_dir():
-                raise ValueError(
+                raise InputError(
                     f"{path} is a folder. Name a file or, for a folder of Parquet files or of "
                     "shards, give the Dask cluster that is to read it: --scheduler ADDRESS."
                 )
@@ -61,7 +62,7 @@ def load(path: Path) -> "TableModel":
 
 def pieces(path: str, reading: Reading, output: Path | None) -> Iterator[Any]:
     """The pieces of a folder to predict, none of whose files may be the output."""
-    from nearkin.model.writing import check_outputs
+    from nearkin.storage.writing import check_outputs
 
     folder = _folder(path, reading)
     check_outputs([output], folder.paths)
@@ -79,5 +80,5 @@ def _folder(path: str, reading: Reading) -> "Folder":
     from nearkin.model.sharded import Folder
 
     if reading.labels is not None:
-        raise ValueError("--labels is for an .npy file. A folder holds its target as a column.")
+        raise InputError("--labels is for an .npy file. A folder holds its target as a column.")
     return Folder(path, decimal=reading.decimal, day_first=reading.day_first)

@@ -15,6 +15,7 @@ from nearkin.cli.arguments import (
     Reading,
     Scheduler,
 )
+from nearkin.errors import InputError
 
 PROBABILITY = Parameter(metavar="P")
 
@@ -62,9 +63,9 @@ def predict(
     """
     arguments.check_one_source(data, cells)
     if brief and (coverage, unsure_below) != (None, None):
-        raise ValueError("--brief writes only the prediction. Drop it to see the other columns.")
-    from nearkin.model.writing import check_outputs
+        raise InputError("--brief writes only the prediction. Drop it to see the other columns.")
     from nearkin.reporting.sheets import PredictionSheet
+    from nearkin.storage.writing import check_outputs
 
     shards = model.iterdir() if model.is_dir() else ()
     check_outputs([output], [model, *shards, data, reading.labels])

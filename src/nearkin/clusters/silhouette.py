@@ -12,6 +12,7 @@ from sklearn import metrics
 from sklearn.utils import check_array, check_random_state, column_or_1d
 
 from nearkin.clusters.sums import Panels, square_cost, sums_between
+from nearkin.errors import InputError
 from nearkin.search import Metric, progress, threads
 from nearkin.search.distance import PANEL, Norm
 from nearkin.search.metric import NAMES, check_values, largest_value, warn_of_zero_rows
@@ -89,7 +90,7 @@ def silhouettes(
 ) -> list[Silhouettes]:
     """Score each clustering in `labels`, which is (clusterings, rows) and numbers them from 0."""
     if sample_size is not None and not (sample_size >= 1 and sample_size % 1 == 0):
-        raise ValueError(f"sample_size must be a whole number from 1, not {sample_size!r}.")
+        raise InputError(f"sample_size must be a whole number from 1, not {sample_size!r}.")
     sampled = np.ones(labels.shape, bool)
     if sample_size is not None and sample_size < len(X):
         # One shuffle serves every clustering, so that their samples are nearly the same rows.
@@ -129,13 +130,13 @@ def _one_clustering(
 
 def _numbered(labels: np.ndarray, n_rows: int) -> np.ndarray:
     if len(labels) != n_rows:
-        raise ValueError(f"There are {len(labels):,} labels for {n_rows:,} rows.")
+        raise InputError(f"There are {len(labels):,} labels for {n_rows:,} rows.")
     for row in np.flatnonzero((labels != labels) | (labels == np.array(None)))[:1]:
-        raise ValueError(f"The label of row {row} is missing ({labels[row]}).")
+        raise InputError(f"The label of row {row} is missing ({labels[row]}).")
     names, numbers = np.unique(labels, return_inverse=True)
     if not 1 < len(names) < n_rows:
         cause = "all rows are in a single cluster" if len(names) == 1 else "each row is alone"
-        raise ValueError(
+        raise InputError(
             f"Number of labels is {len(names)}: {cause}. The silhouette needs at least 2 clusters, "
             "and fewer clusters than rows."
         )

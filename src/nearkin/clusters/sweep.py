@@ -13,6 +13,7 @@ from nearkin import blas
 from nearkin.clusters.kmeans import clusterings
 from nearkin.clusters.picking import narrowest_gap, pick, sharpness_of
 from nearkin.clusters.silhouette import checked_rows, silhouettes
+from nearkin.errors import InputError
 from nearkin.search import Metric, threads
 from nearkin.search.metric import check_values, largest_value
 
@@ -23,7 +24,7 @@ EXACT_ROWS = 50_000
 SAMPLE_SIZE = 10_000  # Its standard error is then about 0.001.
 
 
-class TooFewRowsError(ValueError):
+class TooFewRowsError(InputError):
     """There are fewer distinct rows than the clusters asked for."""
 
     def __init__(self, n_distinct: int, k: int) -> None:
@@ -153,14 +154,14 @@ def choose_n_clusters(
 
 def _checked_counts(ks: Iterable[int]) -> list[int]:
     if not isinstance(ks, Iterable):
-        raise ValueError(f"ks must list the counts to try, such as range(1, 11), not {ks!r}.")
+        raise InputError(f"ks must list the counts to try, such as range(1, 11), not {ks!r}.")
     counts: set[int] = set()
     for k in ks:
         if not (isinstance(k, Integral) and 1 <= int(k) <= LARGEST_K):
-            raise ValueError(
+            raise InputError(
                 f"Counts of clusters are whole numbers from 1 to {LARGEST_K}, not {k}."
             )
         counts.add(int(k))
     if counts <= {1}:
-        raise ValueError("A single cluster leaves nothing to choose: try a count of 2 or more.")
+        raise InputError("A single cluster leaves nothing to choose: try a count of 2 or more.")
     return sorted(counts)

@@ -1,7 +1,7 @@
 """Rows on the workers of a Dask cluster: a sharded index is one more index.
 
 Each `Shard` is an ordinary index of some consecutive rows, with their ballots. A block of queries
-goes to every shard, and their `Findings` merge into exactly what one index of all the rows would
+goes to every shard, and their `ShardResult` merge into exactly what one index of all the rows would
 have found. From there the vote and the estimators go on unchanged.
 
 A shard is the result of a task, so Dask builds it again if its worker dies. This package is the
@@ -9,11 +9,13 @@ only one that imports Dask, and nothing imports it until a user brings a Dask co
 scheduler's address.
 """
 
+from nearkin.errors import InputError
+
 try:
     import dask.array as _  # noqa: F401
     import distributed  # noqa: F401
 except ImportError as error:
-    raise ValueError(
+    raise InputError(
         f"Work on a cluster needs Dask, and {error.name or 'a part of it'} is not installed. "
         'Install it with: pip install "dask[array,dataframe,distributed]"'
     ) from error
@@ -29,12 +31,12 @@ from nearkin.distributed.cluster import (
     in_turn,
     task,
 )
-from nearkin.distributed.electorate import ShardedElectorate
 from nearkin.distributed.index import ShardedIndex
+from nearkin.distributed.labelled import ShardedLabelledIndex
 
 __all__ = [
-    "ShardedElectorate",
     "ShardedIndex",
+    "ShardedLabelledIndex",
     "aligned",
     "as_rows",
     "as_shards",

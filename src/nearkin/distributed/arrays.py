@@ -16,6 +16,7 @@ from dask.utils import ensure_dict
 from numpy.typing import NDArray
 
 from nearkin.distributed.cluster import at_once, current_client, seats, task, thread_memory
+from nearkin.errors import InputError
 from nearkin.search.metrics import check_cells
 
 # Each shard costs every query a toll, so shards are as large as is safe. Building one takes about
@@ -29,11 +30,11 @@ SMALLEST_CUT = 32 << 20  # Smaller chunks are not worth cutting up for idle thre
 def as_rows(X: Any, *, count: bool = False) -> da.Array:
     """X as a lazy array of floats in chunks of whole rows, which checks its cells when computed."""
     if X.ndim != 2 or np.isnan(X.shape[1]) or not X.shape[1]:
-        raise ValueError(f"X must have shape (rows, columns), but is {X!r}.")
+        raise InputError(f"X must have shape (rows, columns), but is {X!r}.")
     dtypes = {"X": X.dtype} if isinstance(X, da.Array) else X.dtypes.to_dict()
     for name, dtype in dtypes.items():
         if dtype.kind not in "fiub":
-            raise ValueError(f"{name!r} holds {dtype}, not real numbers: encode it first.")
+            raise InputError(f"{name!r} holds {dtype}, not real numbers: encode it first.")
     narrow = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dtypes.values())
     example = np.empty((0, X.shape[1]), np.float32 if narrow else np.float64)
     lengths = lengths_of(X, count=count)
@@ -45,7 +46,7 @@ def as_shards(X: Any) -> da.Array:
     current_client()
     X = as_rows(X, count=True)
     if not len(X):
-        raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
+        raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
     return rechunked(X, shard_lengths(X))
 
 
@@ -83,7 +84,7 @@ def aligned(values: Any, X: da.Array, name: str) -> da.Array:
         example = np.empty((0, *values.shape[1:]), np.asarray(values._meta).dtype)
         values = stacked(each_chunk(np.asarray, values), lengths_of(values, count=True), example)
     if values.shape[:1] != X.shape[:1]:
-        raise ValueError(
+        raise InputError(
             f"X and {name} have inconsistent numbers of samples: {len(X)} rows, and {name} of "
             f"shape {values.shape}."
         )
@@ -150,4 +151,4 @@ def _renumbering(*inputs: Any, call: Callable, chunk: int, first: Any) -> Any:
     try:
         return call(*inputs)
     except ValueError as error:
-        raise ValueError(re.sub(r"(?<=\b[Rr]ow )\d+", in_whole, str(error), count=1)) from error
+        raise InputError(re.sub(r"(?<=\b[Rr]ow )\d+", in_whole, str(error), count=1)) from error

@@ -22,6 +22,7 @@ from distributed import Client, Future, KilledWorker, get_client
 from distributed.comm import CommClosedError
 
 from nearkin import __version__
+from nearkin.errors import InputError
 from nearkin.search import threads
 
 CONNECT_SECONDS = 10
@@ -35,7 +36,7 @@ def current_client() -> Client:
     try:
         return get_client()
     except ValueError:
-        raise ValueError(
+        raise InputError(
             "Fitting on a Dask collection keeps the rows on a cluster, but there is no Client. "
             "Start one with dask.distributed.Client(...), or fit on X.compute()."
         ) from None
@@ -46,10 +47,10 @@ def connect(address: str) -> Iterator[Client]:
     """Be the client of the scheduler at `address`, once it has a worker."""
     try:
         if not address.strip():
-            raise ValueError("the address is empty")
+            raise InputError("the address is empty")
         client = Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
-        raise ValueError(
+        raise InputError(
             f"Cannot reach a Dask scheduler at {address!r} ({error}). Give the address that "
             "`dask scheduler` printed, such as tcp://HOST:8786."
         ) from error
@@ -57,19 +58,19 @@ def connect(address: str) -> Iterator[Client]:
         try:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except TimeoutError:
-            raise ValueError(
+            raise InputError(
                 f"The scheduler at {address} has no workers. Start one with: dask worker {address}"
             ) from None
         _check_versions(client)
         try:
             yield client
         except KilledWorker as error:
-            raise ValueError(
+            raise InputError(
                 "Worker after worker died on the same task, most likely for want of memory. Add "
                 "workers, or raise their --memory-limit."
             ) from error
         except (CancelledError, CommClosedError) as error:
-            raise ValueError(f"The scheduler at {address} stopped answering.") from error
+            raise InputError(f"The scheduler at {address} stopped answering.") from error
 
 
 def _check_versions(client: Client) -> None:
@@ -80,7 +81,7 @@ def _check_versions(client: Client) -> None:
     found |= {f"The worker {worker}": own for worker, own in client.run(version).items()}
     for who, own in found.items():
         if own != __version__:
-            raise ValueError(
+            raise InputError(
                 f"{who} needs the same nearkin as here, {__version__}, but has {own}. Install it "
                 'there with pip install ".[dask]", in a clone of this version.'
             )

@@ -20,7 +20,7 @@ from nearkin.distributed.arrays import (
     stacked,
 )
 from nearkin.distributed.cluster import combined, current_client, in_turn, spread, task
-from nearkin.distributed.findings import Findings, Question, merge
+from nearkin.distributed.results import Question, ShardResult, merge
 from nearkin.distributed.shard import Shard
 from nearkin.search import Copies, LeftOut, Metric, Neighbourhood, progress, threads
 from nearkin.search.index import check_k
@@ -101,7 +101,7 @@ class ShardedIndex:
         question = Question(self.n_rows + 1, "all", radius=float(radius))
         return (then(found.near) for found in self.stream(queries, question))
 
-    def stream(self, queries: Queries, question: Question) -> Iterator[Findings]:
+    def stream(self, queries: Queries, question: Question) -> Iterator[ShardResult]:
         """Bring the findings to the client, a block at a time and in order."""
         blocks, jobs = self._ask(queries, question)
         done = 0
@@ -127,7 +127,7 @@ class ShardedIndex:
         tasks = list(answers)
         arrays = [
             stacked([each[i] for each in tasks], blocks, example)
-            for i, example in enumerate(read(Findings.none(0), **constants))
+            for i, example in enumerate(read(ShardResult.none(0), **constants))
         ]
         if isinstance(queries, LeftOut) or np.isnan(queries.shape[0]):
             return arrays
@@ -183,6 +183,6 @@ def _group_sizes(groups: NDArray, weights: NDArray | None, n_groups: int) -> NDA
     ]
 
 
-def _first_rows(found: Findings, k: int) -> tuple[NDArray, NDArray]:
+def _first_rows(found: ShardResult, k: int) -> tuple[NDArray, NDArray]:
     near = found.first(k).near
     return near.distances.reshape(-1, k), near.points.reshape(-1, k)

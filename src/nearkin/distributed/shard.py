@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.distributed.findings import Findings, Question, merge
+from nearkin.distributed.results import Question, ShardResult, merge
 from nearkin.search import Index, Metric, Neighbourhood, Visitors
 from nearkin.search.listing import spans
-from nearkin.voting import Ballots, Electorate
+from nearkin.voting import EncodedTargets, LabelledIndex
 
 # What an index holds beside the rows: a screen of one or two bytes a cell, and some row numbers.
 BYTES_A_CELL, BYTES_A_ROW = 2, 48
@@ -21,7 +21,7 @@ class Shard:
     """
 
     def __init__(
-        self, X: NDArray, ballots: Ballots | None, first: int, metric: Metric, algorithm: str
+        self, X: NDArray, ballots: EncodedTargets | None, first: int, metric: Metric, algorithm: str
     ) -> None:
         self._first = first
         self._kept = np.arange(len(X)) if ballots is None else np.flatnonzero(ballots.weights)
@@ -31,7 +31,7 @@ class Shard:
         if self.n_rows:
             self._index = Index(X if self.n_rows == len(X) else X[self._kept], metric, algorithm)
             if ballots is not None:
-                self._voters = Electorate(self._index, ballots.take(self._kept))
+                self._voters = LabelledIndex(self._index, ballots.take(self._kept))
                 self._bytes += ballots.columns.nbytes + ballots.values.nbytes
 
     def __sizeof__(self) -> int:
@@ -47,12 +47,12 @@ class Shard:
 
     def find(
         self, X: NDArray, own: ArrayLike | None, groups: NDArray | None, *, question: Question
-    ) -> Findings:
+    ) -> ShardResult:
         """The neighbours of the queries X, each leaving out its `own` group if there are any.
 
         `groups` has one for each of the shard's rows. Without it each row's number is its group.
         """
-        nothing = Findings.none(X.shape[0])
+        nothing = ShardResult.none(X.shape[0])
         if not (self.n_rows and X.shape[0]):
             return nothing
         queries: NDArray | Visitors = X
@@ -61,7 +61,7 @@ class Shard:
             queries = Visitors(X=X, own=np.asarray(own), groups=groups)
         listing = self._lister(queries, question)
 
-        def report(near: Neighbourhood) -> Findings:
+        def report(near: Neighbourhood) -> ShardResult:
             return listing(near).condensed(question)
 
         if question.k > self.n_rows:
@@ -72,15 +72,15 @@ class Shard:
 
     def _lister(
         self, queries: NDArray | Visitors, question: Question
-    ) -> Callable[[Neighbourhood], Findings]:
+    ) -> Callable[[Neighbourhood], ShardResult]:
         if question.listing != "sums":
             return lambda near: self._by_row(near, queries, question)
-        poll_of = self._voters.pollster(queries)
-        return lambda near: Findings(near, poll_of(near).detached().box)
+        poll_of = self._voters.batcher(queries)
+        return lambda near: ShardResult(near, poll_of(near).detached().box)
 
     def _by_row(
         self, near: Neighbourhood, queries: NDArray | Visitors, question: Question
-    ) -> Findings:
+    ) -> ShardResult:
         """An entry for each row, by (distance, row)."""
         copies = self._index.copies
         counts = copies.starts[near.points + 1] - copies.starts[near.points]
@@ -104,5 +104,5 @@ class Shard:
             copies=np.ones(len(rows), np.int64),
         )
         if question.ballots:
-            return Findings(listed, self._voters.ballots.take(rows).by_row())
-        return Findings(listed)
+            return ShardResult(listed, self._voters.targets.take(rows).by_row())
+        return ShardResult(listed)

@@ -10,6 +10,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from nearkin.errors import InputError
 from nearkin.estimators import sharding
 from nearkin.estimators.checks import check_n_jobs, read_k, read_mode, read_radius, unmasked
 from nearkin.estimators.mixed import mixed_cells, refuse_mixed
@@ -39,7 +40,7 @@ class NeighborsBase(BaseEstimator):
     p: Any
 
     _index: Any
-    """An `Index`, or an `Electorate` around one."""
+    """An `Index`, or an `LabelledIndex` around one."""
     _setting: Setting
     _can_shard = False
     """Whether `fit` takes a Dask collection."""
@@ -119,7 +120,7 @@ class NeighborsBase(BaseEstimator):
     def _distance(self, setting: Setting) -> Any:
         metric = setting.distance()
         if self._sharded and not isinstance(metric, Metric):
-            raise ValueError(
+            raise InputError(
                 f"Sharded rows take a Minkowski or cosine metric, not {setting.metric!r}. Fit on "
                 "X.compute(), or on a sample."
             )

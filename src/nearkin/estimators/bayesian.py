@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.errors import InputError
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import read_ks
 from nearkin.estimators.settings import Grid, Setting, most_demanding
 from nearkin.estimators.targets import ClassifierAtK
 from nearkin.search import LeftOut, threads
-from nearkin.voting import Electorate, Poll, Shares, Tally, nudge, tallies
+from nearkin.voting import LabelledIndex, NeighbourBatch, Shares, Tally, nudge, tallies
 from nearkin.voting.softmax import log_likelihoods, mean_softmax
 
 DEFAULT_KS = 100
@@ -98,7 +99,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         """
         X = self._learn(X, y, sample_weight, groups)
         if self.outputs_2d_:
-            raise ValueError(f"y must be one column of labels, but has {self._y.shape[1]}.")
+            raise InputError(f"y must be one column of labels, but has {self._y.shape[1]}.")
         grid, self.betas_ = Grid(self), _read_betas(self.betas)
         self.candidates_ = [grid.params(setting) for family in grid.families for setting in family]
         with threads.limit(self.n_jobs):
@@ -125,7 +126,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         """The lowest and highest k of the central range that holds `mass` of the posterior."""
         check_is_fitted(self)
         if not 0 < mass < 1:
-            raise ValueError(f"mass must lie between 0 and 1, not {mass!r}.")
+            raise InputError(f"mass must lie between 0 and 1, not {mass!r}.")
         tails = self.k_posterior_.cumsum().searchsorted([(1 - mass) / 2, (1 + mass) / 2])
         lowest, highest = self.ks_.take(tails, mode="clip").tolist()
         return lowest, highest
@@ -153,7 +154,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         """The posterior as (distances, weights, ks, betas)."""
         return self.posterior_.reshape(len(self._families), -1, len(self.ks_), len(self.betas_))
 
-    def _infer(self, electorates: list[Electorate]) -> None:
+    def _infer(self, electorates: list[LabelledIndex]) -> None:
         most = electorates[0].most_neighbours(self._left_out())
         default = np.arange(1, max(min(DEFAULT_KS, most), 1) + 1)
         self.ks_ = default if self.ks is None else np.sort(read_ks(self.ks))
@@ -165,13 +166,13 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         odds = np.exp(logs - logs.max())
         self.posterior_ = odds / odds.sum()
 
-    def _log_likelihoods(self, voters: Electorate, family: list[Setting]) -> NDArray[np.float64]:
+    def _log_likelihoods(self, voters: LabelledIndex, family: list[Setting]) -> NDArray[np.float64]:
         """(weights, ks, betas) of the left-out training labels."""
         weightings = [setting.weighting(self.ties) for setting in family]
         counts = np.ones(len(self._y)) if self._row_weights is None else self._row_weights
         counts = counts / counts[counts > 0].mean()  # only the ratios of weights matter
 
-        def of_poll(poll: Poll) -> NDArray:
+        def of_poll(poll: NeighbourBatch) -> NDArray:
             logs = np.zeros((len(weightings), len(self.ks_), len(self.betas_)))
             for total, weighting in zip(logs, weightings, strict=True):
                 for rows, tally in tallies(poll, self.ks_, weighting):
@@ -180,7 +181,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
                     )
             return logs
 
-        polled = voters.polls(
+        polled = voters.batches(
             self._left_out(), int(self.ks_[-1]), most_demanding(weightings), of_poll
         )
         return sum(polled, np.zeros(1))
@@ -189,7 +190,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         with threads.limit(self.n_jobs):
             self._keep(lambda family: self._enrol(X, self._families[family][0]))
 
-    def _keep(self, voters_of: Callable[[int], Electorate]) -> None:
+    def _keep(self, voters_of: Callable[[int], LabelledIndex]) -> None:
         """Hold on to the electorates of the distances that the posterior leaves in play."""
         mass = self._mass()
         in_play = np.flatnonzero(mass.max(axis=(1, 2, 3)) > NEGLIGIBLE).tolist()
@@ -215,7 +216,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
                 total = total + voters.gather(queries, self.ks_[held], weighting, average)
         probabilities = (total[:, 0] / mass.sum()).clip(min=np.finfo(np.float64).tiny)
         if self.ties == "share":
-            nudge(probabilities, total[:, 1], self._index.ballots.races.sizes)
+            nudge(probabilities, total[:, 1], self._index.targets.outputs.sizes)
         winners = probabilities.argmax(axis=1)
         return read(Tally(probabilities[:, None], winners[:, None, None]))[:, 0]
 
@@ -232,7 +233,7 @@ def _read_betas(betas: Any) -> NDArray[np.float64]:
     try:
         values = np.unique(np.asarray(DEFAULT_BETAS if betas is None else betas, np.float64))
     except (TypeError, ValueError):
-        raise ValueError(f"betas must be a number or a list of numbers, not {betas!r}.") from None
+        raise InputError(f"betas must be a number or a list of numbers, not {betas!r}.") from None
     if not (np.isfinite(values).all() and (values >= 0).all() and values.any()):
-        raise ValueError(f"betas must be finite, 0 or more, and not all zero, not {betas!r}.")
+        raise InputError(f"betas must be finite, 0 or more, and not all zero, not {betas!r}.")
     return values

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
+from nearkin.errors import InputError
 from nearkin.search.metrics.missing import is_filled
 
 
@@ -17,7 +18,7 @@ def read_labels(y: ArrayLike, n_rows: int | None = None) -> tuple[list[NDArray],
         fractional = (columns != np.floor(columns)) | np.isinf(columns)
         if fractional.any():
             row, target = np.argwhere(fractional)[0]
-            raise ValueError(
+            raise InputError(
                 f"Unknown label type: continuous. Row {row} of y is {columns[row, target]}, which "
                 "is not a class: use a regressor, or give the labels as text."
             )
@@ -53,15 +54,15 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.flo
     weights = _finite(_one_a_row(given, "sample_weight", n_rows), "sample_weight")
     if (weights < 0).any():
         row = (weights < 0).argmax()
-        raise ValueError(f"sample_weight is negative in row {row}: {weights[row]}.")
+        raise InputError(f"sample_weight is negative in row {row}: {weights[row]}.")
     if not weights.any():
-        raise ValueError("sample_weight is zero in every row: at least one must be above zero.")
+        raise InputError("sample_weight is zero in every row: at least one must be above zero.")
     return weights
 
 
 def read_k(k: Any, name: str = "n_neighbors") -> int:
     if not isinstance(k, int | np.integer) or isinstance(k, bool) or k < 1:
-        raise ValueError(f"{name} must be a whole number of 1 or more, not {k!r}.")
+        raise InputError(f"{name} must be a whole number of 1 or more, not {k!r}.")
     return int(k)
 
 
@@ -69,7 +70,7 @@ def read_ks(ks: Any) -> NDArray[np.int64]:
     """One k or many, without repeats, in the order given."""
     listed = [read_k(k, "Each of ks") for k in (ks if np.iterable(ks) else [ks])]
     if not listed:
-        raise ValueError("ks is empty: give at least one k.")
+        raise InputError("ks is empty: give at least one k.")
     return np.array(list(dict.fromkeys(listed)), np.int64)
 
 
@@ -80,7 +81,7 @@ def read_radius(radius: Any, n_queries: int | None = None) -> Any:
         read_radius(radii.min())
         return radii
     if not (isinstance(radius, Real) and float(radius) >= 0):
-        raise ValueError(f"radius must be a number of 0 or more, not {radius!r}.")
+        raise InputError(f"radius must be a number of 0 or more, not {radius!r}.")
     return float(radius)
 
 
@@ -91,13 +92,13 @@ def unmasked(X: Any) -> Any:
 
 def check_n_jobs(n_jobs: Any) -> None:
     if not isinstance(n_jobs, int | np.integer | None):
-        raise ValueError(f"n_jobs must be a number of threads, -1 or None, not {n_jobs!r}.")
+        raise InputError(f"n_jobs must be a number of threads, -1 or None, not {n_jobs!r}.")
 
 
 def read_mode(mode: Any) -> str:
     """What the edges of a graph hold."""
     if mode not in ("connectivity", "distance"):
-        raise ValueError(f"mode must be 'connectivity' or 'distance', not {mode!r}.")
+        raise InputError(f"mode must be 'connectivity' or 'distance', not {mode!r}.")
     return mode
 
 
@@ -106,14 +107,14 @@ def read_plain_weights(weights: Any) -> Any:
     if callable(weights) or (isinstance(weights, str) and weights in ("uniform", "distance")):
         return weights
     if weights is not None:
-        raise ValueError(f"weights must be uniform, distance or a callable, not {weights!r}.")
+        raise InputError(f"weights must be uniform, distance or a callable, not {weights!r}.")
     return "uniform"
 
 
 def label_array(values: Any, name: str = "y") -> NDArray:
     """An array of any type with nothing missing. Numbers come as numbers, and not as objects."""
     if values is None:
-        raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
+        raise InputError(f"This estimator requires {name} to be passed, but the target y is None.")
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         values = values.tolist()  # in which the masked cells are None
     labels = np.asarray(values.toarray() if issparse(values) else values)
@@ -128,7 +129,7 @@ def label_array(values: Any, name: str = "y") -> NDArray:
         missing = cells != cells
     if missing.any():
         row = np.argwhere(np.atleast_1d(missing))[0, 0]
-        raise ValueError(f"{name} is missing (NaN or None) in row {row}: fill it or drop the row.")
+        raise InputError(f"{name} is missing (NaN or None) in row {row}: fill it or drop the row.")
     if labels.dtype == object and all(isinstance(cell, Real | np.bool_) for cell in labels.flat):
         numbers = np.array(labels.tolist())  # scikit-learn would not see classes in objects
         if numbers.tolist() == labels.tolist():
@@ -139,19 +140,19 @@ def label_array(values: Any, name: str = "y") -> NDArray:
 def _targets(y: NDArray, n_rows: int | None) -> NDArray:
     """y as (rows, targets)."""
     if y.ndim not in (1, 2) or not y.size:
-        raise ValueError(f"y must have shape (rows,) or (rows, targets), not {y.shape}.")
+        raise InputError(f"y must have shape (rows,) or (rows, targets), not {y.shape}.")
     if n_rows is not None and len(y) != n_rows:
-        raise ValueError(
+        raise InputError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(y)} targets."
         )
     if y.dtype.kind == "c":
-        raise ValueError("Complex data not supported in y.")
+        raise InputError("Complex data not supported in y.")
     return y.reshape(len(y), -1)
 
 
 def _one_a_row(values: NDArray, name: str, n_rows: int) -> NDArray:
     if values.shape != (n_rows,):
-        raise ValueError(
+        raise InputError(
             f"{name} must have one value a row, shape ({n_rows},), not {values.shape}."
         )
     return values
@@ -161,10 +162,10 @@ def _finite(values: NDArray, name: str) -> NDArray[np.float64]:
     try:
         numbers = values.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers: {error}.") from None
+        raise InputError(f"{name} must hold numbers: {error}.") from None
     if not np.isfinite(numbers).all():
         place = tuple(np.argwhere(~np.isfinite(numbers))[0])
-        raise ValueError(f"{name} is NaN or infinite in row {place[0]}: {numbers[place]}.")
+        raise InputError(f"{name} is NaN or infinite in row {place[0]}: {numbers[place]}.")
     return numbers
 
 

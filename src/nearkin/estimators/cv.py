@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
 
+from nearkin.errors import InputError
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import label_array, read_ks
-from nearkin.estimators.scoring import Exam
+from nearkin.estimators.scoring import EvaluationSet
 from nearkin.estimators.sharding import count_rows, is_lazy
 from nearkin.estimators.supervised import VotingAtK
 from nearkin.estimators.sweep import Sweep, Trial
@@ -52,7 +53,7 @@ class _ChoosesK(VotingAtK):
             Multiplies each row's vote, and its part in the score.
         """
         if self.rule not in RULES:
-            raise ValueError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}.")
+            raise InputError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}.")
         if is_lazy(y) and X_val is None:
             y = np.asarray(y)  # scikit-learn's splitters and scorers need all the targets at once
         X = self._learn(X, y, sample_weight, groups)
@@ -115,7 +116,7 @@ class _ChoosesK(VotingAtK):
         for name in sweep.scores:
             if self.refit in (name, sweep.named(name)):
                 return name
-        raise ValueError(
+        raise InputError(
             f"refit must name one of the scores {list(sweep.scores)}, not {self.refit!r}."
         )
 
@@ -138,21 +139,23 @@ class _ChoosesK(VotingAtK):
 
     def _trials(self, X: NDArray, y: Any, groups: Any, X_val: Any, y_val: Any) -> list[Trial]:
         if (X_val is None) != (y_val is None):
-            raise ValueError("Give both X_val and y_val, or neither.")
+            raise InputError("Give both X_val and y_val, or neither.")
         if X_val is not None:
             if self.cv is not None:
-                raise ValueError("Give either cv or a validation set (X_val, y_val), not both.")
+                raise InputError("Give either cv or a validation set (X_val, y_val), not both.")
             # A `LeftOut` makes a validation set of some training rows.
             own = isinstance(X_val, LeftOut)
             queries = X_val if own else self._like_training_rows(X_val)
             X_val = X[X_val.rows] if own else queries
             truth = self._truth(y_val, count_rows(X_val))
-            exam = Exam(queries, X_val, truth, self._class_weights(truth), label_array(y_val))
+            exam = EvaluationSet(
+                queries, X_val, truth, self._class_weights(truth), label_array(y_val)
+            )
             return [Trial(None, lambda: exam)]
 
         truth = self._own_truth()
         y = self._predictions(truth)
-        whole = Exam(self._left_out(), X, truth, self._row_weights, y)
+        whole = EvaluationSet(self._left_out(), X, truth, self._row_weights, y)
         if self.cv is None:
             return [Trial(None, lambda: whole)]
         # Look for bad cells now, while the rows have the numbers that the user knows.
@@ -161,7 +164,7 @@ class _ChoosesK(VotingAtK):
         splits = self._splitter(y, groups).split(X, y, groups)
         trials = [Trial(np.asarray(train), partial(whole.take, test)) for train, test in splits]
         if not trials:
-            raise ValueError(f"cv gave no splits: {self.cv!r}.")
+            raise InputError(f"cv gave no splits: {self.cv!r}.")
         return trials
 
     def _splitter(self, y: NDArray, groups: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import DensityMixin
 
+from nearkin.errors import InputError
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.sharding import chunkwise
@@ -49,7 +50,7 @@ class KNeighborsDensity(DensityMixin, KNeighborsMixin):
         self._k()
         metric = Setting(self.metric, self.p, self.metric_params).distance()
         if not isinstance(metric, Metric) or metric.cosine:
-            raise ValueError(
+            raise InputError(
                 f"A ball has no known volume under {self.metric!r}: a density needs a Minkowski "
                 "metric."
             )

@@ -6,6 +6,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from nearkin.errors import InputError
 from nearkin.estimators.base import KNeighborsMixin, NeighborsBase, keep_parameters, rows_of
 from nearkin.estimators.checks import read_mode
 from nearkin.estimators.plain import NearestNeighbors
@@ -62,13 +63,13 @@ def _rows(X: Any, model: NearestNeighbors) -> Any:
     """The rows of X. If it is an estimator, it must measure them as `model` does."""
     for name in ("metric", "p", "metric_params") if isinstance(X, BaseEstimator) else ():
         if (value := getattr(model, name)) != getattr(X, name):
-            raise ValueError(f"{name} is {value!r}, but the estimator's is {getattr(X, name)!r}.")
+            raise InputError(f"{name} is {value!r}, but the estimator's is {getattr(X, name)!r}.")
     return rows_of(X)
 
 
 def _queries(rows: Any, include_self: bool | str, mode: str) -> Any:
     if include_self not in (True, False, "auto"):
-        raise ValueError(f"include_self must be True, False or 'auto', not {include_self!r}.")
+        raise InputError(f"include_self must be True, False or 'auto', not {include_self!r}.")
     included = mode == "connectivity" if include_self == "auto" else include_self
     return rows if included else None
 

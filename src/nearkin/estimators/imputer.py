@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import FLOAT_DTYPES, check_is_fitted, validate_data
 
+from nearkin.errors import InputError
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import check_n_jobs, read_k, read_plain_weights, unmasked
 from nearkin.estimators.sharding import refuse_lazy
 from nearkin.search import Index, Neighbourhood, threads
 from nearkin.search.listing import spans
 from nearkin.search.metrics import OtherMetric, build_index, check_cells
-from nearkin.voting import Ballots, Poll, Weighting, tally
+from nearkin.voting import EncodedTargets, NeighbourBatch, Weighting, tally
 
 # A column that fewer of the rows fill gets an index of its own: its donors lie too far down the
 # list of all rows.
@@ -79,7 +80,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_n_jobs(self.n_jobs)
         read_plain_weights(self.weights)
         if not (callable(self.metric) or self.metric == "nan_euclidean"):
-            raise ValueError(f"metric must be nan_euclidean or a callable, not {self.metric!r}.")
+            raise InputError(f"metric must be nan_euclidean or a callable, not {self.metric!r}.")
         rows, missing = self._read(X, fitting=True)
         self.indicator_ = None
         if self.add_indicator:
@@ -170,17 +171,17 @@ def _fill(
     first_rows = index.copies.rows[index.copies.starts[:-1]]
 
     def vote(near: Neighbourhood, owners: NDArray, columns: NDArray) -> None:
-        """Poll each cell's donors. `owners` are the cells' queries in the neighbourhood."""
+        """Gather each cell's donors. `owners` are the cells' queries in the neighbourhood."""
         starts, entries = spans(near.starts, owners)
         values = training[first_rows[near.points[entries]], columns.repeat(np.diff(starts))]
         giving = np.flatnonzero(~np.isnan(values))
         if not len(giving):
             return
         entries, starts = entries[giving], giving.searchsorted(starts)
-        copies, ballots = near.copies[entries], Ballots.of_numbers(values[giving])
+        copies, ballots = near.copies[entries], EncodedTargets.of_numbers(values[giving])
         box = ballots._replace(values=ballots.values * copies[:, None]).by_row()
         listed = owners, starts, near.distances[entries], copies, near.beyond[owners]
-        poll = Poll(*listed, np.arange(len(entries)), box, ballots.races)
+        poll = NeighbourBatch(*listed, np.arange(len(entries)), box, ballots.outputs)
         means = tally(poll, np.array([k]), weighting).means[:, 0, 0]
         enough = (np.diff(np.append(0, copies.cumsum())[starts]) >= k) | (reach <= k)
         filled[asking[near.queries[owners]], columns] = np.where(enough, means, np.nan)

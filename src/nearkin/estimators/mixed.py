@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from nearkin.errors import InputError
 from nearkin.search.metrics.missing import Level
 
 
@@ -39,7 +40,7 @@ def refuse_mixed(X: Any) -> None:
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     for name, kind in frame.schema.items() if isinstance(frame, nw.DataFrame) else ():
         if kind in (nw.String, nw.Categorical, nw.Enum) or kind.is_temporal():
-            raise ValueError(
+            raise InputError(
                 f"Column {name!r} of X is of type {kind.base_type()}, not numbers. Encode it, as "
                 "TableEncoder does, or use metric='gower'."
             )

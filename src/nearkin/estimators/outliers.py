@@ -11,6 +11,7 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.errors import InputError
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters
 from nearkin.estimators.checks import read_k
 from nearkin.estimators.sharding import chunkwise
@@ -74,10 +75,10 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         """Score each row of X against the others. `y` is ignored."""
         share, k = self.contamination, read_k(self.n_neighbors)
         if share != "auto" and not (isinstance(share, Real) and 0 < float(share) <= 0.5):
-            raise ValueError(f"contamination must be 'auto' or in (0, 0.5], not {share!r}.")
+            raise InputError(f"contamination must be 'auto' or in (0, 0.5], not {share!r}.")
         self._dtype = _float_type(self._fit_unsupervised(X))
         if (n := self.n_samples_fit_) == 1:
-            raise ValueError("A row needs others to be compared with, but X has n_samples = 1.")
+            raise InputError("A row needs others to be compared with, but X has n_samples = 1.")
         if k > n:
             message = f"n_neighbors = {k} is more than the {n} rows, so {n - 1} will be used."
             warnings.warn(message, stacklevel=2)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from nearkin.errors import InputError
 from nearkin.estimators.base import NeighborsBase, keep_parameters
 from nearkin.estimators.checks import read_mode, read_plain_weights, read_radius
 from nearkin.estimators.sharding import chunkwise
@@ -51,7 +52,7 @@ class RadiusNeighborsMixin(NeighborsBase):
         rows : ndarray of shape (n_queries,), of arrays
         """
         if sort_results and not return_distance:
-            raise ValueError("To sort results by distance, return_distance must be True.")
+            raise InputError("To sort results by distance, return_distance must be True.")
         starts, distances, rows = self._within(X, radius, by_row=not sort_results)
 
         def split(flat: NDArray) -> NDArray:
@@ -98,7 +99,7 @@ class _GivenRadius(RadiusNeighborsMixin, VotingBase):
     def _vote_within(self, X: ArrayLike | None, read: Callable[[Tally], NDArray]) -> NDArray:
         """What `read` takes from each query's vote. Neighbours are counted, and never kept."""
         queries, weighting = self._queries(X), self._weighting()
-        poll_of = self._index.pollster(queries)
+        poll_of = self._index.batcher(queries)
 
         def count(near: Neighbourhood) -> list[tuple[NDArray, NDArray]]:
             parts = tallies(poll_of(near), EVERYONE, weighting)
@@ -174,7 +175,7 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
             return [each[np.bincount(self._y[:, t]).argmax()] for t, each in enumerate(targets)]
         labels = list(given) if np.ndim(given) else [given] * len(targets)
         if len(labels) != len(targets):
-            raise ValueError(f"outlier_label has {len(labels)} labels for {len(targets)} targets.")
+            raise InputError(f"outlier_label has {len(labels)} labels for {len(targets)} targets.")
         for classes, label in zip(targets, labels, strict=True):
             if np.ndim(label) or np.append(classes, label).dtype != classes.dtype:
                 raise TypeError(
@@ -185,7 +186,7 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
 
     def _outlier_labels(self, alone: NDArray[np.bool_]) -> list:
         if self.outlier_label_ is None:
-            raise ValueError(
+            raise InputError(
                 f"No neighbors found within a radius of {self.radius} for {_rows(alone)}. Use a "
                 "larger radius, or give an outlier_label."
             )

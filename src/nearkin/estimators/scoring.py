@@ -14,9 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from nearkin.errors import InputError
 from nearkin.estimators.settings import most_demanding
 from nearkin.search import LeftOut
-from nearkin.voting import Electorate, Poll, Races, Tally, Weighting, nudge, tallies, vote
+from nearkin.voting import (
+    LabelledIndex,
+    NeighbourBatch,
+    Outputs,
+    Tally,
+    Weighting,
+    nudge,
+    tallies,
+    vote,
+)
 from nearkin.voting.scores import RowScore, row_score
 
 POOL_CELLS = 1 << 25
@@ -27,7 +37,7 @@ ROUNDING = 1e-12
 """How far, relatively, the order of its terms moves a sum of thousands of votes."""
 
 
-class Exam(NamedTuple):
+class EvaluationSet(NamedTuple):
     """Rows to predict, with their answers."""
 
     queries: NDArray | LeftOut
@@ -38,13 +48,13 @@ class Exam(NamedTuple):
     y: Any
     """The answers as a scorer expects them."""
 
-    def take(self, rows: NDArray) -> "Exam":
+    def take(self, rows: NDArray) -> "EvaluationSet":
         """An exam on some of these rows, as new queries."""
         X, weights = self.X[rows], None if self.weights is None else self.weights[rows]
-        return Exam(X, X, self.truth[rows], weights, np.asarray(self.y)[rows])
+        return EvaluationSet(X, X, self.truth[rows], weights, np.asarray(self.y)[rows])
 
 
-class Examiner:
+class Scorer:
     """Scores an estimator's vote by `scoring`: one scorer, or a list or mapping of several."""
 
     def __init__(self, estimator: Any, scoring: Any) -> None:
@@ -58,18 +68,22 @@ class Examiner:
             names = sorted(scoring) if isinstance(scoring, set) else scoring
             self.scorers = {name: name for name in names}
         else:
-            raise ValueError(
+            raise InputError(
                 f"scoring must be a scorer, its name, or a list or dict of them, not {scoring!r}."
             )
 
     def scores(
-        self, voters: Electorate, exam: Exam, ks: NDArray[np.int64], weightings: list[Weighting]
+        self,
+        voters: LabelledIndex,
+        exam: EvaluationSet,
+        ks: NDArray[np.int64],
+        weightings: list[Weighting],
     ) -> dict[str, NDArray[np.float64]]:
         """Each scorer's (weightings, ks) scores, for ascending `ks`."""
         quick, pooled = self._quick_and_pooled(voters, exam)
-        races, passes, done, with_means = voters.ballots.races, [], 0, bool(pooled)
+        outputs, passes, done, with_means = voters.targets.outputs, [], 0, bool(pooled)
         while done < len(ks):
-            columns = races.width if with_means else races.n_races
+            columns = outputs.width if with_means else outputs.n_outputs
             cells = len(exam.truth) * len(weightings) * columns
             some = ks[done : done + max(1, POOL_CELLS // cells)] if pooled else ks
             scores, wanted = self._one_search(
@@ -78,12 +92,12 @@ class Examiner:
             passes.append(scores)
             # Scorers that ask only for classes let the other ks share one search, however many
             # classes there are.
-            done, with_means = done + len(some), wanted or not races.n_races
+            done, with_means = done + len(some), wanted or not outputs.n_outputs
         names = sorted(passes[0], key=lambda name: [*self.scorers, name].index(name))
         return {name: np.hstack([scores[name] for scores in passes]) for name in names}
 
     def standard_error(
-        self, voters: Electorate, exam: Exam, k: int, weighting: Weighting, name: str
+        self, voters: LabelledIndex, exam: EvaluationSet, k: int, weighting: Weighting, name: str
     ) -> float:
         """How far the score `name` at k would move on another sample of rows, or of groups."""
         quick, pooled = self._quick_and_pooled(voters, exam)
@@ -110,24 +124,24 @@ class Examiner:
             with warnings.catch_warnings(action="ignore"), suppress(ValueError):
                 scores.append(_call_scorers(pooled, stand_in, sample)[name])
         if np.isfinite(scores).sum() < 2:
-            raise ValueError(
+            raise InputError(
                 "The score has no standard error, because resamples of the rows miss the rarest "
                 "classes. Use another rule than one_se, or another scorer."
             )
         return float(np.nanstd(scores, ddof=1))
 
     def _quick_and_pooled(
-        self, voters: Electorate, exam: Exam
+        self, voters: LabelledIndex, exam: EvaluationSet
     ) -> tuple[dict[str, RowScore], dict[str, Callable]]:
         """The scorers that are means over rows, and the others."""
         weights = np.ones(len(exam.truth)) if exam.weights is None else exam.weights
         if not weights.any():
-            raise ValueError(
+            raise InputError(
                 "Every held-out row of a split has a weight of zero: none can be scored."
             )
         quick, pooled = {}, {}
         for name, scorer in self.scorers.items():
-            if score := row_score(scorer, exam.truth, weights, voters.ballots.races):
+            if score := row_score(scorer, exam.truth, weights, voters.targets.outputs):
                 quick[name] = score
             else:
                 from sklearn.metrics import get_scorer
@@ -137,8 +151,8 @@ class Examiner:
 
     def _one_search(
         self,
-        voters: Electorate,
-        exam: Exam,
+        voters: LabelledIndex,
+        exam: EvaluationSet,
         ks: NDArray[np.int64],
         weightings: list[Weighting],
         quick: dict[str, RowScore],
@@ -146,13 +160,13 @@ class Examiner:
         with_means: bool,
     ) -> tuple[dict[str, NDArray[np.float64]], bool]:
         """The scores, and whether any pooled scorer wanted probabilities."""
-        races, shape = voters.ballots.races, (len(weightings), len(ks))
+        outputs, shape = voters.targets.outputs, (len(weightings), len(ks))
         n_pooled = len(exam.truth) if pooled else 0
-        means = np.empty((*shape, n_pooled, races.width if with_means else 0))
-        winners = np.empty((*shape, n_pooled, races.n_races), np.int64)
+        means = np.empty((*shape, n_pooled, outputs.width if with_means else 0))
+        winners = np.empty((*shape, n_pooled, outputs.n_outputs), np.int64)
         count_means = with_means or any(score.needs_means for score in quick.values())
 
-        def mark(poll: Poll) -> NDArray:
+        def mark(poll: NeighbourBatch) -> NDArray:
             sums = np.zeros((len(quick), *shape))
             for i, weighting in enumerate(weightings):
                 for rows, tally in tallies(poll, ks, weighting, count_means):
@@ -166,7 +180,7 @@ class Examiner:
             return sums
 
         sums = sum(
-            voters.polls(exam.queries, int(ks[-1]), most_demanding(weightings), mark), np.zeros(1)
+            voters.batches(exam.queries, int(ks[-1]), most_demanding(weightings), mark), np.zeros(1)
         )
         scores: dict[str, NDArray] = defaultdict(lambda: np.empty(shape))
         for (name, score), total in zip(quick.items(), sums, strict=True):
@@ -189,8 +203,8 @@ class _StandIn:
     def __init__(
         self,
         estimator: Any,
-        voters: Electorate,
-        exam: Exam,
+        voters: LabelledIndex,
+        exam: EvaluationSet,
         k: int,
         weighting: Weighting,
         tally: Tally,
@@ -206,13 +220,13 @@ class _StandIn:
 
     def predict_proba(self, X: Any) -> Any:
         if self.classes_ is None:
-            raise ValueError("This scorer needs class probabilities, which a regressor lacks.")
+            raise InputError("This scorer needs class probabilities, which a regressor lacks.")
         self.gave_probabilities = True
         if not self._counted.means.size:
             self._counted = vote(
                 self._voters, self._exam.queries, self.n_neighbors, self._weighting
             )
-        shares = _levelled(self._tally(X), self._voters.ballots.races, self._weighting.fair)
+        shares = _levelled(self._tally(X), self._voters.targets.outputs, self._weighting.fair)
         return self._estimator._probabilities(shares)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -222,7 +236,7 @@ class _StandIn:
         if X is self._exam.X or _same_rows(X, self._exam.X):
             return self._counted
         if isinstance(self._exam.queries, LeftOut):
-            raise ValueError(
+            raise InputError(
                 "When rows are left out one by one, a scorer must predict the whole X that it is "
                 "given. Select from the predictions instead, or pass a splitter as cv."
             )
@@ -230,7 +244,7 @@ class _StandIn:
         return vote(self._voters, rows, self.n_neighbors, self._weighting)
 
 
-def _levelled(tally: Tally, races: Races, fair: bool) -> NDArray[np.float64]:
+def _levelled(tally: Tally, outputs: Outputs, fair: bool) -> NDArray[np.float64]:
     """(rows, columns) shares at one k, with those of a column that differ by rounding made equal.
 
     Weighted sums round by the order of the rows. A score that ranks, such as AUC, would take that
@@ -242,8 +256,8 @@ def _levelled(tally: Tally, races: Races, fair: bool) -> NDArray[np.float64]:
         rising = column[order]
         apart = np.diff(rising, prepend=-1.0) > ROUNDING * rising
         column[order] = rising[apart][apart.cumsum() - 1]
-    for race, winners in enumerate(tally.winners[:, 0].T if fair else ()):  # lift them again
-        columns = np.flatnonzero(races.race_of == race)
+    for output, winners in enumerate(tally.winners[:, 0].T if fair else ()):  # lift them again
+        columns = np.flatnonzero(outputs.output_of == output)
         nudge(shares[:, columns[0] : columns[-1] + 1], columns == winners[:, None])
     return shares
 
@@ -254,7 +268,9 @@ def _same_rows(X: Any, rows: Any) -> bool:
     return np.array_equal(X, rows, equal_nan=rows.dtype.kind == "f")
 
 
-def _call_scorers(scorers: dict[str, Callable], stand_in: _StandIn, exam: Exam) -> dict[str, float]:
+def _call_scorers(
+    scorers: dict[str, Callable], stand_in: _StandIn, exam: EvaluationSet
+) -> dict[str, float]:
     """Each scorer's verdict. A callable may return several, by name."""
     scores: dict[str, float] = {}
     for name, scorer in scorers.items():
@@ -263,7 +279,7 @@ def _call_scorers(scorers: dict[str, Callable], stand_in: _StandIn, exam: Exam) 
     return scores
 
 
-def _weighted_call(scorer: Callable, stand_in: _StandIn, exam: Exam) -> Any:
+def _weighted_call(scorer: Callable, stand_in: _StandIn, exam: EvaluationSet) -> Any:
     if exam.weights is not None:
         try:
             return scorer(stand_in, exam.X, exam.y, sample_weight=exam.weights)

@@ -3,9 +3,10 @@
 from itertools import product
 from typing import Any, NamedTuple
 
+from nearkin.errors import InputError
 from nearkin.search import Metric
 from nearkin.search.metrics import OtherMetric, metric_named
-from nearkin.voting import Electorate, Weighting
+from nearkin.voting import LabelledIndex, Weighting
 
 COSINE_TEMPERATURE = 0.07
 """The temperature with which embeddings are customarily evaluated."""
@@ -22,7 +23,7 @@ class Setting(NamedTuple):
 
     def distance(self) -> Metric | OtherMetric:
         if any(map(is_list, self[:3])):
-            raise ValueError(
+            raise InputError(
                 "metric, p and metric_params take one value each here. The CV and Bayesian "
                 "estimators choose among lists."
             )
@@ -32,7 +33,7 @@ class Setting(NamedTuple):
         weights = "uniform" if self.weights is None else self.weights
         return Weighting(weights, 1.0 if self.temperature is None else self.temperature, ties)
 
-    def scaled_to(self, voters: Electorate) -> "Setting":
+    def scaled_to(self, voters: LabelledIndex) -> "Setting":
         """This setting, with the default temperature for these rows if it needs one."""
         if self.weights != "exponential" or self.temperature is not None:
             return self
@@ -56,7 +57,7 @@ class Grid:
         self.listed = {n: list(v) for n, v in given.items() if is_list(v)}
         for name, values in self.listed.items():
             if not values:
-                raise ValueError(f"{name} is an empty list: give at least one value.")
+                raise InputError(f"{name} is an empty list: give at least one value.")
         metrics, ps, params, weights = (self.listed.get(n, [v]) for n, v in given.items())
         self.families = [
             [Setting(metric, p, extra, each, estimator.temperature) for each in weights]

@@ -15,9 +15,10 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
+from nearkin.errors import InputError
 from nearkin.estimators.checks import read_labels, read_weights
 from nearkin.search import Metric
-from nearkin.voting import Ballots, Electorate
+from nearkin.voting import EncodedTargets, LabelledIndex
 
 Method = TypeVar("Method", bound=Callable)
 
@@ -30,7 +31,7 @@ def is_lazy(X: Any) -> bool:
 def refuse_lazy(estimator: Any, X: Any) -> None:
     """For the estimators that need all their rows in one place."""
     if is_lazy(X):
-        raise ValueError(
+        raise InputError(
             f"{type(estimator).__name__} cannot shard its rows. Fit it on X.compute(), or on a "
             "sample. NearestNeighbors, KNeighborsClassifier, KNeighborsRegressor and their CV "
             "forms can be fitted on a Dask collection."
@@ -124,17 +125,17 @@ def index_shards(X: Any, metric: Metric, algorithm: str) -> Any:
     return ShardedIndex(X, metric, algorithm)
 
 
-def enrol_shards(estimator: Any, X: Any, metric: Metric, rows: NDArray | None) -> Electorate:
-    from nearkin.distributed import ShardedElectorate
+def enrol_shards(estimator: Any, X: Any, metric: Metric, rows: NDArray | None) -> LabelledIndex:
+    from nearkin.distributed import ShardedLabelledIndex
 
     voters = X, estimator._y, estimator._row_weights, partial(_mark, _bare(estimator))
-    return ShardedElectorate(*voters, metric, estimator.algorithm, rows)
+    return ShardedLabelledIndex(*voters, metric, estimator.algorithm, rows)
 
 
 def _example(call: Callable, model: Any, X: Any) -> Any:
     """The answer for one made-up row, which checks the columns and shows the form of the rest."""
     if X.ndim != 2:
-        raise ValueError(f"X must have shape (rows, columns), but is {X!r}.")
+        raise InputError(f"X must have shape (rows, columns), but is {X!r}.")
     row = np.full((1, X.shape[1]), np.nan if get_tags(model).input_tags.allow_nan else 1.0)
     if hasattr(model, "radius"):  # or that row might have no neighbours
         model = copy(model)
@@ -176,7 +177,7 @@ def _read(y: NDArray, weights: NDArray | None, estimator: Any) -> tuple[NDArray,
     return codes, weights if factors is None else weights * factors
 
 
-def _mark(bare: Any, y: NDArray) -> Ballots:
+def _mark(bare: Any, y: NDArray) -> EncodedTargets:
     estimator = copy(bare)
     estimator._y = y
-    return estimator._ballots()
+    return estimator._encoded_targets()

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.errors import InputError
 from nearkin.estimators import sharding
 from nearkin.estimators.base import KNeighborsMixin, NeighborsBase
 from nearkin.estimators.checks import read_groups, read_k, read_ks, read_weights
-from nearkin.estimators.scoring import Exam, Examiner
+from nearkin.estimators.scoring import EvaluationSet, Scorer
 from nearkin.estimators.settings import Setting
 from nearkin.search import LeftOut, threads
 from nearkin.search.metrics import among
-from nearkin.voting import Ballots, Electorate, Shares, Tally, Weighting, enrol
+from nearkin.voting import EncodedTargets, LabelledIndex, Shares, Tally, Weighting, enrol
 
 
 class VotingBase(NeighborsBase):
@@ -49,12 +50,12 @@ class VotingBase(NeighborsBase):
             self._learn_targets(y, n_rows)
         return X
 
-    def _enrol(self, X: NDArray, setting: Setting, rows: NDArray | None = None) -> Electorate:
+    def _enrol(self, X: NDArray, setting: Setting, rows: NDArray | None = None) -> LabelledIndex:
         """The voters among the training rows X, or only among `rows` of them."""
         metric = self._distance(setting)
         if self._sharded:
             return sharding.enrol_shards(self, X, metric, rows)
-        ballots = self._ballots()
+        ballots = self._encoded_targets()
         if rows is not None:
             X, ballots, metric = X[rows], ballots.take(rows), among(metric, rows)
         return enrol(X, ballots, metric, self.algorithm)
@@ -76,7 +77,7 @@ class VotingBase(NeighborsBase):
     def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
         raise NotImplementedError
 
-    def _ballots(self) -> Ballots:
+    def _encoded_targets(self) -> EncodedTargets:
         raise NotImplementedError
 
     def _truth(self, y: ArrayLike, n_rows: int) -> NDArray:
@@ -102,7 +103,7 @@ class VotingBase(NeighborsBase):
 
     def _check_targets(self, n_targets: int) -> None:
         if n_targets != self._y.shape[1]:
-            raise ValueError(f"y has {n_targets} targets, but the model has {self._y.shape[1]}.")
+            raise InputError(f"y has {n_targets} targets, but the model has {self._y.shape[1]}.")
 
 
 class VotingAtK(KNeighborsMixin, VotingBase):
@@ -172,20 +173,20 @@ class VotingAtK(KNeighborsMixin, VotingBase):
         groups, sample_weight : array-like of shape (n_rows,), optional
         """
         if X is not None and groups is not None:
-            raise ValueError("groups are left out of the training rows: give them with X=None.")
+            raise InputError("groups are left out of the training rows: give them with X=None.")
         if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-            raise ValueError(f"score_ks takes one scorer or its name, not {scoring!r}.")
+            raise InputError(f"score_ks takes one scorer or its name, not {scoring!r}.")
         queries = self._without(groups) if X is None else self._queries(X)
         if isinstance(queries, LeftOut):
             rows = self.training_rows()[slice(None) if queries.rows is None else queries.rows]
         else:
             rows = queries
         n = sharding.count_rows(rows)
-        exam = Exam(queries, rows, self._truth(y, n), read_weights(sample_weight, n), y)
+        exam = EvaluationSet(queries, rows, self._truth(y, n), read_weights(sample_weight, n), y)
         asked = list(ks) if np.iterable(ks) else [ks]
         tried = np.sort(read_ks(asked))
         with threads.limit(self.n_jobs):
-            scores = Examiner(self, scoring).scores(self._index, exam, tried, [self._weighting()])
+            scores = Scorer(self, scoring).scores(self._index, exam, tried, [self._weighting()])
         return next(iter(scores.values()))[0, tried.searchsorted(asked)]
 
     def _without(self, groups: ArrayLike | None) -> NDArray | LeftOut:
@@ -202,7 +203,7 @@ class VotingAtK(KNeighborsMixin, VotingBase):
 
     def _check_room(self, k: int, most: int) -> None:
         if k > most:
-            raise ValueError(
+            raise InputError(
                 f"k = {k} is too large: only {most} training rows are left to vote when a row, "
                 f"group or fold is held out of n_samples = {len(self._y)}."
             )

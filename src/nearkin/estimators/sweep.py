@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.estimators.scoring import Exam, Examiner
+from nearkin.errors import InputError
+from nearkin.estimators.scoring import EvaluationSet, Scorer
 from nearkin.estimators.settings import Grid, Setting
-from nearkin.voting import Electorate
+from nearkin.voting import LabelledIndex
 from nearkin.voting.rules import as_good_as, merits, odd_ones
 
 
@@ -17,7 +18,7 @@ class Trial(NamedTuple):
     """An exam, and the training rows that vote in it (None for all)."""
 
     rows: NDArray[np.int64] | None
-    exam: Callable[[], Exam]
+    exam: Callable[[], EvaluationSet]
 
 
 class Sweep:
@@ -35,13 +36,13 @@ class Sweep:
         self.settings = [setting for family in self.grid.families for setting in family]
         self.ks = np.zeros(0, np.int64)
         self.scores: dict[str, NDArray[np.float64]] = {}
-        self.examiner = Examiner(estimator, estimator.scoring)
+        self.examiner = Scorer(estimator, estimator.scoring)
         self._estimator, self._X = estimator, X
         self._two_sides = estimator._two_equal_sides()
-        self._whole: dict[int, Electorate] = {}
+        self._whole: dict[int, LabelledIndex] = {}
         self._seconds = np.zeros((2, len(trials)))
 
-    def voters(self, setting: int, rows: NDArray | None = None) -> Electorate:
+    def voters(self, setting: int, rows: NDArray | None = None) -> LabelledIndex:
         """The electorate of `rows` under a setting. Those of the whole table are kept."""
         if rows is not None:
             return self._estimator._enrol(self._X, self.settings[setting], rows)
@@ -65,7 +66,7 @@ class Sweep:
             new = np.vstack([np.stack([t[name] for t in family], axis=1) for family in found])
             if np.isnan(new).any():
                 k = ks[np.isnan(new).any(axis=(0, 1)).argmax()]
-                raise ValueError(
+                raise InputError(
                     f"The score {self.named(name)!r} is NaN at k = {k}: it is not defined on so "
                     "few test rows, or on rows of one class. Use larger folds, or cv=None, which "
                     "scores all the left-out predictions together."

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
+from nearkin.errors import InputError
 from nearkin.estimators.checks import read_labels, read_numbers
 from nearkin.estimators.sharding import chunkwise, gathering, looked_up
 from nearkin.estimators.supervised import VotingAtK, VotingBase
 from nearkin.estimators.weights import class_factors
-from nearkin.voting import UNSEEN, Ballots, Tally
+from nearkin.voting import UNSEEN, EncodedTargets, Tally
 
 
 class ClassifierBase(ClassifierMixin, VotingBase):
@@ -66,7 +67,7 @@ class ClassifierBase(ClassifierMixin, VotingBase):
                 factors if self._row_weights is None else factors * self._row_weights
             )
             if not np.any(self._row_weights):
-                raise ValueError(
+                raise InputError(
                     "Sample and class weights together give every row a weight of zero."
                 )
 
@@ -75,7 +76,7 @@ class ClassifierBase(ClassifierMixin, VotingBase):
         if n_targets == 1 or not isinstance(value, list | tuple):
             return [value] * n_targets
         if len(value) != n_targets:
-            raise ValueError(f"{name} lists {len(value)} targets, but y has {n_targets}.")
+            raise InputError(f"{name} lists {len(value)} targets, but y has {n_targets}.")
         return list(value)
 
     def _class_weights(self, truth: NDArray) -> Any:
@@ -91,8 +92,8 @@ class ClassifierBase(ClassifierMixin, VotingBase):
     def _own_truth(self) -> NDArray:
         return self._y + self._firsts()
 
-    def _ballots(self) -> Ballots:
-        return Ballots.of_classes(self._y, [*map(len, self._classes)], self._row_weights)
+    def _encoded_targets(self) -> EncodedTargets:
+        return EncodedTargets.of_classes(self._y, [*map(len, self._classes)], self._row_weights)
 
     def _truth(self, y: ArrayLike, n_rows: int) -> NDArray:
         found, truth = read_labels(y, n_rows)
@@ -101,7 +102,7 @@ class ClassifierBase(ClassifierMixin, VotingBase):
             column_of = {label: first + i for i, label in enumerate(classes.tolist())}
             columns = np.array([column_of.get(label, UNSEEN) for label in found[target].tolist()])
             if (columns == UNSEEN).all():
-                raise ValueError(f"None of the labels {found[target]} is a class of {classes}.")
+                raise InputError(f"None of the labels {found[target]} is a class of {classes}.")
             truth[:, target] = columns[truth[:, target]]
         return truth
 
@@ -148,8 +149,8 @@ class RegressorBase(RegressorMixin, VotingBase):
         numbers = read_numbers(y, n_rows)
         self._y, self._flat = numbers.reshape(n_rows, -1), numbers.ndim == 1
 
-    def _ballots(self) -> Ballots:
-        return Ballots.of_numbers(self._y, self._row_weights)
+    def _encoded_targets(self) -> EncodedTargets:
+        return EncodedTargets.of_numbers(self._y, self._row_weights)
 
     def _truth(self, y: ArrayLike, n_rows: int) -> NDArray:
         truth = read_numbers(y, n_rows).reshape(n_rows, -1)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import InputError
+
 
 def class_factors(
     classes: NDArray,
@@ -26,13 +28,13 @@ def class_factors(
         factors = _by_class(class_weight, classes, "class_weight", default=1.0)
     elif isinstance(class_weight, str) and class_weight == "balanced":
         if prior is not None:
-            raise ValueError(
+            raise InputError(
                 "class_weight='balanced' is itself a prior, of equal classes: give it or "
                 "class_prior, not both."
             )
         prior = np.full(len(classes), 1 / len(classes))
     elif class_weight is not None:
-        raise ValueError(
+        raise InputError(
             f"class_weight must be 'balanced' or a dict of weights by class, not {class_weight!r}."
         )
     if prior is not None:
@@ -45,7 +47,7 @@ def _read_prior(class_prior: Any, classes: NDArray) -> NDArray[np.float64]:
     if not hasattr(class_prior, "items") and np.shape(class_prior) == classes.shape:
         class_prior = dict(zip(classes.tolist(), class_prior, strict=True))
     if not hasattr(class_prior, "items"):
-        raise ValueError(
+        raise InputError(
             f"class_prior must be a mapping, or one number for each of the {len(classes)} classes "
             f"in sorted order, not {class_prior!r}."
         )
@@ -57,15 +59,15 @@ def _by_class(given: Mapping, classes: NDArray, name: str, default: float | None
     values = dict.fromkeys(classes.tolist(), default)
     for label, value in given.items():
         if label not in values:
-            raise ValueError(f"{name} names {label!r}, which is not a class of y: {classes}.")
+            raise InputError(f"{name} names {label!r}, which is not a class of y: {classes}.")
         if not (isinstance(value, Real) and 0 <= float(value) < np.inf):
-            raise ValueError(
+            raise InputError(
                 f"{name} of class {label!r} must be 0 or more and finite, not {value}."
             )
         values[label] = float(value)
     for label, value in values.items():
         if value is None:
-            raise ValueError(f"{name} has no value for the class {label!r}.")
+            raise InputError(f"{name} has no value for the class {label!r}.")
     if not any(values.values()):
-        raise ValueError(f"{name} is zero for every class: at least one must be above zero.")
+        raise InputError(f"{name} is zero for every class: at least one must be above zero.")
     return np.array(list(values.values()))

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import InputError
+
 # A vote of exactly 3 in 5 must reach a bar of 0.6, however its sum was rounded.
 _ROUNDING = 1e-12
 
@@ -49,4 +51,4 @@ def decide(probabilities: NDArray, thresholds: Mapping[int, float]) -> NDArray[n
 
 def check_share(flag: str, value: float | None) -> None:
     if value is not None and not 0 < value <= 1:
-        raise ValueError(f"{flag} takes a probability above 0 and up to 1, not {value:g}.")
+        raise InputError(f"{flag} takes a probability above 0 and up to 1, not {value:g}.")

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.tables import Table, TableEncoder
 from nearkin.tables.encoder import missing_texts
 from nearkin.tables.names import as_specs
@@ -58,7 +59,7 @@ class Options:
         for spec, cells in missing_texts(self.missing):
             options.missing.setdefault(table.find(spec), []).extend(cells)
         if options.target in (options.groups, options.time, *options.ignore, *options.use):
-            raise ValueError(
+            raise InputError(
                 f"{options.target!r} is the target, so --groups, --time, --ignore and --use "
                 "cannot name it."
             )
@@ -72,24 +73,24 @@ class Options:
         by_hand = self._distance_flags()
         model = self.model or ("plain" if by_hand or embedding else "auto")
         if model not in ("auto", "plain", "bayes"):
-            raise ValueError(f"--model is auto, plain or bayes, not {model!r}.")
+            raise InputError(f"--model is auto, plain or bayes, not {model!r}.")
         if model == "auto" and by_hand:
-            raise ValueError(
+            raise InputError(
                 f"The automatic model chooses its own distance and votes, so it takes no "
                 f"{by_hand[0]}. Use --model plain or --model bayes."
             )
         if task == "number" and (model == "bayes" or self.balanced):
-            raise ValueError(
+            raise InputError(
                 f"{'--balanced' if self.balanced else '--model bayes'} needs classes, but "
                 f"{self.target!r} was taken for a number. If it holds classes, add --task class."
             )
         if self.k is not None and not (isinstance(self.k, int) and self.k >= 1):
-            raise ValueError(f"--k must be at least 1, and a whole number, not {self.k}.")
+            raise InputError(f"--k must be at least 1, and a whole number, not {self.k}.")
         usual = "minkowski" if self.p is not None else "cosine" if embedding else "euclidean"
         if self.p is not None and self.metric not in (None, "minkowski"):
-            raise ValueError(f"--p belongs to --metric minkowski, not to {self.metric}.")
+            raise InputError(f"--p belongs to --metric minkowski, not to {self.metric}.")
         if self.temperature is not None and self.weights not in (None, "exponential"):
-            raise ValueError(f"--temperature belongs to --weights exponential, not {self.weights}.")
+            raise InputError(f"--temperature belongs to --weights exponential, not {self.weights}.")
         votes = "uniform" if self.temperature is None else "exponential"
         return replace(
             self,
@@ -147,12 +148,12 @@ class Options:
                 "class": "accuracy, balanced_accuracy, f1_macro, roc_auc_ovr or neg_log_loss",
                 "number": "neg_mean_absolute_error or r2, or --task class if the target is a class",
             }
-            raise ValueError(
+            raise InputError(
                 f"--scoring {self.scoring} is not a scikit-learn scorer for a {task}. "
                 f"Try {examples[task]}."
             )
         if n_classes > 2 and self.scoring in _BINARY_SCORING:
-            raise ValueError(
+            raise InputError(
                 f"--scoring {self.scoring} is for two classes, and there are {n_classes}. "
                 "Try f1_macro, recall_macro, precision_macro or roc_auc_ovr."
             )

@@ -14,12 +14,12 @@ from typing import Any, TypeVar, get_args
 import numpy as np
 
 from nearkin import __version__
-from nearkin.model.archive import Arrays, Facts, damaged, read_archive, write_archive
 from nearkin.model.evidence import Evidence, Trial
 from nearkin.model.options import Options
 from nearkin.model.table_model import Origin, TableModel, check_model
 from nearkin.model.training import Kind
 from nearkin.model.voters import VOTERS, Account, Voter
+from nearkin.storage.archive import Arrays, Facts, damaged, read_archive, write_archive
 from nearkin.tables import Table
 
 Model = TypeVar("Model", bound=TableModel)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import InputError
 from nearkin.search import Index, LeftOut, Metric, threads
 from nearkin.tables import Table, TableEncoder
 from nearkin.tables.names import listed, quoted
@@ -46,7 +47,7 @@ class SimilarRows:
         k = _checked(k, len(self.table))
         for batch in batches:
             if lacking := [name for name in self.encoder.used_ if name not in batch.columns]:
-                raise ValueError(
+                raise InputError(
                     f"{batch.source} lacks {listed(lacking)}, on which the rows are compared. "
                     f"Add that, or leave it out with --ignore {quoted(lacking[0])}."
                 )
@@ -64,8 +65,8 @@ class SimilarRows:
 
 def _checked(k: int | None, most: int) -> int:
     if not most:
-        raise ValueError("The table has only 1 row, so there is no other to list.")
+        raise InputError("The table has only 1 row, so there is no other to list.")
     k = min(USUAL_K, most) if k is None else k
     if not 1 <= k <= most:
-        raise ValueError(f"--k must be from 1 to {most:,}, the rows there are to list, not {k}.")
+        raise InputError(f"--k must be from 1 to {most:,}, the rows there are to list, not {k}.")
     return k

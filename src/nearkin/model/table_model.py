@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
 from nearkin import auto
+from nearkin.errors import InputError
 from nearkin.estimators.sharding import refuse_lazy
 from nearkin.model.answers import Answers, check_share, decide, reaches
 from nearkin.model.evidence import Evidence, Test, Trial, gather_evidence, verdicts
@@ -212,7 +213,7 @@ class TableModel(Options):
         """Set the model rows whose target is known. `nearkin.evaluate` scores the outcome."""
         table, name = self.read(rows), str(self.options_.target)
         if self.origin_.embedding and name == "label" and name not in table.columns:
-            raise ValueError(
+            raise InputError(
                 f"{table.source or 'The table'} has no labels. Give their file with --labels, or "
                 "with --test-labels beside --test."
             )
@@ -267,7 +268,7 @@ class TableModel(Options):
     ) -> dict[int, float]:
         """Check what `answer` was asked for, and give the thresholds by class number."""
         if coverage is not None and not 0 < coverage < 1:
-            raise ValueError(f"--coverage takes a share between 0 and 1, not {coverage:g}.")
+            raise InputError(f"--coverage takes a share between 0 and 1, not {coverage:g}.")
         check_share("--unsure-below", unsure_below)
         if unsure_below is not None:
             self._need_classes("--unsure-below")
@@ -281,7 +282,7 @@ class TableModel(Options):
     def _need_classes(self, asked: str) -> NDArray:
         self._fitted()
         if self.classes_ is None:
-            raise ValueError(
+            raise InputError(
                 f"{asked} needs classes, but this model predicts {self.options_.target!r} as a "
                 "number. --coverage says how sure a number is."
             )
@@ -291,7 +292,7 @@ class TableModel(Options):
 def check_model(model: Any, caller: str, otherwise: str = "") -> None:
     """Refuse anything but a fitted `TableModel`."""
     if not isinstance(model, TableModel):
-        raise ValueError(
+        raise InputError(
             f"{caller} takes a TableModel, not a {type(model).__name__}. Fit one with "
             f"nearkin.TableModel(target).fit(table){otherwise}."
         )

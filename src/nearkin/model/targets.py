@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import InputError
 from nearkin.tables import Target
 from nearkin.tables.columns import cell_text
 from nearkin.tables.names import listed
@@ -26,7 +27,7 @@ def learn_targets(target: Target) -> tuple[NDArray | None, NDArray]:
         return None, _checked_numbers(target)
     classes, codes = np.unique(target.values, return_inverse=True)
     if len(classes) > max(MANY_CLASSES, 0.9 * len(codes)):
-        raise ValueError(
+        raise InputError(
             f"The target {target.name!r} has {len(classes):,} labels in {len(codes):,} rows, so "
             "there is nothing to learn from. To look rows up, use nearkin neighbours."
         )
@@ -48,7 +49,7 @@ def new_targets(target: Target, classes: NDArray | None) -> NDArray:
 
 def _checked_numbers(target: Target) -> NDArray:
     if (largest := np.abs(target.values).max()) > LARGEST_NUMBER:
-        raise ValueError(
+        raise InputError(
             f"The target {target.name!r} reaches {largest:g}, past the limit of "
             f"{LARGEST_NUMBER:g}. Scale it down, or mark such cells with --missing."
         )
@@ -60,5 +61,5 @@ def class_place(label: Any, classes: NDArray) -> int:
     names = list(map(cell_text, classes))
     (place,) = find_levels([cell_text(label)], names)
     if place < 0:
-        raise ValueError(f"{label!r} is not a class of this model, which has {listed(names, 12)}.")
+        raise InputError(f"{label!r} is not a class of this model, which has {listed(names, 12)}.")
     return place

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import InputError
 from nearkin.model import copies, order
 from nearkin.model.options import Options
 from nearkin.search import Index, Metric
@@ -114,7 +115,7 @@ class Training:
             column = str(self.options.groups)
             groups = read_groups(self.features, column, self.options.blanks_of(column))
             if groups.min() == groups.max():
-                raise ValueError(
+                raise InputError(
                     f"--groups needs at least two groups, but {column!r} has one value in all rows."
                 )
             return Holdout("groups", column, groups)
@@ -144,7 +145,7 @@ class Training:
 
 def check_voters(k: int, n_rows: int, most: int) -> None:
     if k > most:
-        raise ValueError(
+        raise InputError(
             f"k = {k} is too large: of {counted(n_rows, 'row')}, only {most} can vote while "
             "others are held out for the score. Give more rows, or a smaller --k."
         )
@@ -154,7 +155,7 @@ def _forward(column: str, times: NDArray) -> Holdout:
     blocks = order.time_blocks(times)
     folds = order.forward_folds(blocks)
     if not folds:
-        raise ValueError(
+        raise InputError(
             f"--time needs earlier and later rows, but nearly all rows of {column!r} have the "
             "same time or none."
         )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearkin.clusters import ClusterSweep
+from nearkin.errors import InputError
 from nearkin.plot.style import ACCENT, MUTED, axes, key, mark, marker
 from nearkin.reporting import palette
 from nearkin.reporting.cluster_pictures import blades, scatter
@@ -31,7 +32,7 @@ def silhouettes(sweep: ClusterSweep, k: int | None = None, *, ax: "Axes | None" 
     """Each cluster's silhouettes, sorted. `k` is by default the pick, or else the silhouette's."""
     k = _count(sweep, k)
     if k == 1:
-        raise ValueError("A single cluster has no silhouette. Choose a k of 2 or more.")
+        raise InputError("A single cluster has no silhouette. Choose a k of 2 or more.")
     ax, drawn = axes(ax, "silhouette", "rows, by cluster"), blades(sweep, k)
     for cluster, blade in enumerate(drawn):
         ax.fill_betweenx(blade.heights, blade.widths, color=palette.colour(cluster))
@@ -49,7 +50,7 @@ def clusters(
     """The rows of `X` by cluster: on their own axes, or on two principal components."""
     k, values = _count(sweep, k), np.asarray(X)
     if values.shape != (swept := (len(sweep.labels), sweep.centres.shape[1])):
-        raise ValueError(f"X has shape {values.shape}, but the rows that were swept had {swept}.")
+        raise InputError(f"X has shape {values.shape}, but the rows that were swept had {swept}.")
     names = getattr(X, "columns", [f"column {at + 1}" for at in range(swept[1])])
     rows, places, titles = scatter(sweep, values, list(names))
     ax, labels = axes(ax, *titles), sweep.labels_for[k][rows]
@@ -66,5 +67,5 @@ def _curve(ax: "Axes", ks: np.ndarray, values: np.ndarray, pick: int | None, nam
 def _count(sweep: ClusterSweep, k: int | None) -> int:
     k = (sweep.k or sweep.silhouette) if k is None else k
     if k not in sweep.labels_for:
-        raise ValueError(f"k={k} is not among the counts that were tried: {sweep.ks.tolist()}.")
+        raise InputError(f"k={k} is not among the counts that were tried: {sweep.ks.tolist()}.")
     return k

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from nearkin.errors import InputError
 from nearkin.model.table_model import TableModel
 from nearkin.plot.plane import voter_of
 from nearkin.plot.style import ACCENT, MUTED, WARM, axes, mark
@@ -32,7 +33,7 @@ def k_curve(model: Any, test: Any = None, *, ax: "Axes | None" = None) -> "Axes"
     """
     voter = voter_of(model)
     if test is not None and not isinstance(model, TableModel):
-        raise ValueError("test goes with a TableModel. For an estimator, see its score_ks.")
+        raise InputError("test goes with a TableModel. For an estimator, see its score_ks.")
     curve = summarise(model, test)["curve"] if isinstance(model, TableModel) else _curve(voter)
     ks, ax = curve["ks"], axes(ax, "k", curve["loss"])
     ax.plot(ks, curve["left_out"], ".-", color=ACCENT, label="held-out rows")
@@ -52,7 +53,7 @@ def posterior(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     """How probable each k is under a Bayesian model, with its 95% credible range."""
     voter = voter_of(model)
     if not hasattr(voter, "k_posterior_"):
-        raise ValueError(
+        raise InputError(
             "Only a Bayesian model has a posterior: fit BayesianKNeighborsClassifier, or "
             "TableModel with model='bayes'."
         )

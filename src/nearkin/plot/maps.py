@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.inspection import DecisionBoundaryDisplay
 
+from nearkin.errors import InputError
 from nearkin.estimators import NearestNeighbors
 from nearkin.model.targets import class_place
 from nearkin.plot.plane import Columns, Plane, Query, ask
 from nearkin.plot.style import axes, key, literal, marker
 from nearkin.reporting import palette
-from nearkin.reporting.atlas import sample
+from nearkin.reporting.projection import sample
 from nearkin.reporting.text import figure
 from nearkin.tables.names import counted
 
@@ -66,7 +67,7 @@ def probability_map(
     """
     plane = Plane.of(model, X, y, columns)
     if plane.classes is None:
-        raise ValueError("This model predicts a number, with no probabilities: use decision_map.")
+        raise InputError("This model predicts a number, with no probabilities: use decision_map.")
     classes, n_classes = plane.classes, len(plane.classes)
     place = None if label is None else class_place(label, classes)
     plane, ax = _start_map(plane, ax)

@@ -11,10 +11,11 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.errors import InputError
 from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.model.table_model import TableModel
-from nearkin.reporting import atlas
-from nearkin.reporting.atlas import Atlas, Axis
+from nearkin.reporting import projection
+from nearkin.reporting.projection import Axis, Projection
 from nearkin.tables import Table, as_table
 from nearkin.tables.names import find_column, quoted
 
@@ -51,12 +52,12 @@ class Plane:
         if not isinstance(model, TableModel):
             return _of_estimator(model, *_training_set(model, X, y), columns)
         if X is not None or y is not None:
-            raise ValueError("A TableModel holds its training rows, so it takes no X or y.")
+            raise InputError("A TableModel holds its training rows, so it takes no X or y.")
         return _of_table_model(model, voter, columns, may_blend)
 
     @property
     def points(self) -> NDArray[np.float64]:
-        return atlas.points(self.across, self.up)
+        return projection.points(self.across, self.up)
 
     def predict(self, places: NDArray) -> NDArray:
         """In the form of `y`."""
@@ -78,7 +79,7 @@ def voter_of(model: Any) -> Any:
     voter = model[-1] if isinstance(model, Pipeline) else model
     if not hasattr(voter, "neighbor_shares"):
         kind = f"{type(voter).__module__.partition('.')[0]}'s {type(voter).__name__}"
-        raise ValueError(f"This draws a TableModel or a nearkin kNN predictor, not {kind}.")
+        raise InputError(f"This draws a TableModel or a nearkin kNN predictor, not {kind}.")
     check_is_fitted(voter)
     return voter
 
@@ -98,14 +99,14 @@ def ask(model: Any, plane: Plane, point: Any, X: Any) -> Query:
         vote = voter_of(model).neighbor_shares(_transformed(model, row))
         place, prediction = [table[name][0] for name in names], model.predict(row)[0]
     if np.isnan(place).any():
-        raise ValueError(f"The point needs a value of {' and of '.join(map(quoted, names))}.")
+        raise InputError(f"The point needs a value of {' and of '.join(map(quoted, names))}.")
     return Query(np.array(place, float), vote.rows, vote.distances, vote.shares, prediction)
 
 
 def _of_table_model(model: TableModel, voter: Any, columns: Columns, may_blend: bool) -> Plane:
     y, used, classes = model.y_, model.encoder_.used_, model.classes_
-    axes = [] if model.origin_.embedding else atlas.columns_of(model, np.arange(len(y)))
-    page = Atlas.of(model) if may_blend and columns is None else None
+    axes = [] if model.origin_.embedding else projection.columns_of(model, np.arange(len(y)))
+    page = Projection.of(model) if may_blend and columns is None else None
     if page and page.best[1].kind == "blend":
         pair, y = page.best, y[page.rows]
     else:
@@ -124,7 +125,7 @@ def _of_estimator(model: Any, X: Any, y: Any, columns: Columns) -> Plane:
     voter, table, target = voter_of(model), as_table(X), str(getattr(y, "name", None) or "")
     y = np.asarray(y)
     if y.shape != (len(table),) or len(y) != voter.n_samples_fit_:
-        raise ValueError(
+        raise InputError(
             f"X and y must be the model's {voter.n_samples_fit_:,} training rows and one target, "
             f"but their shapes are {table.shape} and {y.shape}."
         )
@@ -146,7 +147,7 @@ def _training_set(model: Any, X: Any, y: Any) -> tuple[Any, Any]:
     if X is not None and y is not None:
         return X, y
     if not hasattr(model, "training_targets"):
-        raise ValueError(f"Give the X and y that this {type(model).__name__} was fitted on.")
+        raise InputError(f"Give the X and y that this {type(model).__name__} was fitted on.")
     if X is None:
         X = model.training_rows()
         if hasattr(model, "feature_names_in_"):
@@ -160,16 +161,16 @@ def _pair(
 ) -> tuple[Axis, Axis]:
     by_name = {axis.name: axis for axis in axes}
     if names is None and len(axes) > 2:
-        rows = atlas.sample(y, classes)
+        rows = projection.sample(y, classes)
         some = [replace(axis, values=axis.values[rows]) for axis in axes]
-        leading = atlas.ranked(some, y[rows], classes, importances)
-        names = [axis.name for axis in atlas.best_pair(some, leading, y[rows], classes)]
+        leading = projection.ranked(some, y[rows], classes, importances)
+        names = [axis.name for axis in projection.best_pair(some, leading, y[rows], classes)]
     chosen = [str(name) for name in (by_name if names is None else names)]
     for name in chosen:
         if name not in by_name:
-            raise ValueError(f"{quoted(name)} is not a column of numbers that the model uses.")
+            raise InputError(f"{quoted(name)} is not a column of numbers that the model uses.")
     if len(chosen) != 2 or chosen[0] == chosen[1]:
-        raise ValueError(f"A map takes two different columns of numbers, not {chosen}.")
+        raise InputError(f"A map takes two different columns of numbers, not {chosen}.")
     return by_name[chosen[0]], by_name[chosen[1]]
 
 
@@ -178,10 +179,10 @@ def _one_row(point: Any, names: list[str]) -> Table:
         return as_table([dict(point)])
     if np.ndim(point) == 1:
         if len(point) != len(names):
-            raise ValueError(f"The point has {len(point)} values for {len(names)} columns.")
+            raise InputError(f"The point has {len(point)} values for {len(names)} columns.")
         return as_table([dict(zip(names, point, strict=True))])
     if len(table := as_table(point)) != 1:
-        raise ValueError(f"The point must be one row, not {len(table):,}.")
+        raise InputError(f"The point must be one row, not {len(table):,}.")
     return table
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import InputError
 from nearkin.model.evidence import Test, Trial
 from nearkin.model.table_model import TableModel, check_model
 from nearkin.reporting import scores
@@ -80,7 +81,7 @@ def evaluate(model: TableModel, rows: Any, *, top: int | None = None) -> Evaluat
     """
     check_model(model, "evaluate")
     if top is not None and (top < 1 or model.classes_ is None):
-        raise ValueError("--top takes a count of 1 or more, and a model that predicts classes.")
+        raise InputError("--top takes a count of 1 or more, and a model that predicts classes.")
     test = _tested(model, rows)
     result = _test_result(model, test)
     if top is not None:

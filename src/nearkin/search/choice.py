@@ -7,6 +7,7 @@ the answers are the same.
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.search.distance import PANEL, Norm, Rows, measurable
 from nearkin.search.engine import NO_LIMIT, Engine, Request
 from nearkin.search.grid import sample_rows
@@ -38,7 +39,7 @@ WORD_CELLS = 2**18
 def choose_engine(points: Rows, norm: Norm, algorithm: str) -> Engine:
     """Build the kind of engine that `algorithm` names, or the one likely to be quickest."""
     if algorithm not in ALGORITHMS:
-        raise ValueError(f"Unknown algorithm {algorithm!r}. Choose from {', '.join(ALGORITHMS)}.")
+        raise InputError(f"Unknown algorithm {algorithm!r}. Choose from {', '.join(ALGORITHMS)}.")
     if norm.cosine or algorithm == "brute":
         return _screen(points, norm) or PlainScan(points, norm)
     n_columns, n_cells = points.values.shape[1], points.values.size

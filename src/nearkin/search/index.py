@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import issparse
 
+from nearkin.errors import InputError
 from nearkin.search import progress, threads
 from nearkin.search.choice import choose_engine
 from nearkin.search.copies import distinct_rows
@@ -57,11 +58,11 @@ class Index:
     def __init__(self, X: Any, metric: Any, algorithm: str = "auto") -> None:
         X = X if _is_sparse(X) else np.asarray(X)
         if X.ndim != 2 or 0 in X.shape:
-            raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
+            raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
         self.metric, self.algorithm = metric, algorithm
         self.n_rows, self.n_columns = X.shape
         if self.n_rows > MOST_ROWS:
-            raise ValueError(f"One index holds at most {MOST_ROWS:,} rows, not {self.n_rows:,}.")
+            raise InputError(f"One index holds at most {MOST_ROWS:,} rows, not {self.n_rows:,}.")
         self._query_cells = self.n_columns  # What a query of a batch takes up.
         self._build(X)
 
@@ -118,7 +119,7 @@ class Index:
         Before a long search, `foresee` is told how many rows it can expect in all, at least.
         """
         if not radius >= 0:
-            raise ValueError(f"The radius must be 0 or more, not {radius}.")
+            raise InputError(f"The radius must be 0 or more, not {radius}.")
         prepared, k, radius = self._prepare(queries), self.n_rows + 1, float(radius)
         n, expected = len(prepared.left_out), RADIUS_POINTS
         if n >= FEWEST_TO_SORT:
@@ -153,7 +154,7 @@ class Index:
         """As `nearest`, for one batch of a search for k or more. `groups` is that of `LeftOut`."""
         n = len(near.queries)
         if n and np.add.reduceat(near.copies, near.starts[:-1]).min() < k:
-            raise ValueError(f"The neighbourhood was found for fewer than {k} neighbours.")
+            raise InputError(f"The neighbourhood was found for fewer than {k} neighbours.")
         of_row = NO_GROUPS.of_row if groups is None else np.ascontiguousarray(groups, np.int64)
         distances, rows = np.empty((n, k)), np.empty((n, k), np.int64)
         list_first_rows(near, self.copies, of_row, np.arange(n), distances, rows)
@@ -170,7 +171,7 @@ class Index:
             return _Queries(self._points.values, places, groups.of_row[rows], groups)
         values = queries if _is_sparse(queries) else np.asarray(queries)
         if values.ndim != 2 or values.shape[1] != self.n_columns:
-            raise ValueError(f"Queries need {self.n_columns} columns, not shape {values.shape}.")
+            raise InputError(f"Queries need {self.n_columns} columns, not shape {values.shape}.")
         return _Queries(self._read(values), None, filled(values.shape[0], NO_GROUP), NO_GROUPS)
 
     def _read(self, queries: Any) -> Any:
@@ -304,11 +305,11 @@ def _sizes(near: Neighbourhood) -> tuple[np.ndarray, int]:
 def check_k(k: int, n_rows: int, most_left_out: int = 0) -> None:
     """Refuse a k that some query could not have."""
     if k < 1:
-        raise ValueError(f"n_neighbors must be at least 1, not {k}.")
+        raise InputError(f"n_neighbors must be at least 1, not {k}.")
     if k > n_rows - most_left_out:
         away = "a row" if most_left_out == 1 else f"a group of {most_left_out}"
         note = f" once {away} is left out" if most_left_out else ""
-        raise ValueError(
+        raise InputError(
             f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k} and "
             f"n_samples_fit = {n_rows - most_left_out}{note}."
         )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.search.copies import Copies
 from nearkin.search.jit import inline, kernel
 from nearkin.search.neighbourhood import NO_GROUP, Neighbourhood
@@ -60,7 +61,7 @@ def arrange(groups: np.ndarray | None, copies: Copies) -> Groups:
     else:
         of_row = np.array(groups, np.int64)
         if of_row.shape != (n,) or of_row.min() < 0:
-            raise ValueError(f"Groups must be {n} numbers from 0 up, one for each training row.")
+            raise InputError(f"Groups must be {n} numbers from 0 up, one for each training row.")
         of_member = of_row[np.lexsort((of_row, copies.point_of))] if copies.n_points < n else of_row
     if copies.n_points == n:
         return Groups(of_row, of_member, of_member)

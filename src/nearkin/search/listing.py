@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.search import threads
 from nearkin.search.copies import Copies
 from nearkin.search.engine import SPARE
@@ -72,7 +73,7 @@ def rows_within(
 
     def check(n_found: int) -> None:
         if n_found * BYTES_A_ROW > USABLE * _memory():
-            raise ValueError(
+            raise InputError(
                 f"A radius of {radii.max():g} finds {n_found:,} neighbours or more, which need "
                 f"{n_found * BYTES_A_ROW / 1e9:,.1f} GB of the {_memory() / 1e9:,.1f} GB of memory."
                 " Use a smaller radius, or ask about fewer rows at a time."

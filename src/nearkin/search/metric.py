@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from nearkin.errors import InputError
 from nearkin.search.distance import Norm
 
 POWERS = {
@@ -48,13 +49,13 @@ class Metric:
     ) -> "Metric":
         """The metric that scikit-learn's `metric`, `p` and `metric_params` describe."""
         if name not in NAMES:
-            raise ValueError(f"Unknown metric {name!r}. Choose from {', '.join(sorted(NAMES))}.")
+            raise InputError(f"Unknown metric {name!r}. Choose from {', '.join(sorted(NAMES))}.")
         params = params or {}
         if unknown := sorted(params.keys() - {"w", "p"}):
-            raise ValueError(f"The {name} metric has no parameter {unknown[0]!r}.")
+            raise InputError(f"The {name} metric has no parameter {unknown[0]!r}.")
         p = POWERS.get(name, params.get("p", p))
         if not (isinstance(p, Real) and float(p) > 0):
-            raise ValueError(f"The Minkowski metric needs a p above 0, not {p!r}.")
+            raise InputError(f"The Minkowski metric needs a p above 0, not {p!r}.")
         weights = None if params.get("w") is None else _checked_weights(params["w"])
         return cls(float(p), weights, name == "cosine")
 
@@ -62,7 +63,7 @@ class Metric:
         """The metric as kernels take it."""
         weights = np.ones(n_columns) if self.weights is None else self.weights
         if len(weights) != n_columns:
-            raise ValueError(f"There are {len(weights)} feature weights for {n_columns} columns.")
+            raise InputError(f"There are {len(weights)} feature weights for {n_columns} columns.")
         return Norm(self.p, np.sign(weights) if self.p == math.inf else weights, self.cosine)
 
 
@@ -84,11 +85,11 @@ def check_values(X: Any, largest: float, first_row: int = 0) -> None:
     row, column = (X.tocoo().row[at], X.indices[at]) if issparse(X) else divmod(at, X.shape[1])
     value, cell = values.flat[at], f"row {first_row + row}, column {column}"
     if np.isfinite(value):
-        raise ValueError(
+        raise InputError(
             f"Input X contains {value:g} in {cell}. Values past {largest:.3g} are too large for "
             "this metric's float64 arithmetic: scale the column down."
         )
-    raise ValueError(f"Input X contains {'NaN' if np.isnan(value) else 'infinity'} in {cell}.")
+    raise InputError(f"Input X contains {'NaN' if np.isnan(value) else 'infinity'} in {cell}.")
 
 
 def warn_of_zero_rows(rows: np.ndarray, kind: str) -> None:
@@ -105,12 +106,12 @@ def warn_of_zero_rows(rows: np.ndarray, kind: str) -> None:
 def _checked_weights(given: Any) -> np.ndarray:
     weights = np.array(given, dtype=np.float64)
     if weights.ndim != 1:
-        raise ValueError(f"Feature weights are one number a column, not of shape {weights.shape}.")
+        raise InputError(f"Feature weights are one number a column, not of shape {weights.shape}.")
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        raise ValueError(
+        raise InputError(
             f"Feature weights must be finite and not negative, but w[{bad[0]}] is "
             f"{weights[bad[0]]}."
         )
     if not weights.any():
-        raise ValueError("Feature weights are all zero, so no row is nearer than another.")
+        raise InputError("Feature weights are all zero, so no row is nearer than another.")
     return weights

@@ -18,6 +18,8 @@ from typing import TypeVar
 import joblib
 from threadpoolctl import LibController, ThreadpoolController
 
+from nearkin.errors import InputError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -40,7 +42,7 @@ class limit:
 
     def __init__(self, n_jobs: int | None) -> None:
         if n_jobs == 0:
-            raise ValueError("n_jobs=0 has no meaning: give a number of threads, -1 or None.")
+            raise InputError("n_jobs=0 has no meaning: give a number of threads, -1 or None.")
         self._n_jobs = n_jobs
 
     def __enter__(self) -> None:

@@ -9,16 +9,17 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.errors import InputError
 from nearkin.tables.columns import cell_text
 from nearkin.tables.frames import as_table
 from nearkin.tables.limits import MAX_COLUMNS
 from nearkin.tables.names import ColumnSpec, as_list, as_specs, listed, no_such_column, quoted
-from nearkin.tables.planning import Planned, Wishes, plan_column
+from nearkin.tables.planning import ColumnOptions, Planned, plan_column
 from nearkin.tables.plans import ColumnPlan
 from nearkin.tables.table import State, Table
 
 Specs = ColumnSpec | Iterable[ColumnSpec]
-Planner = Callable[[Table, str, Wishes], Planned]
+Planner = Callable[[Table, str, ColumnOptions], Planned]
 
 # A matrix is scaled in pieces of this many cells, whose float64 copies stay in the cache.
 _PIECE_CELLS = 2**16
@@ -99,7 +100,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         X = np.asarray(X, float)
         if X.shape[1:] != self.sources_.shape:
-            raise ValueError(f"Expected {len(self.sources_)} encoded columns, got {X.shape}.")
+            raise InputError(f"Expected {len(self.sources_)} encoded columns, got {X.shape}.")
         columns = [plan.unwrite(X[:, span]).astype(object) for plan, span in self._spans()]
         return np.column_stack(columns)
 
@@ -154,7 +155,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 plans[name] = ColumnPlan(name, "ignored", "left out, as asked")
             elif name in beside and not (wishes[name].use or wishes[name].category):
                 plans[name] = ColumnPlan(name, "extra", "left out: it is no part of the embedding")
-            elif name in plain and wishes[name] == Wishes(scale=False):
+            elif name in plain and wishes[name] == ColumnOptions(scale=False):
                 plans[name] = plain[name]
             else:
                 adopt(plan_column(table, name, wishes[name]))
@@ -167,23 +168,25 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             reasons = "; ".join(
                 f"{quoted(p.name)} is {p.description}" for p in [*plans.values()][:4]
             )
-            raise ValueError(
+            raise InputError(
                 f"{table.source or 'The table'} has no column to measure distance on: {reasons}. "
                 "Keep one with --use COLUMN."
             )
         self._adopt(list(plans.values()), table.named)
         return kept
 
-    def wishes(self, table: Table) -> dict[str, Wishes]:
+    def wishes(self, table: Table) -> dict[str, ColumnOptions]:
         """What the user said about each column that is not ignored."""
         ignore, use, category = (
             set(table.find_all(as_specs(specs))) for specs in (self.ignore, self.use, self.category)
         )
         if both := sorted(ignore & (use | category)):
-            raise ValueError(f"Cannot both ignore and use {listed(both)}: choose one.")
+            raise InputError(f"Cannot both ignore and use {listed(both)}: choose one.")
         missing = {table.find(spec): texts for spec, texts in missing_texts(self.missing)}
         return {
-            name: Wishes(name in use, name in category, missing.get(name, ()), bool(self.scale))
+            name: ColumnOptions(
+                name in use, name in category, missing.get(name, ()), bool(self.scale)
+            )
             for name in table.columns
             if name not in ignore
         }
@@ -213,7 +216,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         table = as_table(X)
         if not (table.named or table.source) and table.shape[1] != self.n_features_in_:
-            raise ValueError(
+            raise InputError(
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
@@ -226,7 +229,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 way_out = "add or rename it"
                 if table.source and not set(names) & set(table.names):
                     way_out += "; or give --no-header if the first row is data"
-                raise ValueError(f"{problem} The model was fitted with it, so {way_out}.")
+                raise InputError(f"{problem} The model was fitted with it, so {way_out}.")
         return table.select(self.used_)
 
     def _spans(self) -> Iterator[tuple[ColumnPlan, slice]]:
@@ -268,7 +271,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 def missing_texts(missing: Any) -> list[tuple[ColumnSpec, tuple[str, ...]]]:
     """The `missing` parameter, as each column with the texts that stand for a missing cell."""
     if not isinstance(missing, Mapping | None):
-        raise ValueError("missing must map columns to values, such as {'insulin': 0}.")
+        raise InputError("missing must map columns to values, such as {'insulin': 0}.")
     return [(spec, tuple(map(cell_text, as_list(v)))) for spec, v in (missing or {}).items()]
 
 
@@ -302,9 +305,9 @@ def _is_finite(matrix: np.ndarray) -> bool:
 def _check_size(table: Table) -> None:
     for count, things in zip(table.shape[::-1], ("feature(s)", "sample(s)"), strict=True):
         if not count:
-            raise ValueError(
+            raise InputError(
                 f"{table.source or 'The table'} has 0 {things} (shape={table.shape}) while a "
                 "minimum of 1 is required."
             )
     if table.shape[1] > MAX_COLUMNS:
-        raise ValueError(f"The table has {table.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
+        raise InputError(f"The table has {table.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")

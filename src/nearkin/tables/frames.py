@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 from scipy.sparse import issparse
 
+from nearkin.errors import InputError
 from nearkin.tables.columns import Coded, Column, Strings, Typed
 from nearkin.tables.names import distinct_names, positional_names
 from nearkin.tables.table import Table
@@ -22,7 +23,7 @@ def as_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     if issparse(X):
-        raise ValueError("Sparse input is not supported: convert it with X.toarray().")
+        raise InputError("Sparse input is not supported: convert it with X.toarray().")
     if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
         keys = dict.fromkeys(key for row in X for key in row)
         X = {key: [row.get(key) for row in X] for key in keys}
@@ -38,7 +39,7 @@ def as_table(X: Any) -> Table:
 
     array = _as_array(X)
     if array.ndim != 2:
-        raise ValueError(
+        raise InputError(
             f"Expected a table or a 2D array, got shape {array.shape}. Reshape your data with "
             "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
         )
@@ -53,7 +54,7 @@ def as_column(cells: Any) -> Column:
         return _of_series(series)
     array = np.atleast_1d(_as_array(cells))
     if array.ndim != 1:
-        raise ValueError(f"Expected one value for each row, got shape {array.shape}.")
+        raise InputError(f"Expected one value for each row, got shape {array.shape}.")
     if array.dtype.kind == "m":
         array = array / np.timedelta64(1, "s")
     if array.dtype == object and set(map(type, array)) <= {float, np.float64, type(None)}:
@@ -66,7 +67,7 @@ def _as_array(X: Any) -> np.ndarray:
         X = np.ma.filled(X.astype(float if X.dtype.kind in "fiub" else object), np.nan)
     array = np.asarray(X)
     if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported: give its two parts as two columns.")
+        raise InputError("Complex data not supported: give its two parts as two columns.")
     if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
         return np.array(X, object)  # or NumPy would spell a NaN beside text as "nan"
     return array
@@ -78,7 +79,7 @@ def _of_columns(
     parts = [*columns, embedding]
     lengths = {len(part) for part in parts if isinstance(part, Column | np.ndarray)} or {0}
     if len(lengths) > 1:
-        raise ValueError(f"The columns have different lengths: {sorted(lengths)}.")
+        raise InputError(f"The columns have different lengths: {sorted(lengths)}.")
     named = headings != list(range(len(headings)))
     names = distinct_names(list(map(str, headings))) if named else positional_names(len(columns))
     return Table(

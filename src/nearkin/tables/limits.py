@@ -1,5 +1,7 @@
 """The sizes past which input is refused. Each is far above real use; docs/files.md lists them."""
 
+from nearkin.errors import InputError
+
 MAX_COLUMNS = 50_000  # gene expression tables have about 20,000
 MAX_CLASSES = 50_000  # ImageNet-21k has about 22,000
 MAX_CELLS = 4_000_000_000  # of a Parquet file, which can claim any number in a few bytes
@@ -13,12 +15,12 @@ ALWAYS_UNPACKED_BYTES = 256_000_000
 
 def check_limit(count: int, limit: int, things: str) -> None:
     if count > limit:
-        raise ValueError(f"it has more {things} than the limit of {limit:,}")
+        raise InputError(f"it has more {things} than the limit of {limit:,}")
 
 
 def check_unpacked_size(unpacked: int, packed: int) -> None:
     if unpacked > max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed):
-        raise ValueError(
+        raise InputError(
             f"it unpacks to more than {MAX_PACKING_RATIO} times its size, which is the limit. "
             "If it is a real table, give it as plain CSV"
         )

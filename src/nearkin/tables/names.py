@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.errors import InputError
+
 ColumnSpec = str | int
 
 
@@ -64,7 +66,7 @@ def find_column(names: Sequence[str], spec: ColumnSpec, source: str | None = Non
     text = {"first": "1", "last": str(len(names))}.get(text, text)
     if text.isdecimal() and 1 <= int(text) <= len(names):
         return names[int(text) - 1]
-    raise ValueError(no_such_column(names, str(spec), source))
+    raise InputError(no_such_column(names, str(spec), source))
 
 
 def no_such_column(

@@ -36,7 +36,7 @@ _ID_NAME = re.compile(
 _DATE_NAME = re.compile(r"day|(.* )?date(time)?|date .*")
 
 
-class Wishes(NamedTuple):
+class ColumnOptions(NamedTuple):
     """What the user said about one column."""
 
     use: bool = False
@@ -48,7 +48,7 @@ class Wishes(NamedTuple):
 Planned = tuple[ColumnPlan, np.ndarray | None]
 
 
-def plan_column(table: Table, name: str, wishes: Wishes) -> Planned:
+def plan_column(table: Table, name: str, wishes: ColumnOptions) -> Planned:
     """A column's plan and, if it is to be used, the values that the plan would read from it."""
     table = blanked(table, name, wishes.missing)
     column = table.column(name)
@@ -90,7 +90,7 @@ def _are_slips(column: Column, read: Numbers | Dates, n_read: int) -> bool:
     return n_odd <= SLIP_SHARE * (n_read + n_odd) or len(others) <= FEW_WORDS or in_units
 
 
-def _plan_quantity(table: Table, name: str, wishes: Wishes) -> Planned | None:
+def _plan_quantity(table: Table, name: str, wishes: ColumnOptions) -> Planned | None:
     """The plan for a column of numbers or dates, or None if it holds something else."""
     numbers = read_numbers(table, name)
     if numbers.odd.size and _has_id_name(name):
@@ -137,7 +137,7 @@ def _are_dates(table: Table, name: str, numbers: Numbers) -> bool:
     return hinted and not read_dates(table, name, expected=True).odd.size
 
 
-def _plan_levels(table: Table, name: str, wishes: Wishes) -> Planned:
+def _plan_levels(table: Table, name: str, wishes: ColumnOptions) -> Planned:
     levels = table.column(name).levels
     if not (wishes.use or wishes.category) and (
         reason := _why_not_levels(name, levels.texts, levels.counts())
@@ -216,7 +216,7 @@ def _in_order(values: np.ndarray) -> np.ndarray:
     return ordered[: np.searchsorted(ordered, np.nan)]
 
 
-def _scaled(plan: ColumnPlan, ordered: np.ndarray, wishes: Wishes) -> ColumnPlan:
+def _scaled(plan: ColumnPlan, ordered: np.ndarray, wishes: ColumnOptions) -> ColumnPlan:
     if not wishes.scale:
         return replace(plan, width=1)
     if ordered[0] == ordered[-1]:  # its spread would be rounding error, and dividing would blow up

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.tables.columns import Coded, Typed
 from nearkin.tables.dates import date_text, read_dates
 from nearkin.tables.names import quoted
@@ -61,7 +62,7 @@ class ColumnPlan:
             and np.isfinite([plan.fill, plan.centre, plan.spread]).all()
             and plan.spread > 0
         ):
-            raise ValueError(f"the saved plan of column {quoted(plan.name)} is damaged")
+            raise InputError(f"the saved plan of column {quoted(plan.name)} is damaged")
         return plan
 
     @property

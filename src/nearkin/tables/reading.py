@@ -63,7 +63,7 @@ def read_table(
     ValueError
         If the file cannot be read. The message names the file, the line and the way out.
     """
-    from nearkin.tables.files import read
+    from nearkin.tables.io import read
 
     options = Options(encoding, separator, decimal, header, sheet, day_first, labels, like, target)
     (table,) = read(source, options, whole=True)
@@ -72,6 +72,6 @@ def read_table(
 
 def read_batches(source: Source, **options: Any) -> Iterator[Table]:
     """`read_table` in pieces of a few megabytes, each with its own notices. A sheet comes whole."""
-    from nearkin.tables.files import read
+    from nearkin.tables.io import read
 
     return read(source, Options(**options), whole=False)

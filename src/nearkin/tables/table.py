@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.tables.columns import Coded, Column, Levels, Style, Typed
 from nearkin.tables.names import ColumnSpec, counted, find_column, positional_names, quoted, respelt
 from nearkin.tables.numbers import read_numbers
@@ -100,7 +101,7 @@ class Table:
         if isinstance(spec, str) and spec in self.columns:
             return spec
         if self.numbered and not isinstance(spec, str):
-            raise ValueError(
+            raise InputError(
                 f"The frame's columns are labelled by numbers, so {spec} could be a label or a "
                 f"position from 1. Give frame.rename(columns=str) and the label as text, '{spec}'."
             )
@@ -137,9 +138,9 @@ class Table:
         place = f"{self.line_word} {self.lines[row]}"
         return f"{self.source}, {place}" if self.source else place
 
-    def cell_error(self, name: str, row: int, problem: str) -> ValueError:
+    def cell_error(self, name: str, row: int, problem: str) -> InputError:
         cell = quoted(self.column(name).text(row))
-        return ValueError(f"{self.place(row)}, column {quoted(name)}: {cell} {problem}")
+        return InputError(f"{self.place(row)}, column {quoted(name)}: {cell} {problem}")
 
     def take(self, rows: Any) -> Self:
         """The rows given by indices, a mask or a slice."""
@@ -206,7 +207,7 @@ class Table:
         if len(columns) not in (len(features), len(features if lacks_target else like)):
             both = f"{len(like)} ({len(features)} without the target)"
             expected = both if target and not lacks_target else len(features)
-            raise ValueError(
+            raise InputError(
                 f"{self.source or 'The table'} has {counted(len(columns), 'column')}, but the "
                 f"model was fitted on {expected}. Without a header in both tables, columns are "
                 "matched by position, so give the same ones in the same order."
@@ -260,7 +261,7 @@ class Table:
                 else:
                     columns[entry["name"]] = Typed(cells, *details)
             if not whole:
-                raise ValueError(f"the saved column {quoted(entry['name'])} is damaged")
+                raise InputError(f"the saved column {quoted(entry['name'])} is damaged")
         return cls(columns, lines, block, **{key: state[key] for key in _DETAILS})
 
 

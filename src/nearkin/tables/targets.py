@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.tables.columns import Coded, Levels, Typed, cell_text
 from nearkin.tables.dates import read_dates
 from nearkin.tables.limits import MAX_CLASSES
@@ -47,7 +48,7 @@ def read_target(
     A table that is not the `whole` of one may have no value in the column.
     """
     if task not in (None, "class", "number"):
-        raise ValueError(f"task must be 'class' or 'number', not {quoted(task)}.")
+        raise InputError(f"task must be 'class' or 'number', not {quoted(task)}.")
     name = table.find(name)
     table = blanked(table, name, list(map(cell_text, missing)))
     where = f"{table.source + ': the' if table.source else 'The'} target {quoted(name)}"
@@ -66,7 +67,7 @@ def read_target(
     else:
         target = Target(name, "class", reason, *_read_labels(table, name, classes, where))
     if whole and not target.known.any():
-        raise ValueError(f"{where} has no values. Choose another column with --target.")
+        raise InputError(f"{where} has no values. Choose another column with --target.")
     return target
 
 
@@ -133,14 +134,14 @@ def _read_labels(
         if is_missing(label) and classes is None
     ]
     if len(labels) > MAX_CLASSES or max(map(len, levels.texts), default=0) > _MAX_LABEL_CHARACTERS:
-        raise ValueError(
+        raise InputError(
             f"{where} has too many or too long labels: the limits are {MAX_CLASSES:,} classes and "
             f"{_MAX_LABEL_CHARACTERS} characters. Choose another column, or give --task number."
         )
 
     if classes is None:
         if len(labels) == 1:
-            raise ValueError(
+            raise InputError(
                 f"{where} has a single class, {quoted(labels[0])}, so there is nothing to "
                 "predict. Add rows of another class, or choose another column with --target."
             )
@@ -153,7 +154,7 @@ def _read_labels(
     else:
         found = find_levels(levels.texts, fitted)
         if labels and max(found) < 0:
-            raise ValueError(
+            raise InputError(
                 f"{where} has the labels {listed(labels)}, but the model knows "
                 f"{listed(fitted)}. Spell them as in the training table."
             )

@@ -7,37 +7,38 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse, vstack
 
+from nearkin.errors import InputError
 from nearkin.search import LeftOut, Metric, Neighbourhood, Visitors
 from nearkin.search.index import check_k
 from nearkin.search.metrics import WITH_GAPS, OtherMetric, among, build_index, check_cells
-from nearkin.voting.ballots import Ballots
-from nearkin.voting.electorate import Electorate, Queries, in_order
+from nearkin.voting.labelled import LabelledIndex, Queries, in_order
+from nearkin.voting.targets import EncodedTargets
 
 T = TypeVar("T")
 
 
 def enrol(
-    X: NDArray, ballots: Ballots, metric: Metric | OtherMetric, algorithm: str = "auto"
-) -> Electorate:
+    X: NDArray, ballots: EncodedTargets, metric: Metric | OtherMetric, algorithm: str = "auto"
+) -> LabelledIndex:
     """Index the rows of X that have a vote."""
     if ballots.weights.all():
-        return Electorate(build_index(X, metric, algorithm), ballots)
-    return PartialElectorate(X, ballots, metric, algorithm)
+        return LabelledIndex(build_index(X, metric, algorithm), ballots)
+    return PartialLabelledIndex(X, ballots, metric, algorithm)
 
 
-class PartialElectorate(Electorate):
+class PartialLabelledIndex(LabelledIndex):
     """An electorate whose index holds only the rows of positive weight.
 
     Queries, groups and results are numbered by all the rows; `ballots` follows the index.
     """
 
     def __init__(
-        self, X: NDArray, ballots: Ballots, metric: Metric | OtherMetric, algorithm: str
+        self, X: NDArray, ballots: EncodedTargets, metric: Metric | OtherMetric, algorithm: str
     ) -> None:
         self._votes = ballots.weights > 0
         self._voting = np.flatnonzero(self._votes)
         if not len(self._voting):
-            raise ValueError(f"All {X.shape[0]} training rows have a weight of zero.")
+            raise InputError(f"All {X.shape[0]} training rows have a weight of zero.")
         # Look for bad cells now, while the rows have the numbers that the user knows.
         check_cells(X, getattr(metric, "name", None) in WITH_GAPS)
         self._X_silent = X[~self._votes]

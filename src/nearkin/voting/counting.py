@@ -109,30 +109,30 @@ def _move_horizon(sums: NDArray, columns: NDArray, old: float, new: float) -> No
 
 @inline
 def _leaders(
-    columns: NDArray, merit: NDArray, race_of: NDArray, best: NDArray, out: NDArray
+    columns: NDArray, merit: NDArray, output_of: NDArray, best: NDArray, out: NDArray
 ) -> int:
-    """List in `out`, which may hold `columns`, those whose merit ties with their race's best."""
+    """List in `out`, which may hold `columns`, those whose merit ties with their output's best."""
     for c in columns:
-        best[race_of[c]] = 0.0
+        best[output_of[c]] = 0.0
     for c in columns:
-        best[race_of[c]] = max(best[race_of[c]], merit[c])
+        best[output_of[c]] = max(best[output_of[c]], merit[c])
     n = 0
     for c in columns:
         out[n] = c
-        n += merit[c] * (1 + TIE) >= best[race_of[c]]
+        n += merit[c] * (1 + TIE) >= best[output_of[c]]
     return n
 
 
 @inline
 def _declare(
-    leaders: NDArray, rivals: NDArray, race_of: NDArray, lift: float, means: NDArray, won: NDArray
+    leaders: NDArray, rivals: NDArray, output_of: NDArray, lift: float, means: NDArray, won: NDArray
 ) -> None:
-    """The first of each race's leaders wins, and its share is lifted over those of its rivals."""
+    """The first of each output's leaders wins, and its share is lifted over those of its rivals."""
     for c in leaders:
-        if won[race_of[c]] < 0 or c < won[race_of[c]]:
-            won[race_of[c]] = c
+        if won[output_of[c]] < 0 or c < won[output_of[c]]:
+            won[output_of[c]] = c
     for c in rivals:
-        winner = won[race_of[c]]
+        winner = won[output_of[c]]
         if c != winner:
             means[winner] = max(means[winner], means[c] * lift)
 
@@ -150,7 +150,7 @@ def count(
     box_starts: NDArray,
     box_columns: NDArray,
     box_values: NDArray,
-    race_of: NDArray,
+    output_of: NDArray,
     sizes: NDArray,
     ks: NDArray,
     sums: NDArray,
@@ -158,14 +158,14 @@ def count(
     means: NDArray,
     winners: NDArray,
 ) -> None:
-    """Fill `means` (queries, ks, width) and `winners` (queries, ks, races) for ascending `ks`.
+    """Fill `means` (queries, ks, width) and `winners` (queries, ks, outputs) for ascending `ks`.
 
     `means` and the scratch, `sums` (N_SUMS, width + 1) and `lists` (N_LISTS, width + 1), start as
     zeros. Where nobody votes the means are NaN and the winners -1. If `means` has no rows, only
     the winners are kept.
     """
     box = (box_starts, box_columns, box_values)
-    width, n_races = means.shape[2], winners.shape[2]
+    width, n_outputs = means.shape[2], winners.shape[2]
     for query in range(len(winners)):
         first, end = starts[query], starts[query + 1]
         lists[MET_BY, width], lists[MET, 0], n_met = query + 1, width, 1  # the weight comes first
@@ -196,8 +196,8 @@ def count(
             inside, past = new_inside, new_past
 
             mean, won = means[query, j] if len(means) else sums[UNKEPT], winners[query, j]
-            for race in range(n_races):
-                won[race] = -1
+            for output in range(n_outputs):
+                won[output] = -1
             total = sums[SQUARE, width] + portion * sums[TIED, width]
             if total == 0:
                 for c in range(width):
@@ -209,23 +209,23 @@ def count(
                 mean[c] = share = (sums[SQUARE, c] + portion * sums[TIED, c]) / total
                 leader = c if share > top else leader
                 top, second = max(top, share), max(second, min(top, share))
-            if n_races == 0:
+            if n_outputs == 0:
                 continue
-            if n_races == 1 and second * (1 + TIE) < top:  # as in nearly every vote
+            if n_outputs == 1 and second * (1 + TIE) < top:  # as in nearly every vote
                 won[0] = leader
                 continue
 
             best, rivals, running = sums[BEST], lists[RIVALS], lists[RUNNING]
-            leaders = rivals = rivals[: _leaders(met[1:], mean, race_of, best, rivals)]
-            if fair and len(rivals) > n_races:
+            leaders = rivals = rivals[: _leaders(met[1:], mean, output_of, best, rivals)]
+            if fair and len(rivals) > n_outputs:
                 _clear(sums[CLOSENESS], met)
                 for e in range(first, past):
                     vote = strengths[e] * _taper(distances[e], horizon) ** 2
                     vote *= 1.0 if e < inside else portion
                     _add(box, voters[e], vote / max(distances[e], NEAREST_APART), sums[CLOSENESS])
-                leaders = running[: _leaders(rivals, sums[CLOSENESS], race_of, best, running)]
-                leaders = running[: _leaders(leaders, sizes, race_of, best, running)]
-            _declare(leaders, rivals, race_of, NUDGE if fair else 1.0, mean, won)
+                leaders = running[: _leaders(rivals, sums[CLOSENESS], output_of, best, running)]
+                leaders = running[: _leaders(leaders, sizes, output_of, best, running)]
+            _declare(leaders, rivals, output_of, NUDGE if fair else 1.0, mean, won)
         for row in range(TIED + 1):
             _clear(sums[row], lists[MET, :n_met])
 

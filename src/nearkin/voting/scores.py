@@ -1,7 +1,7 @@
 """The scores that are a weighted mean over rows, for every k at once.
 
 They need no more than one part of a tally at a time. Each has the name of the scikit-learn scorer
-that it equals. `truth` is (rows, targets): the right column of each race, or the right numbers.
+that it equals. `truth` is (rows, targets): the right column of each output, or the right numbers.
 """
 
 from collections.abc import Callable
@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.voting.ballots import Races
-from nearkin.voting.poll import Tally
+from nearkin.voting.batch import Tally
+from nearkin.voting.targets import Outputs
 
 UNSEEN = -2
 """The truth of a row whose class no training row has. No vote is ever right about it."""
@@ -28,17 +28,17 @@ class RowScore(NamedTuple):
         return self.of_rows is not _hits
 
 
-def row_score(name: str, truth: NDArray, weights: NDArray, races: Races) -> RowScore | None:
+def row_score(name: str, truth: NDArray, weights: NDArray, outputs: Outputs) -> RowScore | None:
     """The quick form of the scorer `name` on these rows, if it has one."""
-    if races.n_races and name == "accuracy":
+    if outputs.n_outputs and name == "accuracy":
         return RowScore(_hits, weights)
-    if races.n_races == 1 and truth.min() >= 0:
+    if outputs.n_outputs == 1 and truth.min() >= 0:
         if name == "balanced_accuracy":
             totals = np.bincount(truth[:, 0], weights)[truth[:, 0]]
             return RowScore(_hits, weights / np.where(totals > 0, totals, 1))
         if name == "neg_log_loss":
             return RowScore(_log_shares, weights)
-    if not races.n_races:
+    if not outputs.n_outputs:
         if name == "neg_mean_squared_error":
             return RowScore(_negative_squares, weights)
         if name == "neg_mean_absolute_error":

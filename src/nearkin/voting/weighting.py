@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import InputError
 from nearkin.search import TIE, threads
 
 WEIGHTS = ("uniform", "distance", "tapered", "exponential")
@@ -28,13 +29,13 @@ class Weighting:
         if not callable(self.weights) and not (
             isinstance(self.weights, str) and self.weights in WEIGHTS
         ):
-            raise ValueError(
+            raise InputError(
                 f"weights must be one of {', '.join(WEIGHTS)} or a callable, not {self.weights!r}."
             )
         if not (isinstance(self.temperature, Real) and 0 < self.temperature < np.inf):
-            raise ValueError(f"temperature must be a number above 0, not {self.temperature!r}.")
+            raise InputError(f"temperature must be a number above 0, not {self.temperature!r}.")
         if self.ties not in TIES:
-            raise ValueError(f"ties must be 'share' or 'first', not {self.ties!r}.")
+            raise InputError(f"ties must be 'share' or 'first', not {self.ties!r}.")
 
     @property
     def fair(self) -> bool:
@@ -94,13 +95,13 @@ def _called(
 def _checked(answer: object, shape: tuple[int, ...]) -> NDArray[np.float64]:
     weights = np.ones(shape) if answer is None else np.asarray(answer, dtype=np.float64)
     if weights.shape != shape:
-        raise ValueError(
+        raise InputError(
             f"The weights function returned shape {weights.shape} for distances of shape {shape}."
         )
     if not (weights >= 0).all():
         bad = weights[~(weights >= 0)][0]
-        raise ValueError(f"The weights function returned {bad}; weights must be 0 or more.")
+        raise InputError(f"The weights function returned {bad}; weights must be 0 or more.")
     if not weights.any(axis=1).all():
-        raise ValueError("The weights function gave zero weights to all the neighbours of a row.")
+        raise InputError("The weights function gave zero weights to all the neighbours of a row.")
     infinite = np.isinf(weights)  # as 1 / 0 is: such neighbours take the whole vote
     return np.where(infinite.any(axis=1, keepdims=True), infinite, weights)

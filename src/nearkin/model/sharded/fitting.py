@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin import auto, distributed
-from nearkin.auto.ordering import content_order
-from nearkin.auto.span import rows_looked_at
 from nearkin.distributed import at_once, chunks_of, combined, constant, each_chunk, stacked, task
+from nearkin.errors import InputError
 from nearkin.estimators.sharding import predictions_at
+from nearkin.evaluation.novelty import rows_looked_at
+from nearkin.evaluation.shuffle import content_order
 from nearkin.model import copies
 from nearkin.model.evidence import Evidence, Trial
 from nearkin.model.options import Options
@@ -38,10 +39,10 @@ _DATED = (
 class ShardedVoter(Plain):
     """A plain vote whose `y` is lazy."""
 
-    outline: auto.Span
+    outline: auto.NoveltyDetector
 
     @property
-    def span(self) -> auto.Span:
+    def span(self) -> auto.NoveltyDetector:
         return self.outline
 
     def values(self, inputs: Any) -> NDArray[np.float64]:
@@ -69,13 +70,13 @@ class ShardedModel(TableModel):
         """Refuse what needs all the rows in one place."""
         super().__init__(*target, **options)
         if self.model != "plain":
-            raise ValueError(
+            raise InputError(
                 "Only the plain model can be fitted on a cluster. Add --model plain, or fit a "
                 "sample on one machine."
             )
         for role in ("groups", "time"):
             if getattr(self, role) is not None:
-                raise ValueError(
+                raise InputError(
                     f"--{role} does not work on a cluster. Give that column to --ignore, and rows "
                     "of other groups or of later times to --test."
                 )
@@ -98,7 +99,7 @@ class ShardedModel(TableModel):
         else:
             estimator = at_k(options, options.k).fit(X, y)
 
-        span = auto.Span.of(outline, encoder.sources_)
+        span = auto.NoveltyDetector.of(outline, encoder.sources_)
         self.voter_ = ShardedVoter(estimator, encoder, y, n_classes, span)
         self.options_, self.classes_ = options, classes
         source, typed = folder.name, self.y_ if classes is None else classes[self.y_]
@@ -177,12 +178,12 @@ def _encode(
     table = piece.table(encoder.used_)
     X = encoder.transform(table if len(known) == len(table) else table.take(known))
     if X.itemsize > empty.itemsize:
-        raise ValueError(f"{piece.source} has float64 numbers, where the first file has float32.")
+        raise InputError(f"{piece.source} has float64 numbers, where the first file has float32.")
     return X.astype(empty.dtype, copy=False)
 
 
 def _outline(X: Any) -> Any:
-    """A job that gives the rows of X that `Span.of` would look at."""
+    """A job that gives the rows of X that `NoveltyDetector.of` would look at."""
     wanted = rows_looked_at(X.shape[1])
     shares = (2 * wanted * length // len(X) + 1 for length in X.chunks[0])  # twice what is likely
     parts = [task(_outermost, [c], most=n) for c, n in zip(chunks_of(X), shares, strict=True)]

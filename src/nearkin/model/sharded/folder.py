@@ -9,10 +9,11 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from nearkin.errors import InputError
 from nearkin.search import threads
 from nearkin.tables import Table, as_table
 from nearkin.tables.columns import Style
-from nearkin.tables.files.sources import errors_of, library_errors
+from nearkin.tables.io.sources import errors_of, library_errors
 from nearkin.tables.limits import MAX_CELLS, MAX_COLUMNS, check_limit
 from nearkin.tables.names import counted, distinct_names, listed, quoted
 
@@ -57,7 +58,7 @@ class Piece(NamedTuple):
     def _frame(self, names: Sequence[str] | None) -> pl.DataFrame:
         with errors_of(self.source):
             if not self.path.is_file():
-                raise ValueError(f"{self.path} is not there. Every worker needs it at that path")
+                raise InputError(f"{self.path} is not there. Every worker needs it at that path")
             with library_errors("a Parquet file"):
                 part = self.scan().slice(self.rows.start, len(self.rows))
                 if names is not None:
@@ -67,7 +68,7 @@ class Piece(NamedTuple):
                     part = part.select(pl.selectors.by_name(*wanted))
                 cells = part.collect()
             if len(cells) != len(self.rows):
-                raise ValueError("it has changed since the work began")
+                raise InputError("it has changed since the work began")
         return cells
 
 
@@ -87,7 +88,7 @@ class Folder:
             found = _listing(path) if path.is_dir() else [path]
             self.paths = [file for file in found if _is_parquet(file)]
             if not self.paths:
-                raise ValueError("a cluster reads a folder of Parquet files, and here is none")
+                raise InputError("a cluster reads a folder of Parquet files, and here is none")
         others = sorted(file.name for file in set(found) - set(self.paths))
         skipped = (
             f"{path}: skipped {counted(len(others), 'file')} not in Parquet: {listed(others)}."
@@ -100,7 +101,7 @@ class Folder:
         for file in self.paths:
             self._add(Piece(file.resolve(), str(file), _keys(file.relative_to(path)), self.style))
         if not self.n_rows:
-            raise ValueError(f"Cannot read {path}: it has no rows.")
+            raise InputError(f"Cannot read {path}: it has no rows.")
         self.names = self.head().names
 
     def head(self) -> Table:
@@ -131,7 +132,7 @@ class Folder:
             return
         self._headings = self._headings or set(names)
         if odd := sorted(set(names) ^ self._headings):
-            raise ValueError(
+            raise InputError(
                 f"{file.source} and {self.files[0].source} have different columns: only one has "
                 f"{quoted(odd[0])}. Keep the files of one table in a folder of their own."
             )

@@ -8,13 +8,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.distributed import at_once, constant, task
+from nearkin.errors import InputError
 from nearkin.model.options import Options
 from nearkin.model.sharded.folder import Folder
 from nearkin.model.targets import learn_targets
 from nearkin.model.voters.plain import sample
 from nearkin.tables import ColumnPlan, Table, TableEncoder, as_table, read_target
 from nearkin.tables.limits import MAX_CLASSES
-from nearkin.tables.planning import Planned, Wishes, plan_column
+from nearkin.tables.planning import ColumnOptions, Planned, plan_column
 
 PLANNED_ROWS = 1 << 22
 """A longer column is judged by a sample of this size, which gives its mean to 0.05% of its spread,
@@ -37,14 +38,14 @@ def plan_target(folder: Folder, options: Options) -> TargetPlan:
 def fit_encoder(folder: Folder, options: Options, target: TargetPlan) -> TableEncoder:
     """The encoder of the rows that have a target."""
     encoder, features = options.encoder(), folder.head().drop(options.target)
-    plans: dict[tuple[str, Wishes], ColumnPlan] = {}
+    plans: dict[tuple[str, ColumnOptions], ColumnPlan] = {}
 
-    def plan(wanted: list[tuple[str, Wishes]]) -> None:
+    def plan(wanted: list[tuple[str, ColumnOptions]]) -> None:
         common = constant((folder, target.unknown, PLANNED_ROWS))
         jobs = (task(_plan_feature, common, name=name, wishes=wishes) for name, wishes in wanted)
         plans.update(zip(wanted, at_once(jobs), strict=True))
 
-    def planned(_: Table, name: str, wishes: Wishes) -> Planned:
+    def planned(_: Table, name: str, wishes: ColumnOptions) -> Planned:
         if (name, wishes) not in plans:
             plan([(name, wishes)])
         return plans[name, wishes], None
@@ -62,7 +63,9 @@ def _plan_target(folder: Folder, options: Options, most: int) -> TargetPlan:
     return TargetPlan(classes, target.reason, target.notices, table.lines[~target.known])
 
 
-def _plan_feature(common: tuple[Folder, NDArray, int], name: str, wishes: Wishes) -> ColumnPlan:
+def _plan_feature(
+    common: tuple[Folder, NDArray, int], name: str, wishes: ColumnOptions
+) -> ColumnPlan:
     folder, unknown, most = common
     table = _column(folder, name, most)
     if len(unknown):
@@ -94,7 +97,7 @@ def _joined(folder: Folder, name: str, parts: list[pl.DataFrame]) -> pl.DataFram
         return pl.concat(parts, how="vertical_relaxed")
     except pl.exceptions.PolarsError as error:
         kinds = " and ".join(sorted({str(part["cell"].dtype) for part in parts}))
-        raise ValueError(
+        raise InputError(
             f"The files of {folder.source} hold {name!r} as {kinds}. Give it one type, or "
             f"--ignore {name!r}."
         ) from error

@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 
 from nearkin import auto
 from nearkin.distributed import aligned, at_once, chunks_of, stacked, task
+from nearkin.errors import InputError
 from nearkin.model import saving
-from nearkin.model.archive import Arrays, Facts, read_archive, write_archive
 from nearkin.model.options import Options
 from nearkin.model.sharded.fitting import ShardedModel, ShardedVoter
 from nearkin.model.voters.plain import at_k
+from nearkin.storage.archive import Arrays, Facts, read_archive, write_archive
 from nearkin.tables import TableEncoder
 
 MANIFEST = "manifest.npz"
@@ -32,15 +33,15 @@ _DRAFT = re.compile(r"\.nearkin-[0-9a-f]+\.part")
 def check_folder(folder: Path) -> None:
     """Refuse, before any work is done, to save where something else than a model lies."""
     if not folder.parent.is_dir():
-        raise ValueError(f"Cannot write {folder}: there is no folder {folder.parent}.")
+        raise InputError(f"Cannot write {folder}: there is no folder {folder.parent}.")
     if not folder.exists():
         return
     if not folder.is_dir():
-        raise ValueError(f"A model on a cluster is saved as a folder, but {folder} is a file.")
+        raise InputError(f"A model on a cluster is saved as a folder, but {folder} is a file.")
     if (folder / MANIFEST).exists():
         _read_manifest(folder)
     elif set(folder.iterdir()) - _parts(folder):
-        raise ValueError(f"{folder} holds other files. Name a new folder for the model.")
+        raise InputError(f"{folder} holds other files. Name a new folder for the model.")
 
 
 def save_shards(model: ShardedModel, folder: Path) -> None:
@@ -64,7 +65,7 @@ def save_shards(model: ShardedModel, folder: Path) -> None:
         at_once(task(_write_shard, rows, y, path=path) for rows, y, path in chunks)
         for path in paths:
             if not path.exists():
-                raise ValueError(
+                raise InputError(
                     f"A worker wrote {path} to a disk of its own. Use a shared folder."
                 )
         span = {name: np.asarray(array) for name, array in model.voter_.span._asdict().items()}
@@ -88,7 +89,9 @@ def load_shards(folder: Path) -> ShardedModel:
         own, n_classes = facts["voter"], len(facts["classes"] or ())
         options = replace(Options(**facts["options"]), temperature=own["temperature"])
         encoder = TableEncoder.from_state(own["encoder"], {})
-        span = auto.Span(*(arrays[f"voter/{name}"] for name in auto.Span._fields))
+        span = auto.NoveltyDetector(
+            *(arrays[f"voter/{name}"] for name in auto.NoveltyDetector._fields)
+        )
         k, lengths, width = own["k"], own["shard_rows"], len(encoder.sources_)
         dtype = np.dtype(np.float32 if own["float32"] else np.float64)
         paths = _shard_paths(folder, own["token"], len(lengths))
@@ -109,7 +112,7 @@ def load_shards(folder: Path) -> ShardedModel:
 
 def _read_manifest(folder: Path) -> tuple[Facts, Arrays]:
     if not (folder / MANIFEST).is_file():
-        raise ValueError(f"{folder} is not a nearkin model: it has no {MANIFEST}.")
+        raise InputError(f"{folder} is not a nearkin model: it has no {MANIFEST}.")
     return read_archive(folder / MANIFEST)
 
 
@@ -125,19 +128,19 @@ def _parts(folder: Path) -> set[Path]:
 
 def _shard_paths(folder: Path, token: str, count: int) -> list[Path]:
     if not _SHARD.fullmatch(f"shard-{token}-0.npz"):
-        raise ValueError("its shards have no proper names")
+        raise InputError("its shards have no proper names")
     return [folder.resolve() / f"shard-{token}-{place:05}.npz" for place in range(count)]
 
 
 def _write_shard(X: NDArray, y: NDArray, path: Path) -> None:
     if not path.parent.is_dir():
-        raise ValueError(f"A worker cannot see {path.parent}. Save to a folder that all share.")
+        raise InputError(f"A worker cannot see {path.parent}. Save to a folder that all share.")
     write_archive(path, {"shard": path.name}, {"rows": X, "y": y})
 
 
 def _read_shard(path: Path, shape: tuple[int, int], n_classes: int) -> tuple[NDArray, NDArray]:
     if not path.is_file():
-        raise ValueError(
+        raise InputError(
             f"A worker cannot find {path}. Every worker needs the whole folder at that path."
         )
     facts, arrays = read_archive(path)
@@ -145,5 +148,5 @@ def _read_shard(path: Path, shape: tuple[int, int], n_classes: int) -> tuple[NDA
         X, y = arrays["rows"], arrays["y"]
         fits = (facts["shard"], X.shape, y.shape) == (path.name, shape, shape[:1])
         if not (fits and X.dtype.kind == "f" and saving.holds(y, n_classes)):
-            raise ValueError("it is not the shard that the manifest names")
+            raise InputError("it is not the shard that the manifest names")
     return X, y

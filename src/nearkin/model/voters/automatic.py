@@ -8,9 +8,10 @@ from sklearn.base import clone
 
 from nearkin import auto
 from nearkin.auto import state
-from nearkin.model.archive import Arrays, Facts
+from nearkin.errors import InputError
 from nearkin.model.training import Holdout, Training
 from nearkin.model.voters.base import Account, Held, Voter
+from nearkin.storage.archive import Arrays, Facts
 from nearkin.tables import Table
 
 
@@ -28,7 +29,7 @@ class Automatic(Voter):
     def from_state(cls, facts: Facts, arrays: Arrays, y: NDArray, n_classes: int) -> Self:
         estimator = state.from_state(facts, arrays)
         if not np.array_equal(estimator.span_.sources, estimator.encoder_.sources_):
-            raise ValueError("its span does not match its columns")
+            raise InputError("its span does not match its columns")
         estimator.span_.unfamiliar(estimator.span_.lows[None])
         return cls(estimator, estimator.encoder_, y, n_classes)
 
@@ -36,7 +37,7 @@ class Automatic(Voter):
         return state.to_state(self.estimator)
 
     @property
-    def span(self) -> auto.Span:
+    def span(self) -> auto.NoveltyDetector:
         return self.estimator.span_
 
     @property

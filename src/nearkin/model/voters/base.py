@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto import Explanation, Span
-from nearkin.model.archive import Arrays, Facts
+from nearkin.auto import Explanation, NoveltyDetector
 from nearkin.model.order import Fold
 from nearkin.model.training import Holdout, Training
+from nearkin.storage.archive import Arrays, Facts
 from nearkin.tables import Table, TableEncoder
 
 
@@ -58,7 +58,7 @@ class Voter(ABC):
 
     @property
     @abstractmethod
-    def span(self) -> Span:
+    def span(self) -> NoveltyDetector:
         """The outline of the encoded training rows."""
 
     @property

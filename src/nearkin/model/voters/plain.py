@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
 from nearkin import auto
+from nearkin.errors import InputError
 from nearkin.estimators import (
     BayesianKNeighborsClassifier,
     KNeighborsClassifier,
@@ -18,11 +19,11 @@ from nearkin.estimators import (
     KNeighborsRegressorCV,
     state,
 )
-from nearkin.model.archive import Arrays, Facts
 from nearkin.model.options import Options
 from nearkin.model.training import Holdout, Training
 from nearkin.model.voters.base import Account, Held, Voter
 from nearkin.search import LeftOut
+from nearkin.storage.archive import Arrays, Facts
 from nearkin.tables import Table, TableEncoder
 
 # Past this many left-out probabilities (256 MB), a seeded sample of the rows is scored.
@@ -47,7 +48,7 @@ class Plain(Voter):
         encoder = TableEncoder.from_state(facts["encoder"], {})
         estimator = state.from_state(facts["estimator"], arrays)
         if estimator.n_features_in_ != len(encoder.sources_):
-            raise ValueError("its columns do not match its rows")
+            raise InputError("its columns do not match its rows")
         return cls(estimator, encoder, y, n_classes)
 
     def to_state(self) -> tuple[Facts, Arrays]:
@@ -55,8 +56,8 @@ class Plain(Voter):
         return {"encoder": self.encoder.to_state()[0], "estimator": facts}, arrays
 
     @cached_property
-    def span(self) -> auto.Span:
-        return auto.Span.of(self.estimator.training_rows(), self.encoder.sources_)
+    def span(self) -> auto.NoveltyDetector:
+        return auto.NoveltyDetector.of(self.estimator.training_rows(), self.encoder.sources_)
 
     def inputs(self, table: Table) -> NDArray:
         return self.encoder.transform(table)

@@ -9,9 +9,9 @@ from typing import Any
 import jinja2
 
 from nearkin import __version__
-from nearkin.model.writing import replacing
 from nearkin.reporting import palette
 from nearkin.reporting.text import figure, percent, short
+from nearkin.storage.writing import replacing
 from nearkin.tables.names import counted
 
 LONGEST_NAME = 80

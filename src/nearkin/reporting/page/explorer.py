@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from nearkin.model.table_model import TableModel
-from nearkin.reporting.atlas import Atlas, Axis
 from nearkin.reporting.facts import Summary
 from nearkin.reporting.page.document import name
+from nearkin.reporting.projection import Axis, Projection
 
 MOST_COLUMNS = 24
 """The columns on offer as axes. Each costs up to 40 kB."""
@@ -19,7 +19,7 @@ BETA = 4.0
 
 def explorer(model: TableModel, summary: Summary) -> dict[str, Any]:
     """The rows, the axes, and where the controls start."""
-    atlas, posterior = Atlas.of(model), summary["posterior"]
+    atlas, posterior = Projection.of(model), summary["posterior"]
     axes = [*atlas.columns[:MOST_COLUMNS], *(atlas.blends or ())]
     axes += [axis for axis in atlas.best if not any(axis is other for other in axes)]
     spare = max(1, len(atlas.rows) - int(np.bincount(atlas.groups).max()))

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.model.table_model import TableModel, check_model
-from nearkin.reporting.atlas import sample
 from nearkin.reporting.facts import Confusion, Summary
 from nearkin.reporting.page.document import Page, name, render
 from nearkin.reporting.page.explorer import explorer
+from nearkin.reporting.projection import sample
 from nearkin.reporting.summary import summarise
 from nearkin.reporting.text import MEASURES, MODELS
 

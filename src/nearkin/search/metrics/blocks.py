@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from nearkin.errors import InputError
 from nearkin.search import threads
 from nearkin.search.copies import Copies, distinct_rows
 from nearkin.search.distance import NO_SCALES, Norm, Rows
@@ -75,7 +76,7 @@ class Blocks(Index):
             count_copies(near, self.copies.starts, queries.groups.of_member)
             n_found = np.diff(np.append(0, near.copies.cumsum())[near.starts])
             for query in np.flatnonzero(n_found < request.k):
-                raise ValueError(
+                raise InputError(
                     f"Row {near.queries[query]} {self._why_too_few.format(n_found[query])}, so it "
                     f"has no {request.k} nearest neighbours."
                 )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.search import threads
 from nearkin.search.distance import Norm, Rows, measurable, row_key
 from nearkin.search.engine import Found
@@ -49,7 +50,7 @@ class Standardised(Moved):
         if V is None:  # Sorted, so that the order of the rows leaves no trace.
             V = np.where(np.ptp(X, axis=0) > 0, np.sort(X, axis=0).var(axis=0, ddof=1), np.inf)
         if np.shape(V) != (self.n_columns,) or not (np.asarray(V) > 0).all():
-            raise ValueError(f"V must be {self.n_columns} variances above 0, not {V!r}.")
+            raise InputError(f"V must be {self.n_columns} variances above 0, not {V!r}.")
         return Metric.named(params={"w": 1 / np.asarray(V, np.float64)})
 
 
@@ -63,10 +64,10 @@ class Mahalanobis(Moved):
         given = np.cov((X - self._centre).T) if given is None else given
         matrix = np.atleast_2d(np.asarray(given, np.float64))
         if matrix.shape != (n, n) or not np.isfinite(matrix).all():
-            raise ValueError(f"V or VI must be a finite {n} x {n} matrix for these {n} columns.")
+            raise InputError(f"V or VI must be a finite {n} x {n} matrix for these {n} columns.")
         scales, sizes, axes = _spectrum(matrix)
         if sizes[0] < -ROUNDING * sizes[-1] or sizes[-1] <= 0:
-            raise ValueError(NOT_A_COVARIANCE)
+            raise InputError(NOT_A_COVARIANCE)
         if VI is None:  # Directions in which the rows do not vary are left out.
             sizes, scales = 1 / np.where(sizes > ROUNDING * sizes[-1], sizes, np.inf), 1 / scales
         self._whitening = scales[:, None] * axes * np.sqrt(sizes.clip(min=0))
@@ -126,7 +127,7 @@ class Haversine(Moved):
 
     def _learn(self, X: np.ndarray) -> Metric:
         if self.n_columns != 2:
-            raise ValueError(
+            raise InputError(
                 f"Haversine distance only valid in 2 dimensions, latitude and longitude, but X has "
                 f"{self.n_columns} columns."
             )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.search.distance import PANEL, Norm
 from nearkin.search.jit import kernel
 from nearkin.search.metric import Metric
@@ -80,7 +81,7 @@ class Gower(Patchy):
         try:
             named[[] if given is None else list(given)] = True
         except (IndexError, TypeError):
-            raise ValueError(
+            raise InputError(
                 f"categorical must be a list of column numbers under {self.n_columns}, or a mask, "
                 f"not {given!r}."
             ) from None
@@ -105,7 +106,7 @@ class Gower(Patchy):
                 column = [codes.get(cell, UNSEEN) if is_filled(cell) else np.nan for cell in column]
             elif not _numeric(column):
                 row = next(i for i in range(len(column)) if not _numeric(column[i : i + 1]))
-                raise ValueError(f"Column {j} is of numbers, but row {row} has {column[row]!r}.")
+                raise InputError(f"Column {j} is of numbers, but row {row} has {column[row]!r}.")
             elif column.dtype == object:
                 column = [cell if is_filled(cell) else np.nan for cell in column]
             rows[:, j] = column

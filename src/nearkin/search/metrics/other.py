@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
+from nearkin.errors import InputError
 from nearkin.search.metric import Metric, check_values
 
 LARGEST_FLOAT = float(np.finfo(np.float64).max)
@@ -37,7 +38,7 @@ def check_cells(X: Any, gaps: bool, largest: float = LARGEST_FLOAT) -> None:
 
 def refuse_sparse(X: Any, name: Any) -> None:
     if issparse(X):
-        raise ValueError(
+        raise InputError(
             f"Metric {name!r} not valid for sparse input. Use cosine, euclidean, manhattan or a "
             "function, or make the rows dense."
         )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from nearkin.errors import InputError
 from nearkin.search import threads
 from nearkin.search.copies import Copies
 from nearkin.search.jit import kernel
@@ -20,7 +21,7 @@ class Precomputed(Blocks):
 
     def _build(self, X: Any) -> None:
         if self.metric.columns is None and self.n_rows != self.n_columns:
-            raise ValueError(f"Precomputed matrix must be square, but has shape {X.shape}.")
+            raise InputError(f"Precomputed matrix must be square, but has shape {X.shape}.")
         rows = np.arange(self.n_rows)
         self._store(_copy(self._read(X)), Copies(rows, np.arange(self.n_rows + 1), rows))
         self._pair_cost = self._query_cells / self.n_rows * (10 if issparse(X) else 1)
@@ -36,7 +37,7 @@ class Precomputed(Blocks):
         if not all(threads.over_rows(sound, len(values), cost=values.shape[1])):
             check_values(rows, LARGEST)
             row, column = (places[0] for places in (rows < 0).nonzero())
-            raise ValueError(
+            raise InputError(
                 "Negative values in data passed to precomputed distance matrix: "
                 f"{rows[row, column]} in row {row}, column {column}."
             )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from nearkin.errors import InputError
 from nearkin.search.metric import Metric
 from nearkin.search.metrics import shortlists
 from nearkin.search.metrics.blocks import Blocks, distinct_with_gaps, offer_shortlist
@@ -75,11 +76,11 @@ def _distances(metric: OtherMetric, queries: Any, points: Any) -> np.ndarray:
         # SciPy has dropped the first of these two names for one distance.
         block = cdist(queries, points, name.replace("sokalmichener", "rogerstanimoto"), **params)
         if name == "mahalanobis" and np.isnan(block).any():
-            raise ValueError(NOT_A_COVARIANCE)
+            raise InputError(NOT_A_COVARIANCE)
         return np.fmax(block, 0, out=block)  # Two rows of zeros give 0 / 0.
     if not callable(name):
         return name.pairwise(queries, points)
     block = (pairwise_distances if issparse(points) else cdist)(queries, points, name, **params)
     if (block < -ROUNDING).any():
-        raise ValueError(f"The metric returned {np.nanmin(block)}: distances are 0 or more.")
+        raise InputError(f"The metric returned {np.nanmin(block)}: distances are 0 or more.")
     return block.clip(min=0)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.tables import Table, TableEncoder, as_table, find_column
 from nearkin.tables.columns import Style
 from nearkin.tables.names import listed
@@ -18,10 +19,10 @@ def typed_row(
     for column, text in cells:
         name = find_column(names, column)
         if name in row:
-            raise ValueError(f"--set gives {name!r} twice.")
+            raise InputError(f"--set gives {name!r} twice.")
         row[name] = [text]
     if lacking := [name for name in encoder.used_ if name not in row]:
-        raise ValueError(
+        raise InputError(
             f"The row also needs {listed(lacking, 12)}. Give each as --set COL=VALUE, or as "
             "--set COL= if it is not known."
         )
@@ -33,9 +34,9 @@ def row_of(batches: Iterable[Table], number: int | None) -> Table:
     seen = 0
     for batch in batches:
         if number is None and len(batch) > 1:
-            raise ValueError("Say which row to explain with --row N. The first is 1.")
+            raise InputError("Say which row to explain with --row N. The first is 1.")
         place = (1 if number is None else number) - 1 - seen
         if 0 <= place < len(batch):
             return batch.take([place])
         seen += len(batch)
-    raise ValueError(f"There is no row {number}: {batch.source}'s rows are numbered 1 to {seen:,}.")
+    raise InputError(f"There is no row {number}: {batch.source}'s rows are numbered 1 to {seen:,}.")

@@ -17,7 +17,7 @@ FURTHEST = 1e12
 """Warped values are cut off here, so that their squares fit in float32."""
 
 
-class Warp(NamedTuple):
+class RankScaler(NamedTuple):
     """Feature j maps to `(x - centres[j]) / scales[j] + interp(x, knots[j], ranks[j])`."""
 
     centres: NDArray[np.float64]

@@ -6,11 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from nearkin.tables.files.dialects import find_dialect
-from nearkin.tables.files.layout import SAMPLE_ROWS, find_layout, find_style
-from nearkin.tables.files.sources import open_text
-from nearkin.tables.files.splitting import read_lines, split
-from nearkin.tables.files.tidying import tidy
+from nearkin.errors import InputError
+from nearkin.tables.io.dialects import find_dialect
+from nearkin.tables.io.layout import SAMPLE_ROWS, find_layout, find_style
+from nearkin.tables.io.sources import open_text
+from nearkin.tables.io.splitting import read_lines, split
+from nearkin.tables.io.tidying import tidy
 from nearkin.tables.reading import Options
 from nearkin.tables.table import Table
 
@@ -26,10 +27,10 @@ def read_delimited(path: Path, options: Options, whole: bool) -> Iterator[Table]
         if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):  # Excel's own way to say it
             first_line, lines, separator = first_line + 1, lines[1:], separator or declared[1]
         if re.match(r"""\s*(\[\s*[{[]|\{\s*"|<[?!]|<html)""", "".join(lines[:2])):
-            raise ValueError("it is JSON, XML or a web page, not a table. Save it as CSV")
+            raise InputError("it is JSON, XML or a web page, not a table. Save it as CSV")
         dialect = find_dialect(lines, separator)
         if not (sample := dialect.sample(lines, first_line)):
-            raise ValueError("it is empty")
+            raise InputError("it is empty")
         layout = find_layout(sample, options, notices, "line")
 
         text.seek(start)
@@ -53,5 +54,5 @@ def _first_lines(text: IO[str]) -> tuple[int, list[str]]:
         if n_filled == SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and len(lines) > 5):
             break
     if not lines:
-        raise ValueError("it is empty")
+        raise InputError("it is empty")
     return first_line, lines

@@ -9,20 +9,29 @@ from numpy.typing import NDArray
 
 from nearkin.distributed.arrays import aligned, each_chunk
 from nearkin.distributed.cluster import at_once
-from nearkin.distributed.findings import Findings, Question
 from nearkin.distributed.index import Queries, ShardedIndex
+from nearkin.distributed.results import Question, ShardResult
+from nearkin.errors import InputError
 from nearkin.search import Metric
-from nearkin.voting import Ballots, Electorate, Poll, Races, Tally, Weighting, tallies
+from nearkin.voting import (
+    EncodedTargets,
+    LabelledIndex,
+    NeighbourBatch,
+    Outputs,
+    Tally,
+    Weighting,
+    tallies,
+)
 
 T = TypeVar("T")
-Marking = Callable[[NDArray], Ballots]
+Marking = Callable[[NDArray], EncodedTargets]
 
 
-class ShardedElectorate(Electorate):
+class ShardedLabelledIndex(LabelledIndex):
     """The voters among the rows of X, or only among `rows` of them.
 
     Each shard's ballots are made where it lies, by `mark` from its targets, so `y` and `weights`
-    may be Dask arrays that never gather. `ballots` here has only the races.
+    may be Dask arrays that never gather. `ballots` here has only the outputs.
     """
 
     index: Any
@@ -40,9 +49,11 @@ class ShardedElectorate(Electorate):
         y = aligned(y, X, "y")
         weights = None if weights is None else aligned(weights, X, "sample_weight")
         censuses = at_once(each_chunk(_census, y, weights, mark=mark))
-        races, heaviest = zip(*censuses, strict=True)
-        sizes = sum(own.sizes for own in races)
-        self.ballots = Ballots(np.zeros(0, np.int64), np.zeros(0), races[0]._replace(sizes=sizes))
+        outputs, heaviest = zip(*censuses, strict=True)
+        sizes = sum(own.sizes for own in outputs)
+        self.targets = EncodedTargets(
+            np.zeros(0, np.int64), np.zeros(0), outputs[0]._replace(sizes=sizes)
+        )
         if rows is not None:
             X = X[rows]
             y = aligned(y[rows], X, "y")
@@ -50,15 +61,15 @@ class ShardedElectorate(Electorate):
         ballots = each_chunk(_ballots, y, weights, mark=mark, heaviest=max(heaviest))
         self.index = ShardedIndex(X, metric, algorithm, ballots, weights)
         if not self.index.n_rows:
-            raise ValueError(f"All {len(X)} training rows have a weight of zero.")
+            raise InputError(f"All {len(X)} training rows have a weight of zero.")
 
-    def polls(
-        self, queries: Queries, k: int, weighting: Weighting, then: Callable[[Poll], T]
+    def batches(
+        self, queries: Queries, k: int, weighting: Weighting, then: Callable[[NeighbourBatch], T]
     ) -> Iterator[T]:
-        """As for an `Electorate`, but `then` runs on the client."""
+        """As for an `LabelledIndex`, but `then` runs on the client."""
         question = _question(k, weighting)
         for found in self.index.stream(queries, question):
-            yield then(_polled(found, question).poll(self.ballots.races))
+            yield then(_polled(found, question).poll(self.targets.outputs))
 
     def gather(
         self,
@@ -68,36 +79,41 @@ class ShardedElectorate(Electorate):
         read: Callable[[Tally], NDArray],
     ) -> Any:
         """Count on the workers. The result is lazy, unless the queries are a NumPy array."""
-        vote = {"races": self.ballots.races, "ks": ks, "weighting": weighting, "keep": read}
+        vote = {"outputs": self.targets.outputs, "ks": ks, "weighting": weighting, "keep": read}
         return self.index.answer(queries, _question(ks[-1], weighting), _count, **vote)[0]
 
     def most_neighbours(self, queries: Queries) -> int:
         return self.index.n_rows - self.index.most_left_out(queries)
 
     def _roll_calls(
-        self, queries: Queries, k: int, fair: bool, beyond: bool, then: Callable[[Poll, NDArray], T]
+        self,
+        queries: Queries,
+        k: int,
+        fair: bool,
+        beyond: bool,
+        then: Callable[[NeighbourBatch, NDArray], T],
     ) -> Iterator[T]:
         question = Question(k, "all" if fair else "first", beyond, ballots=True)
         for found in self.index.stream(queries, question):
             found = _polled(found, question)
-            yield then(found.poll(self.ballots.races), found.near.points)
+            yield then(found.poll(self.targets.outputs), found.near.points)
 
     def _numbered(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         weights = self.index.weights
         return rows if weights is None else np.flatnonzero(np.asarray(weights > 0))[rows]
 
 
-def _census(y: NDArray, weights: NDArray | None, mark: Marking) -> tuple[Races, float]:
-    """A shard's races, with the sizes of its classes; and its greatest weight."""
+def _census(y: NDArray, weights: NDArray | None, mark: Marking) -> tuple[Outputs, float]:
+    """A shard's outputs, with the sizes of its classes; and its greatest weight."""
     if weights is None:
-        return mark(y).races, 1.0
+        return mark(y).outputs, 1.0
     if weights.any():
-        return mark(y[weights > 0]).races, weights.max()
-    races = mark(y).races
-    return races._replace(sizes=0 * races.sizes), 0.0
+        return mark(y[weights > 0]).outputs, weights.max()
+    outputs = mark(y).outputs
+    return outputs._replace(sizes=0 * outputs.sizes), 0.0
 
 
-def _ballots(y: NDArray, weights: NDArray | None, mark: Marking, heaviest: float) -> Ballots:
+def _ballots(y: NDArray, weights: NDArray | None, mark: Marking, heaviest: float) -> EncodedTargets:
     ballots = mark(y)
     if weights is None:
         return ballots
@@ -108,14 +124,16 @@ def _question(k: int, weighting: Weighting) -> Question:
     return Question(int(k), "sums" if weighting.fair else "first", weighting.tapered, ballots=True)
 
 
-def _polled(found: Findings, question: Question) -> Findings:
+def _polled(found: ShardResult, question: Question) -> ShardResult:
     return found.first(question.k) if question.listing == "first" else found
 
 
 def _count(
-    found: Findings, races: Races, ks: NDArray, weighting: Weighting, keep: Callable
+    found: ShardResult, outputs: Outputs, ks: NDArray, weighting: Weighting, keep: Callable
 ) -> list[NDArray]:
-    poll = _polled(found, _question(ks[-1], weighting)).poll(races)
-    empty = Tally(np.zeros((0, len(ks), races.width)), np.zeros((0, len(ks), races.n_races), int))
+    poll = _polled(found, _question(ks[-1], weighting)).poll(outputs)
+    empty = Tally(
+        np.zeros((0, len(ks), outputs.width)), np.zeros((0, len(ks), outputs.n_outputs), int)
+    )
     parts = (keep(tally) for _, tally in tallies(poll, ks, weighting))
     return [np.concatenate([keep(empty), *parts])]

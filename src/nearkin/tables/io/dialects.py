@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from nearkin.tables.files.layout import Record, is_value
+from nearkin.errors import InputError
+from nearkin.tables.io.layout import Record, is_value
 from nearkin.tables.names import quoted
 from nearkin.tables.numbers import parse_number
 
@@ -64,7 +65,7 @@ class Dialect(NamedTuple):
         return records
 
 
-class Unclosed(ValueError):
+class Unclosed(InputError):
     """The text ended inside a quoted cell."""
 
 
@@ -74,7 +75,7 @@ def find_dialect(lines: list[str], separator: str | None) -> Dialect:
         separator = _find_separator(lines)
     separator = _SPELT_OUT.get(separator, separator)
     if len(separator) != 1 or separator in "\"'\r\n\\" or not separator.isascii():
-        raise ValueError(f"the separator must be one character or 'tab', not {quoted(separator)}")
+        raise InputError(f"the separator must be one character or 'tab', not {quoted(separator)}")
     start, end = rf"(?m)(?:^|{re.escape(separator)}) *", rf" *(?=$|{re.escape(separator)})"
     n_opened, n_closed = (len(re.findall(start + cell, text)) for cell in ("'", f"'[^'\n]*'{end}"))
     if '"' not in text and n_closed == n_opened >= len(lines) / 2:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from nearkin.errors import InputError
 from nearkin.tables.columns import Style
-from nearkin.tables.files.sources import library_errors
 from nearkin.tables.frames import as_table
+from nearkin.tables.io.sources import library_errors
 from nearkin.tables.limits import MAX_CELLS, MAX_COLUMNS, check_limit
 from nearkin.tables.reading import Options
 from nearkin.tables.table import Table
@@ -35,7 +36,7 @@ def read_npy(path: Path, options: Options, whole: bool) -> Iterator[Table]:
         with library_errors("a .npy file of numbers or text"):
             array = np.load(path, mmap_mode="r", allow_pickle=False)
         if array.ndim not in (1, 2) or array.dtype.kind not in "fiubUS":
-            raise ValueError(
+            raise InputError(
                 f"it holds {array.dtype} of shape {array.shape}, not rows and columns of numbers. "
                 "Save one row for each item, as with X.reshape(len(X), -1)"
             )
@@ -54,7 +55,7 @@ def read_npy(path: Path, options: Options, whole: bool) -> Iterator[Table]:
 def _batches(shape: tuple[int, ...], whole: bool) -> Iterator[range]:
     n_rows, n_columns = shape
     if not (n_rows and n_columns):
-        raise ValueError(f"it is empty: {n_rows:,} rows of {n_columns:,} columns")
+        raise InputError(f"it is empty: {n_rows:,} rows of {n_columns:,} columns")
     check_limit(n_columns, MAX_COLUMNS, "columns")
     check_limit(n_rows * n_columns, MAX_CELLS, "cells")
     step = n_rows if whole else _BATCH_CELLS // n_columns

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from nearkin.errors import InputError
 from nearkin.tables.columns import Strings, Style
-from nearkin.tables.files.layout import Layout, Record, is_value, probed_columns, skipped
+from nearkin.tables.io.layout import Layout, Record, is_value, probed_columns, skipped
 from nearkin.tables.names import counted
 from nearkin.tables.numbers import is_missing, read_numbers
 from nearkin.tables.table import Table
@@ -145,7 +146,7 @@ def _check_counts(rows: pl.DataFrame, layout: Layout) -> None:
             if counts[at] > width
             else "Complete or remove the line; an empty cell still needs its separator"
         )
-        raise ValueError(
+        raise InputError(
             f"line {rows['line'][at]} has {counted(counts[at], 'cell')}, but the table has "
             f"{counted(width, 'column')}. {way_out}"
         )

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.ordering import chunks, content_order
+from nearkin.evaluation.shuffle import chunks, content_order
 from nearkin.search import Index, LeftOut, Metric, threads
 
 LANDMARKS = 2000
@@ -28,11 +28,11 @@ FURTHEST = 1e15
 
 
 def rows_looked_at(n_features: int) -> int:
-    """How many rows, in content order, `Span.of` measures."""
+    """How many rows, in content order, `NoveltyDetector.of` measures."""
     return max(LANDMARKS, CHECKED_CELLS // n_features)
 
 
-class Span(NamedTuple):
+class NoveltyDetector(NamedTuple):
     """The outline of a table of encoded rows. Distances are in units of each feature's range."""
 
     lows: NDArray[np.float64]

@@ -63,7 +63,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Atlas:
+class Projection:
     rows: NDArray[np.int64]
     """Places in `TableModel.rows_`: all of them, or a sample."""
     groups: NDArray[np.int64]
@@ -75,7 +75,7 @@ class Atlas:
     best: tuple[Axis, Axis]
 
     @classmethod
-    def of(cls, model: TableModel) -> "Atlas":
+    def of(cls, model: TableModel) -> "Projection":
         trial = next(trial for trial in model.evidence_.trials if trial.kind != "forward")
         rows = sample(model.y_, model.classes_ is not None, preferred=trial.rows)
         groups = -1 - np.arange(len(model.y_))

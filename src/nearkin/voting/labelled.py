@@ -13,8 +13,8 @@ from scipy.sparse import issparse
 from nearkin.search import Index, LeftOut, Neighbourhood
 from nearkin.search.listing import every_row
 from nearkin.search.metrics.precomputed import Precomputed
-from nearkin.voting.ballots import Ballots, Remainders
-from nearkin.voting.poll import Poll, Tally, row_votes, tallies
+from nearkin.voting.batch import NeighbourBatch, Tally, row_votes, tallies
+from nearkin.voting.targets import EncodedTargets, Remainders
 from nearkin.voting.weighting import Weighting
 
 T = TypeVar("T")
@@ -36,26 +36,26 @@ class Shares(NamedTuple):
     shares: NDArray[np.float64]
 
 
-class Electorate:
+class LabelledIndex:
     """The training rows as voters: an index, and a ballot for each of its rows.
 
     This is all that an estimator knows of either. Anything else that yields polls, such as rows
     spread over several machines, can take its place.
     """
 
-    def __init__(self, index: Index, ballots: Ballots) -> None:
+    def __init__(self, index: Index, ballots: EncodedTargets) -> None:
         self.index = index
-        self.ballots = ballots
+        self.targets = ballots
         self._box = ballots.by_point(index.copies)
 
-    def polls(
-        self, queries: Queries, k: int, weighting: Weighting, then: Callable[[Poll], T]
+    def batches(
+        self, queries: Queries, k: int, weighting: Weighting, then: Callable[[NeighbourBatch], T]
     ) -> Iterator[T]:
         """Yield `then(poll)` for bounded batches of queries, in any order, from worker threads.
 
         The polls serve every k up to `k`. They carry `beyond` if `weighting` is tapered.
         """
-        poll_of = self.pollster(queries) if weighting.fair else partial(self._first, queries, k)
+        poll_of = self.batcher(queries) if weighting.fair else partial(self._first, queries, k)
         return self._search(queries, k, lambda near: then(poll_of(near)), weighting.tapered)
 
     def gather(
@@ -67,20 +67,22 @@ class Electorate:
     ) -> NDArray:
         """Vote at each of the ascending `ks`, and keep `read(tally)`: a row a query, in order."""
 
-        def read_poll(poll: Poll) -> list[tuple[NDArray, NDArray]]:
+        def read_poll(poll: NeighbourBatch) -> list[tuple[NDArray, NDArray]]:
             return [(part, read(tally)) for part, tally in tallies(poll, ks, weighting)]
 
-        return in_order(chain.from_iterable(self.polls(queries, int(ks[-1]), weighting, read_poll)))
+        return in_order(
+            chain.from_iterable(self.batches(queries, int(ks[-1]), weighting, read_poll))
+        )
 
-    def pollster(self, queries: Queries) -> Callable[[Neighbourhood], Poll]:
+    def batcher(self, queries: Queries) -> Callable[[Neighbourhood], NeighbourBatch]:
         """The function that polls a neighbourhood of `queries`, with one entry a distinct row."""
         copies = self.index.copies
         if not isinstance(queries, LeftOut) or copies.n_points == self.index.n_rows:
             return self._whole
-        remainders = Remainders(self.ballots, copies, self._groups(queries))
+        remainders = Remainders(self.targets, copies, self._groups(queries))
         sizes = np.diff(copies.starts)
 
-        def without_own_group(near: Neighbourhood) -> Poll:
+        def without_own_group(near: Neighbourhood) -> NeighbourBatch:
             thinned = np.flatnonzero(near.copies < sizes[near.points])
             if not len(thinned):
                 return self._whole(near)
@@ -97,7 +99,7 @@ class Electorate:
         reach, fair = int(max(k for k, _, _ in votes)), votes[0][1].fair
         whole = sum(weight for _, _, weight in votes)
 
-        def share_out(poll: Poll, rows: NDArray[np.int64]) -> tuple[NDArray, ...]:
+        def share_out(poll: NeighbourBatch, rows: NDArray[np.int64]) -> tuple[NDArray, ...]:
             weights = poll.box.values[poll.box.starts[1:] - 1]
             owners = np.arange(len(poll.queries)).repeat(np.diff(poll.starts))
             shares = np.zeros(len(rows))
@@ -155,7 +157,12 @@ class Electorate:
         return self.index.search(queries, k, then, beyond=beyond)
 
     def _roll_calls(
-        self, queries: Queries, k: int, fair: bool, beyond: bool, then: Callable[[Poll, NDArray], T]
+        self,
+        queries: Queries,
+        k: int,
+        fair: bool,
+        beyond: bool,
+        then: Callable[[NeighbourBatch, NDArray], T],
     ) -> Iterator[T]:
         """Yield `then(poll, rows)` for polls that have an entry and a ballot for each row."""
 
@@ -173,8 +180,8 @@ class Electorate:
         """The caller's numbers for rows of the index."""
         return rows
 
-    def _whole(self, near: Neighbourhood) -> Poll:
-        return Poll(
+    def _whole(self, near: Neighbourhood) -> NeighbourBatch:
+        return NeighbourBatch(
             near.queries,
             near.starts,
             near.distances,
@@ -182,40 +189,42 @@ class Electorate:
             near.beyond,
             near.points,
             self._box,
-            self.ballots.races,
+            self.targets.outputs,
         )
 
-    def _first(self, queries: Queries, k: int, near: Neighbourhood) -> Poll:
+    def _first(self, queries: Queries, k: int, near: Neighbourhood) -> NeighbourBatch:
         return self._first_rows(near, queries, k)[0]
 
     def _first_rows(
         self, near: Neighbourhood, queries: Queries, k: int
-    ) -> tuple[Poll, NDArray[np.int64]]:
+    ) -> tuple[NeighbourBatch, NDArray[np.int64]]:
         """A poll of each query's first k rows, and those rows."""
         distances, rows = self.index.first_rows(near, k, self._groups(queries))
         return self._of_rows(near, np.arange(0, rows.size + 1, k), distances.ravel(), rows.ravel())
 
-    def _by_row(self, near: Neighbourhood, queries: Queries) -> tuple[Poll, NDArray[np.int64]]:
+    def _by_row(
+        self, near: Neighbourhood, queries: Queries
+    ) -> tuple[NeighbourBatch, NDArray[np.int64]]:
         """A poll with one entry for every row of the neighbourhood, and those rows."""
         return self._of_rows(near, *every_row(near, self.index.copies, self._groups(queries)))
 
     def _of_rows(
         self, near: Neighbourhood, starts: NDArray, distances: NDArray, rows: NDArray
-    ) -> tuple[Poll, NDArray[np.int64]]:
+    ) -> tuple[NeighbourBatch, NDArray[np.int64]]:
         poll = self._whole(near)._replace(
             starts=starts,
             distances=distances,
             copies=np.ones(len(rows), np.int64),
             voters=np.arange(len(rows)),
-            box=self.ballots.take(rows).by_row(),
+            box=self.targets.take(rows).by_row(),
         )
         return poll, rows
 
 
-def vote(voters: Electorate, queries: Queries, ks: ArrayLike, weighting: Weighting) -> Tally:
+def vote(voters: LabelledIndex, queries: Queries, ks: ArrayLike, weighting: Weighting) -> Tally:
     """The whole result of a vote at each of the ascending `ks`."""
     ks = np.array(ks, np.int64, ndmin=1)
-    polled = voters.polls(queries, int(ks[-1]), weighting, lambda p: [*tallies(p, ks, weighting)])
+    polled = voters.batches(queries, int(ks[-1]), weighting, lambda p: [*tallies(p, ks, weighting)])
     parts = list(chain.from_iterable(polled))
     return Tally(
         in_order((part, tally.means) for part, tally in parts),

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import InputError
 from nearkin.voting import Shares
 
 SPREAD_FLOOR = 0.5
@@ -69,7 +70,7 @@ def _surprises(probabilities: NDArray) -> NDArray[np.float64]:
 
 def _threshold(surprises: NDArray, coverage: float) -> float:
     if not (isinstance(coverage, Real) and 0 < coverage < 1):
-        raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}.")
+        raise InputError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}.")
     # The new row is counted among the others. Rounding keeps 0.9 x 10 from becoming a tenth row.
     rank = max(1, int(np.ceil(round((len(surprises) + 1) * float(coverage), 9))))
     return surprises[rank - 1] if rank <= len(surprises) else np.inf

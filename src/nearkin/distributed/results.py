@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from nearkin.search import NO_GROUP, Neighbourhood, cut
-from nearkin.voting import BallotBox, Poll, Races
+from nearkin.voting import NeighbourBatch, Outputs, SparseTargets
 
 _NONE = np.zeros(0, np.int64)
-NO_BALLOTS = BallotBox(np.zeros(1, np.int64), _NONE, np.zeros(0))
+NO_BALLOTS = SparseTargets(np.zeros(1, np.int64), _NONE, np.zeros(0))
 
 
 class Question(NamedTuple):
@@ -35,38 +35,38 @@ class Question(NamedTuple):
         return np.inf if self.radius is None else self.radius
 
 
-class Findings(NamedTuple):
+class ShardResult(NamedTuple):
     """A neighbourhood whose `points` are rows of the whole table, with a ballot for each entry."""
 
     near: Neighbourhood
-    box: BallotBox = NO_BALLOTS
+    box: SparseTargets = NO_BALLOTS
 
     @classmethod
-    def none(cls, n_queries: int) -> "Findings":
+    def none(cls, n_queries: int) -> "ShardResult":
         starts, entries = np.zeros(n_queries + 1, np.int64), (_NONE, np.zeros(0), _NONE)
         beyond, left_out = np.full(n_queries, np.inf), np.full(n_queries, NO_GROUP)
         return cls(Neighbourhood(np.arange(n_queries), starts, *entries, beyond, left_out))
 
-    def take(self, entries: NDArray[np.int64], starts: NDArray[np.int64]) -> "Findings":
+    def take(self, entries: NDArray[np.int64], starts: NDArray[np.int64]) -> "ShardResult":
         """These entries, of which query i owns `starts[i]:starts[i + 1]`."""
         near, has_ballots = self.near, len(self.box.values)
         listed = near.points[entries], near.distances[entries], near.copies[entries]
-        return Findings(
+        return ShardResult(
             Neighbourhood(near.queries, starts, *listed, near.beyond, near.left_out),
             self.box.take(entries) if has_ballots else self.box,
         )
 
-    def first(self, k: int) -> "Findings":
+    def first(self, k: int) -> "ShardResult":
         """Exactly k entries for each query."""
         entries = (self.near.starts[:-1, None] + np.arange(k)).ravel()
         return self.take(entries, np.arange(0, len(entries) + 1, k))
 
-    def poll(self, races: Races) -> Poll:
+    def poll(self, outputs: Outputs) -> NeighbourBatch:
         queries, starts, rows, distances, copies, beyond, _ = self.near
         voters = np.arange(len(rows))
-        return Poll(queries, starts, distances, copies, beyond, voters, self.box, races)
+        return NeighbourBatch(queries, starts, distances, copies, beyond, voters, self.box, outputs)
 
-    def condensed(self, question: Question) -> "Findings":
+    def condensed(self, question: Question) -> "ShardResult":
         """The same answer in about k entries a query, however many rows are equally far."""
         near = self.near
         n = len(near.points)
@@ -81,13 +81,13 @@ class Findings(NamedTuple):
         starts, columns, values = self.box
         sums = csr_array((values, columns, starts[np.append(kept, n)]), copy=True)
         sums.sum_duplicates()
-        return Findings(
+        return ShardResult(
             fewer.near._replace(copies=np.add.reduceat(near.copies, kept)),
-            BallotBox(sums.indptr.astype(np.int64), sums.indices.astype(np.int64), sums.data),
+            SparseTargets(sums.indptr.astype(np.int64), sums.indices.astype(np.int64), sums.data),
         )
 
 
-def merge(parts: Sequence[Findings], question: Question) -> Findings:
+def merge(parts: Sequence[ShardResult], question: Question) -> ShardResult:
     """The findings of all the parts' rows. The first part has every query, and others any.
 
     Parts come in the order of their rows, so a stable sort leaves equally far rows in order too.
@@ -109,10 +109,10 @@ def merge(parts: Sequence[Findings], question: Question) -> Findings:
         starts=starts, points=order, distances=distances[order], copies=copies[order]
     )
     kept = cut(ordered, question.k, question.reach)
-    return Findings(joined, _joined(boxes)).take(kept.points, kept.starts).condensed(question)
+    return ShardResult(joined, _joined(boxes)).take(kept.points, kept.starts).condensed(question)
 
 
-def _joined(boxes: Sequence[BallotBox]) -> BallotBox:
+def _joined(boxes: Sequence[SparseTargets]) -> SparseTargets:
     starts, columns, values = zip(*boxes, strict=True)
     counts = np.concatenate([[0], *map(np.diff, starts)])
-    return BallotBox(counts.cumsum(), np.concatenate(columns), np.concatenate(values))
+    return SparseTargets(counts.cumsum(), np.concatenate(columns), np.concatenate(values))

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from nearkin.errors import InputError
 from nearkin.tables.columns import Style
-from nearkin.tables.files.dialects import Dialect
-from nearkin.tables.files.layout import Layout
-from nearkin.tables.files.sources import open_text
-from nearkin.tables.files.splitting import read_lines, split
-from nearkin.tables.files.tidying import tidy
+from nearkin.tables.io.dialects import Dialect
+from nearkin.tables.io.layout import Layout
+from nearkin.tables.io.sources import open_text
+from nearkin.tables.io.splitting import read_lines, split
+from nearkin.tables.io.tidying import tidy
 from nearkin.tables.limits import MAX_COLUMNS, check_limit
 from nearkin.tables.names import distinct_names
 from nearkin.tables.reading import Options
@@ -36,13 +37,13 @@ def read_arff(path: Path, options: Options, whole: bool) -> Iterator[Table]:
                 attributes.append(match.groups(""))
                 check_limit(len(attributes), MAX_COLUMNS, "columns")
         else:
-            raise ValueError("it starts as ARFF, but has no @data line")
+            raise InputError("it starts as ARFF, but has no @data line")
         if not attributes:
-            raise ValueError("it starts as ARFF, but has no @attribute lines")
+            raise InputError("it starts as ARFF, but has no @attribute lines")
         data_start = text.tell()
         sample = re.sub(r"(?m)^\s*%.*", "", text.read(20_000))
         if sample.lstrip().startswith("{"):
-            raise ValueError("it is sparse ARFF. Save it with every value, or as CSV")
+            raise InputError("it is sparse ARFF. Save it with every value, or as CSV")
         text.seek(data_start)
 
         names = distinct_names(["".join(spellings) for *spellings, _ in attributes])

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.tables.columns import Column
-from nearkin.tables.files.arff import is_arff, read_arff
-from nearkin.tables.files.arrays import read_npy, read_parquet
-from nearkin.tables.files.delimited import read_delimited
-from nearkin.tables.files.excel import read_excel
-from nearkin.tables.files.layout import is_value
-from nearkin.tables.files.sources import errors_of, local_file, source_name
+from nearkin.tables.io.arff import is_arff, read_arff
+from nearkin.tables.io.arrays import read_npy, read_parquet
+from nearkin.tables.io.delimited import read_delimited
+from nearkin.tables.io.excel import read_excel
+from nearkin.tables.io.layout import is_value
+from nearkin.tables.io.sources import errors_of, local_file, source_name
 from nearkin.tables.names import counted, distinct_names, positional_names, quoted
 from nearkin.tables.reading import Options, Source
 from nearkin.tables.table import Table
@@ -32,7 +33,7 @@ _READERS: dict[bytes, Reader] = {
 def read(source: Source, options: Options, whole: bool) -> Iterator[Table]:
     """A file's rows: as one table if `whole`, otherwise in batches."""
     if options.decimal not in (None, ".", ","):
-        raise ValueError(f"The decimal mark must be '.' or ',', not {quoted(options.decimal)}.")
+        raise InputError(f"The decimal mark must be '.' or ',', not {quoted(options.decimal)}.")
     is_empty = True
     # Labels are checked against the count of rows before any row is handed on.
     for table in _read_file(source, options, whole or options.labels is not None):
@@ -47,7 +48,7 @@ def read(source: Source, options: Options, whole: bool) -> Iterator[Table]:
             table = replace(table, columns=table.columns | {name: labels})
         yield table if options.like is None else table.matched(options.like, options.target)
     if is_empty:
-        raise ValueError(f"{source_name(source)} has no rows of data below its header.")
+        raise InputError(f"{source_name(source)} has no rows of data below its header.")
 
 
 def _read_file(source: Source, options: Options, whole: bool) -> Iterator[Table]:
@@ -75,12 +76,12 @@ def _read_labels(source: Source, options: Options, n_rows: int) -> Column:
     (table,) = _read_file(source, reading, whole=True)
     labels = table.column(table.names[-1])
     for row in np.flatnonzero(np.diff(table.lines) > 1)[:1]:  # skipping it would shift the rest
-        raise ValueError(f"{table.place(row)} is followed by a blank. Write ? for a missing label.")
+        raise InputError(f"{table.place(row)} is followed by a blank. Write ? for a missing label.")
     codes = labels.levels.codes
     if len(table) == n_rows + 1 and not is_value(labels.text(0)) and codes[0] not in codes[1:]:
         return labels.take(slice(1, None))
     if len(table) != n_rows:
-        raise ValueError(
+        raise InputError(
             f"{table.source} has {counted(len(table), 'label')} for {counted(n_rows, 'row')}. "
             "Give one label for each row, in the same order."
         )

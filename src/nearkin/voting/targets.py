@@ -11,87 +11,87 @@ from nearkin.search.jit import kernel
 from nearkin.search.listing import spans
 
 
-class Races(NamedTuple):
-    """Which columns of a ballot compete. Each class target is a race; numbers run none."""
+class Outputs(NamedTuple):
+    """Which columns of a ballot compete. Each class target is a output; numbers run none."""
 
     width: int
     """The number of columns. One more, numbered `width`, carries the voter's weight."""
-    n_races: int
-    race_of: NDArray[np.int64]
-    """(width,) the race that each column runs in."""
+    n_outputs: int
+    output_of: NDArray[np.int64]
+    """(width,) the output that each column runs in."""
     sizes: NDArray[np.float64]
     """(width,) the training rows in each class, which settle a vote that nothing else does."""
 
 
-class BallotBox(NamedTuple):
+class SparseTargets(NamedTuple):
     """Sparse ballots: voter v owns the cells `starts[v]:starts[v + 1]`."""
 
     starts: NDArray[np.int64]
     columns: NDArray[np.int64]
     values: NDArray[np.float64]
 
-    def take(self, voters: NDArray[np.int64]) -> "BallotBox":
+    def take(self, voters: NDArray[np.int64]) -> "SparseTargets":
         """A new box with these voters' ballots, in this order."""
         starts, cells = spans(self.starts, voters)
-        return BallotBox(starts, self.columns[cells], self.values[cells])
+        return SparseTargets(starts, self.columns[cells], self.values[cells])
 
 
-class Ballots(NamedTuple):
+class EncodedTargets(NamedTuple):
     """The ballot of each training row: (rows, marks) columns and values, the weight last."""
 
     columns: NDArray[np.int64]
     values: NDArray[np.float64]
-    races: Races
+    outputs: Outputs
 
     @classmethod
     def of_classes(
         cls, codes: NDArray, n_classes: Sequence[int], weights: NDArray | None = None
     ) -> Self:
-        """Ballots for class codes, (rows,) or (rows, targets), with `n_classes` in each target."""
+        """For class codes, (rows,) or (rows, targets), with `n_classes` in each target."""
         codes = codes.reshape(len(codes), -1)
-        width, n_races = sum(n_classes), len(n_classes)
+        width, n_outputs = sum(n_classes), len(n_classes)
         firsts = np.cumsum([0, *n_classes[:-1]])
-        columns = np.full((len(codes), n_races + 1), width)
+        columns = np.full((len(codes), n_outputs + 1), width)
         columns[:, :-1] = codes + firsts
         voting = columns if weights is None else columns[weights > 0]
         sizes = np.bincount(voting.ravel(), minlength=width)[:width].astype(np.float64)
-        races = Races(width, n_races, np.arange(n_races).repeat(n_classes), sizes)
-        return cls(columns, _weighted(np.ones(columns.shape), weights), races)
+        outputs = Outputs(width, n_outputs, np.arange(n_outputs).repeat(n_classes), sizes)
+        return cls(columns, _weighted(np.ones(columns.shape), weights), outputs)
 
     @classmethod
     def of_numbers(cls, Y: NDArray, weights: NDArray | None = None) -> Self:
-        """Ballots for numbers, (rows,) or (rows, targets)."""
+        """For numbers, (rows,) or (rows, targets)."""
         Y = Y.reshape(len(Y), -1)
         width = Y.shape[1]
         values = np.ones((len(Y), width + 1))
         values[:, :-1] = Y
-        races = Races(width, 0, np.zeros(0, np.int64), np.zeros(0))
+        outputs = Outputs(width, 0, np.zeros(0, np.int64), np.zeros(0))
         columns = np.tile(np.arange(width + 1), (len(Y), 1))
-        return cls(columns, _weighted(values, weights), races)
+        return cls(columns, _weighted(values, weights), outputs)
 
     @property
     def weights(self) -> NDArray[np.float64]:
         return self.values[:, -1]
 
-    def take(self, rows: NDArray) -> "Ballots":
+    def take(self, rows: NDArray) -> "EncodedTargets":
         """These rows' ballots. Class sizes stay those of the whole table."""
-        return Ballots(self.columns[rows], self.values[rows], self.races)
+        return EncodedTargets(self.columns[rows], self.values[rows], self.outputs)
 
-    def by_row(self) -> BallotBox:
+    def by_row(self) -> SparseTargets:
         """A box in which each row is a voter. It shares these arrays."""
         starts = np.arange(0, self.values.size + 1, self.values.shape[1])
-        return BallotBox(starts, self.columns.ravel(), self.values.ravel())
+        return SparseTargets(starts, self.columns.ravel(), self.values.ravel())
 
-    def by_point(self, copies: Copies) -> BallotBox:
+    def by_point(self, copies: Copies) -> SparseTargets:
         """A box in which each distinct row is a voter, with the summed ballots of its copies."""
         if copies.n_points == len(copies.rows):
             return self.by_row()
-        stride = self.races.width + 1
+        stride = self.outputs.width + 1
         keys, values, _ = _marks(self, copies, copies.rows)
         firsts = _run_starts(keys)
         points, columns = np.divmod(keys[firsts], stride)
         starts = np.searchsorted(points, np.arange(len(copies.starts)))
-        return BallotBox(starts, columns, np.add.reduceat(values, firsts))
+        return SparseTargets(starts, columns, np.add.reduceat(values, firsts))
 
 
 class Remainders:
@@ -101,8 +101,10 @@ class Remainders:
     would cost as much as there are copies. So each cell's groups are summed once from both ends.
     """
 
-    def __init__(self, ballots: Ballots, copies: Copies, groups: NDArray[np.int64] | None) -> None:
-        self._stride = ballots.races.width + 1
+    def __init__(
+        self, ballots: EncodedTargets, copies: Copies, groups: NDArray[np.int64] | None
+    ) -> None:
+        self._stride = ballots.outputs.width + 1
         rows = np.flatnonzero(np.diff(copies.starts)[copies.point_of] > 1)
         if groups is None:
             groups = np.arange(len(copies.rows))
@@ -118,7 +120,9 @@ class Remainders:
         self._others = np.empty(len(firsts))
         _sum_others(cells[firsts], np.add.reduceat(values, firsts), self._others)
 
-    def without(self, box: BallotBox, points: NDArray, groups: NDArray[np.int64]) -> BallotBox:
+    def without(
+        self, box: SparseTargets, points: NDArray, groups: NDArray[np.int64]
+    ) -> SparseTargets:
         """The ballots that `points` have in `box`, each without its one of `groups`."""
         box = box.take(points)
         counts = np.diff(box.starts)
@@ -135,10 +139,12 @@ def _weighted(values: NDArray[np.float64], weights: NDArray | None) -> NDArray[n
     return values if weights is None else values * (weights / weights.max())[:, None]
 
 
-def _marks(ballots: Ballots, copies: Copies, rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+def _marks(
+    ballots: EncodedTargets, copies: Copies, rows: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
     """The cell key and value of each mark on these rows' ballots, and their order by key."""
     keys = ballots.columns.take(rows, axis=0)
-    keys += copies.point_of[rows, None] * (ballots.races.width + 1)
+    keys += copies.point_of[rows, None] * (ballots.outputs.width + 1)
     order = np.argsort(keys, axis=None, kind="stable")
     return keys.take(order), ballots.values.take(rows, axis=0).take(order), order
 

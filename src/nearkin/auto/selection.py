@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.auto.blend import Option, Panel, Part
+from nearkin.auto.ensemble import pick
 from nearkin.auto.examples import Examples
-from nearkin.auto.ordering import deal
-from nearkin.auto.picking import pick
-from nearkin.auto.relevance import VOTERS, importances
+from nearkin.auto.nca import VOTERS, importances
+from nearkin.auto.scaling import RankScaler
 from nearkin.auto.spaces import Space, fixed_spaces, learned_spaces
-from nearkin.auto.warp import Warp
+from nearkin.evaluation.shuffle import deal
 from nearkin.search import LeftOut, threads
 
 KS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100, 150, 220, 330)
@@ -59,7 +59,7 @@ class _Fold(NamedTuple):
     """Learned without those probes."""
 
 
-def choose(examples: Examples, warp: Warp, sources: NDArray, k: int | None) -> Choice:
+def choose(examples: Examples, warp: RankScaler, sources: NDArray, k: int | None) -> Choice:
     """The best blend for `examples`. Feature j comes from column `sources[j]`; `k` may be fixed."""
     pool = examples.take(slice(MOST_TO_BLEND))
     if pool.most_neighbours() < (k or 1):  # the sample happens to be nearly all one group
@@ -95,7 +95,7 @@ def choose(examples: Examples, warp: Warp, sources: NDArray, k: int | None) -> C
 
 
 def _learn(
-    examples: Examples, warp: Warp, sources: NDArray, *, lean: bool
+    examples: Examples, warp: RankScaler, sources: NDArray, *, lean: bool
 ) -> tuple[list[Space], list[_Fold]]:
     """The learned spaces to keep, and the folds on which to try them."""
     n = len(examples.y)
@@ -143,7 +143,7 @@ def _options(examples: Examples, k: int | None) -> list[Option]:
 
 
 def _try(
-    trials: list[list[tuple[Space, NDArray]]], examples: Examples, warp: Warp, k: int | None
+    trials: list[list[tuple[Space, NDArray]]], examples: Examples, warp: RankScaler, k: int | None
 ) -> tuple[list[Option], NDArray[np.float32]]:
     """The options, and the (probes, trials x options, columns) left-out answers.
 

@@ -11,9 +11,10 @@ from typing import IO
 
 import polars as pl
 
-from nearkin.tables.files.dialects import Dialect
-from nearkin.tables.files.layout import Layout
-from nearkin.tables.files.tidying import cell_names, numbered
+from nearkin.errors import InputError
+from nearkin.tables.io.dialects import Dialect
+from nearkin.tables.io.layout import Layout
+from nearkin.tables.io.tidying import cell_names, numbered
 from nearkin.tables.limits import MAX_LINE_CHARACTERS, check_limit
 
 BLOCK_CHARACTERS = 2**22
@@ -93,7 +94,7 @@ def _split_any(
         if n_read >= n_lines or n_padded > BLOCK_CHARACTERS:
             break
     if n_padded > BLOCK_CHARACTERS:
-        raise ValueError(f"most lines before line {line} have far fewer than {width:,} cells")
+        raise InputError(f"most lines before line {line} have far fewer than {width:,} cells")
     columns = list(zip(*rows, strict=True)) or [()] * width
     frame = pl.DataFrame(columns, dict.fromkeys(cell_names(width), pl.String), orient="col")
     return numbered(frame, lines, counts), first_line + n_read

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.auto.examples import Examples
-from nearkin.auto.ordering import chunks, deal
+from nearkin.evaluation.shuffle import chunks, deal
 
 PICKS = 8
 """A blend is the mean of this many options, picked one by one. An option may be picked again."""

@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from nearkin.tables.files.layout import SAMPLE_ROWS, Record, find_layout, find_style
-from nearkin.tables.files.sources import library_errors
-from nearkin.tables.files.tidying import cell_names, numbered, tidy
+from nearkin.errors import InputError
+from nearkin.tables.io.layout import SAMPLE_ROWS, Record, find_layout, find_style
+from nearkin.tables.io.sources import library_errors
+from nearkin.tables.io.tidying import cell_names, numbered, tidy
 from nearkin.tables.limits import MAX_SHEET_CELLS, check_limit, check_unpacked_size
 from nearkin.tables.names import find_column, listed, quoted
 from nearkin.tables.reading import Options
@@ -37,7 +38,7 @@ def read_excel(path: Path, options: Options, whole: bool) -> Iterator[Table]:
     rows = numbered(cells, range(1, cells.height + 1))
     filled = rows.filter(pl.any_horizontal(False, pl.col(cells.columns) != ""))
     if filled.is_empty():
-        raise ValueError(f"its sheet {quoted(name)} is empty")
+        raise InputError(f"its sheet {quoted(name)} is empty")
     sample = [Record(row[-2], list(row[:-2])) for row in filled.head(SAMPLE_ROWS).iter_rows()]
     layout = find_layout(sample, options, notices, "row")
     body = rows.filter(pl.col("line") >= layout.first_line)
@@ -51,7 +52,7 @@ def _check_size(path: Path) -> None:
     with library_errors(_KIND), zipfile.ZipFile(path) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}
     if not any(name.startswith(("xl/", "content.xml")) for name in sizes):
-        raise ValueError("it is a zip archive, not a table. Unpack it, and give the table inside")
+        raise InputError("it is a zip archive, not a table. Unpack it, and give the table inside")
     check_unpacked_size(sum(sizes.values()), path.stat().st_size)
     with library_errors(_KIND), zipfile.ZipFile(path) as archive:
         spans = [_span(archive.read(name)) for name in sizes if "worksheets/" in name]
@@ -74,7 +75,7 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> str:
         try:
             return find_column(names, wanted)
         except ValueError:
-            raise ValueError(f"it has no sheet {quoted(wanted)}, only {listed(names)}") from None
+            raise InputError(f"it has no sheet {quoted(wanted)}, only {listed(names)}") from None
     if len(names) == 1:
         return names[0]
     with library_errors(_KIND):

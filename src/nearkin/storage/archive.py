@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.model.writing import replacing
+from nearkin.errors import InputError
+from nearkin.storage.writing import replacing
 
 FORMAT = "nearkin-model"
 VERSION = 1
@@ -88,13 +89,13 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[Facts, Arrays]:
     raise refusal
 
 
-def _refusal(archive: zipfile.ZipFile, path: object) -> ValueError | None:
+def _refusal(archive: zipfile.ZipFile, path: object) -> InputError | None:
     """Why a sound archive is not one to read, if it is not."""
     if FACTS not in archive.namelist():
         return _foreign(path)
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > MAX_UNPACKED_BYTES:
-        return ValueError(
+        return InputError(
             f"{path} unpacks to {unpacked >> 30:,} GiB, past the limit of "
             f"{MAX_UNPACKED_BYTES >> 30} GiB for a model file. Fit on fewer rows."
         )
@@ -102,7 +103,7 @@ def _refusal(archive: zipfile.ZipFile, path: object) -> ValueError | None:
     if facts["format"] != FORMAT:
         return _foreign(path)
     if facts["version"] > VERSION:
-        return ValueError(
+        return InputError(
             f"{path} was saved by a newer nearkin, in format {facts['version']}; this one reads "
             f"up to format {VERSION}. Upgrade nearkin to open it."
         )
@@ -111,26 +112,26 @@ def _refusal(archive: zipfile.ZipFile, path: object) -> ValueError | None:
 
 def _read_arrays(archive: zipfile.ZipFile) -> Arrays:
     if archive.read(CHECKSUM) != _checksum(archive):
-        raise ValueError("its content was changed after it was saved")
+        raise InputError("its content was changed after it was saved")
     arrays = {}
     for name in archive.namelist():
         if name.endswith(".npy"):
             with archive.open(name) as member:
                 arrays[name[:-4]] = np.lib.format.read_array(member, allow_pickle=False)
                 if member.read(1):  # zipfile checks the CRC only at a member's end
-                    raise ValueError(f"{name} is longer than its header says")
+                    raise InputError(f"{name} is longer than its header says")
     return arrays
 
 
-def _foreign(path: object) -> ValueError:
-    return ValueError(
+def _foreign(path: object) -> InputError:
+    return InputError(
         f"{path} is not a nearkin model. Make one with: nearkin fit DATA --target COL -o MODEL.npz"
     )
 
 
-def damaged(path: object, cause: Exception) -> ValueError:
+def damaged(path: object, cause: Exception) -> InputError:
     """The error for a model file that cannot be trusted."""
     detail = f"no {cause}" if isinstance(cause, KeyError) else str(cause) or type(cause).__name__
-    return ValueError(
+    return InputError(
         f"{path} is damaged ({detail[:200].rstrip('.')}). Copy it afresh, or fit the model again."
     )

@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
+from nearkin.errors import InputError
 from nearkin.tables.limits import check_unpacked_size
 from nearkin.tables.names import quoted
 from nearkin.tables.reading import Source
@@ -56,15 +57,15 @@ def local_file(source: Source) -> Iterator[Path]:
         with path.open("rb") as file:
             start = file.read(8)
         if not start:
-            raise ValueError("it is empty")
+            raise InputError("it is empty")
         if not path.is_file():
-            raise ValueError("it is a device, not a file")
+            raise InputError("it is a device, not a file")
         for magic, unpack in _UNPACKERS.items():
             if re.match(magic, start):
                 try:
                     path = copy(stack.enter_context(unpack(path)), path.stat().st_size)
                 except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
-                    raise ValueError(f"it is damaged or cut short ({error})") from error
+                    raise InputError(f"it is damaged or cut short ({error})") from error
         yield path
 
 
@@ -75,14 +76,14 @@ def open_text(path: Path, encoding: str | None, notices: list[str]) -> Iterator[
     try:
         text = path.open(encoding=encoding)
     except LookupError:
-        raise ValueError(f"there is no encoding called {quoted(encoding)}") from None
+        raise InputError(f"there is no encoding called {quoted(encoding)}") from None
     try:
         with text:
             if text.read(1) != "\N{BYTE ORDER MARK}":
                 text.seek(0)
             yield text
     except UnicodeError as error:
-        raise ValueError(
+        raise InputError(
             f"it is not all {encoding} text. Give its encoding with --encoding, or save it as UTF-8"
         ) from error
 
@@ -98,7 +99,7 @@ def _detect_encoding(path: Path, notices: list[str]) -> str:
 
     encoding = chardet.detect(chunk, max_bytes=len(chunk), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise ValueError("it is not text, Excel, Parquet or .npy. If it is text, give --encoding")
+        raise InputError("it is not text, Excel, Parquet or .npy. If it is text, give --encoding")
     if not encoding.lower().startswith("utf"):
         word = re.search(r"\w{0,20}[^\0-\x7f]+\w*", chunk.decode(encoding, "replace"))
         notices.append(
@@ -115,7 +116,7 @@ def errors_of(name: str) -> Iterator[None]:
         yield
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise ValueError(f"Cannot read {name}: {cause}.") from error
+        raise InputError(f"Cannot read {name}: {cause}.") from error
 
 
 @contextmanager
@@ -127,4 +128,4 @@ def library_errors(kind: str) -> Iterator[None]:
         raise
     except BaseException as error:
         detail = quoted(str(error).partition("\n")[0])
-        raise ValueError(f"it is damaged or not {kind} ({detail}). Save it again") from error
+        raise InputError(f"it is damaged or not {kind} ({detail}). Save it again") from error

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from nearkin.errors import InputError
+
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
     """Refuse, before any work is done, an output that cannot be written or would cost a file."""
@@ -15,13 +17,13 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | 
     taken: set[Path] = set()
     for output in filter(None, outputs):
         if output.is_dir():
-            raise ValueError(f"{output} is a folder. Name a file to write.")
+            raise InputError(f"{output} is a folder. Name a file to write.")
         if not output.parent.is_dir():
-            raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
+            raise InputError(f"Cannot write {output}: there is no folder {output.parent}.")
         if output.is_file() and any(_is_same(output, source) for source in sources):
-            raise ValueError(f"{output} is also an input, and would be lost. Name another file.")
+            raise InputError(f"{output} is also an input, and would be lost. Name another file.")
         if output.resolve() in taken:
-            raise ValueError(f"{output} is named for two outputs. Give each its own file.")
+            raise InputError(f"{output} is named for two outputs. Give each its own file.")
         taken.add(output.resolve())
 
 

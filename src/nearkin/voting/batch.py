@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nearkin.search import TIE
 from nearkin.voting import counting
-from nearkin.voting.ballots import BallotBox, Races
+from nearkin.voting.targets import Outputs, SparseTargets
 from nearkin.voting.weighting import Weighting
 
 EVERYONE = np.array([np.iinfo(np.int64).max])
@@ -18,7 +18,7 @@ PART_CELLS = 1 << 18
 """The most (queries x ks x columns) in one of `tallies`' parts: 2 MB, which stays in cache."""
 
 
-class Poll(NamedTuple):
+class NeighbourBatch(NamedTuple):
     """One batch of queries, each with its neighbours and their ballots.
 
     Query i owns the entries `starts[i]:starts[i + 1]`, nearest first, through the last tie.
@@ -34,14 +34,14 @@ class Poll(NamedTuple):
     """(queries,) the first distance past the entries. Only tapered weights read it."""
     voters: NDArray[np.int64]
     """(entries,) where in `box` the summed ballot of those rows is."""
-    box: BallotBox
-    races: Races
+    box: SparseTargets
+    outputs: Outputs
 
-    def detached(self) -> "Poll":
+    def detached(self) -> "NeighbourBatch":
         """The same poll with a box of its own, which holds one ballot an entry and no others."""
         return self._replace(voters=np.arange(len(self.voters)), box=self.box.take(self.voters))
 
-    def recast(self, entries: NDArray[np.int64], ballots: BallotBox) -> "Poll":
+    def recast(self, entries: NDArray[np.int64], ballots: SparseTargets) -> "NeighbourBatch":
         """The same poll, with `ballots` in place of those of `entries`."""
         # They are appended to a copy of the box. Picking a ballot out of it costs as much as
         # copying ten, so only a box much larger than the poll is cut down first.
@@ -49,7 +49,7 @@ class Poll(NamedTuple):
         starts, columns, values = poll.box
         voters = poll.voters.copy()
         voters[entries] = len(starts) - 1 + np.arange(len(entries))
-        box = BallotBox(
+        box = SparseTargets(
             np.concatenate([starts[:-1], starts[-1] + ballots.starts]),
             np.concatenate([columns, ballots.columns]),
             np.concatenate([values, ballots.values]),
@@ -63,11 +63,11 @@ class Tally(NamedTuple):
     means: NDArray[np.float64]
     """(queries, ks, columns) class shares, or predicted numbers. NaN where nobody voted."""
     winners: NDArray[np.int64]
-    """(queries, ks, class targets) the winning column, which is also its race's argmax."""
+    """(queries, ks, class targets) the winning column, which is also its output's argmax."""
 
 
 def tally(
-    poll: Poll, ks: NDArray[np.int64], weighting: Weighting, with_means: bool = True
+    poll: NeighbourBatch, ks: NDArray[np.int64], weighting: Weighting, with_means: bool = True
 ) -> Tally:
     """Count a whole poll at each of the ascending `ks`.
 
@@ -76,18 +76,18 @@ def tally(
     if callable(weighting.weights) and len(ks) > 1:
         each = [tally(poll, ks[j : j + 1], weighting, with_means) for j in range(len(ks))]
         return Tally(*(np.concatenate(parts, axis=1) for parts in zip(*each, strict=True)))
-    races, n = poll.races, len(poll.queries)
-    means = np.zeros((n if with_means else 0, len(ks), races.width))
-    winners = np.empty((n, len(ks), races.n_races), np.int64)
+    outputs, n = poll.outputs, len(poll.queries)
+    means = np.zeros((n if with_means else 0, len(ks), outputs.width))
+    winners = np.empty((n, len(ks), outputs.n_outputs), np.int64)
     counting.count(
         *_described(poll, ks[-1], weighting),
         poll.voters,
         *poll.box,
-        races.race_of,
-        races.sizes,
+        outputs.output_of,
+        outputs.sizes,
         ks,
-        np.zeros((counting.N_SUMS, races.width + 1)),
-        np.zeros((counting.N_LISTS, races.width + 1), np.int64),
+        np.zeros((counting.N_SUMS, outputs.width + 1)),
+        np.zeros((counting.N_LISTS, outputs.width + 1), np.int64),
         means,
         winners,
     )
@@ -95,17 +95,17 @@ def tally(
 
 
 def tallies(
-    poll: Poll, ks: NDArray[np.int64], weighting: Weighting, with_means: bool = True
+    poll: NeighbourBatch, ks: NDArray[np.int64], weighting: Weighting, with_means: bool = True
 ) -> Iterator[tuple[NDArray[np.int64], Tally]]:
     """Count a poll in parts of bounded size. Each comes with the numbers of its queries."""
-    columns = poll.races.width if with_means else poll.races.n_races
+    columns = poll.outputs.width if with_means else poll.outputs.n_outputs
     step = max(1, PART_CELLS // (len(ks) * columns))
     for start in range(0, len(poll.queries), step):
         part = poll if step >= len(poll.queries) else _part(poll, start, start + step)
         yield part.queries, tally(part, ks, weighting, with_means)
 
 
-def row_votes(poll: Poll, k: int, weighting: Weighting) -> NDArray[np.float64]:
+def row_votes(poll: NeighbourBatch, k: int, weighting: Weighting) -> NDArray[np.float64]:
     """(entries,) what `tally` multiplies the ballot of each of the entry's rows by."""
     votes = np.zeros(len(poll.distances))
     counting.apportion(*_described(poll, k, weighting), k, votes)
@@ -129,7 +129,7 @@ def nudge(probabilities: NDArray[np.float64], *preferences: NDArray) -> None:
 
 
 def _described(
-    poll: Poll, k: int, weighting: Weighting
+    poll: NeighbourBatch, k: int, weighting: Weighting
 ) -> tuple[NDArray, NDArray, NDArray, NDArray, NDArray, bool, bool]:
     """The arguments with which both kernels start."""
     filled = np.zeros(len(poll.copies) + 1, np.int64)
@@ -139,7 +139,7 @@ def _described(
     return poll.starts, poll.distances, filled, strengths, poll.beyond, fair, tapered
 
 
-def _part(poll: Poll, start: int, stop: int) -> Poll:
+def _part(poll: NeighbourBatch, start: int, stop: int) -> NeighbourBatch:
     starts = poll.starts[start : stop + 1]
     entries = slice(starts[0], starts[-1])
     return poll._replace(
