@@ -15,6 +15,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from nearkin import __version__
 from nearkin.cli.console import notice
+from nearkin.errors import command_line
 
 COMMANDS = {
     "demo": "See it work on a made-up table.",
@@ -51,7 +52,7 @@ def _app() -> App:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     try:
-        with warnings.catch_warnings():
+        with command_line(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notice(message)
             _app()(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
