@@ -61,7 +61,7 @@ class Reading:
     def typed(self, cells: tuple[str, ...], names: list[str], encoder: "TableEncoder") -> "Table":
         """The row of --set, whose numbers and dates are read as a file's would be."""
         from nearkin.model.query_row import typed_row
-        from nearkin.tables.columns import Style
+        from nearkin.tables.cells import Style
 
         return typed_row(pairs("--set", cells), names, encoder, Style(self.decimal, self.day_first))
 

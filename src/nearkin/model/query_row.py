@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.errors import InputError
 from nearkin.tables import Table, TableEncoder, as_table, find_column
-from nearkin.tables.columns import Style
+from nearkin.tables.cells import Style
 from nearkin.tables.names import listed
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from nearkin.errors import InputError
 from nearkin.tables import Target
-from nearkin.tables.columns import cell_text
+from nearkin.tables.cells import cell_text
 from nearkin.tables.names import listed
 from nearkin.tables.spellings import find_levels
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.tables.columns import Levels, Typed
+from nearkin.tables.cells import Levels, Typed
 from nearkin.tables.numbers import is_missing
 from nearkin.tables.table import Table
 

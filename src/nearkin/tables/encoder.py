@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.errors import InputError
-from nearkin.tables.columns import cell_text
+from nearkin.tables.cells import cell_text
 from nearkin.tables.frames import as_table
 from nearkin.tables.limits import MAX_COLUMNS
 from nearkin.tables.names import ColumnSpec, as_list, as_specs, listed, no_such_column, quoted

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from nearkin.errors import InputError
-from nearkin.tables.columns import Coded, Column, Strings, Typed
+from nearkin.tables.cells import Coded, Column, Strings, Typed
 from nearkin.tables.names import distinct_names, positional_names
 from nearkin.tables.table import Table
 

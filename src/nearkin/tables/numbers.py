@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from nearkin.tables.columns import Column, Typed
+from nearkin.tables.cells import Column, Typed
 
 if TYPE_CHECKING:
     from nearkin.tables.table import Table

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.tables.columns import Column, Typed
+from nearkin.tables.cells import Column, Typed
 from nearkin.tables.dates import Dates, parse_date, read_dates
 from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.numbers import Numbers, is_missing, read_numbers

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.errors import InputError
-from nearkin.tables.columns import Coded, Typed
+from nearkin.tables.cells import Coded, Typed
 from nearkin.tables.dates import date_text, read_dates
 from nearkin.tables.names import quoted
 from nearkin.tables.numbers import is_missing, parse_number, read_numbers

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from nearkin.tables.columns import Levels
+from nearkin.tables.cells import Levels
 from nearkin.tables.numbers import is_missing, parse_number
 
 TRUTH = dict.fromkeys(["true", "yes", "t", "y"], 1) | dict.fromkeys(["false", "no", "f", "n"], 0)

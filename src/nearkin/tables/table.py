@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.errors import InputError
-from nearkin.tables.columns import Coded, Column, Levels, Style, Typed
+from nearkin.tables.cells import Coded, Column, Levels, Style, Typed
 from nearkin.tables.names import ColumnSpec, counted, find_column, positional_names, quoted, respelt
 from nearkin.tables.numbers import read_numbers
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.errors import InputError
-from nearkin.tables.columns import Coded, Levels, Typed, cell_text
+from nearkin.tables.cells import Coded, Levels, Typed, cell_text
 from nearkin.tables.dates import read_dates
 from nearkin.tables.limits import MAX_CLASSES
 from nearkin.tables.names import ColumnSpec, counted, listed, quoted

@@ -12,7 +12,7 @@ import polars as pl
 from nearkin.errors import InputError
 from nearkin.search import threads
 from nearkin.tables import Table, as_table
-from nearkin.tables.columns import Style
+from nearkin.tables.cells import Style
 from nearkin.tables.io.sources import errors_of, library_errors
 from nearkin.tables.limits import MAX_CELLS, MAX_COLUMNS, check_limit
 from nearkin.tables.names import counted, distinct_names, listed, quoted

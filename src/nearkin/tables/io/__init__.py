@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from nearkin.errors import InputError
-from nearkin.tables.columns import Column
+from nearkin.tables.cells import Column
 from nearkin.tables.io.arff import is_arff, read_arff
 from nearkin.tables.io.arrays import read_npy, read_parquet
 from nearkin.tables.io.delimited import read_delimited

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nearkin.errors import InputError
-from nearkin.tables.columns import Style
+from nearkin.tables.cells import Style
 from nearkin.tables.io.dialects import Dialect
 from nearkin.tables.io.layout import Layout
 from nearkin.tables.io.sources import open_text

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.errors import InputError
-from nearkin.tables.columns import Style
+from nearkin.tables.cells import Style
 from nearkin.tables.frames import as_table
 from nearkin.tables.io.sources import library_errors
 from nearkin.tables.limits import MAX_CELLS, MAX_COLUMNS, check_limit

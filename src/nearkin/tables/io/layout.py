@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from nearkin.tables.columns import Style
+from nearkin.tables.cells import Style
 from nearkin.tables.dates import parse_date
 from nearkin.tables.limits import MAX_COLUMNS, check_limit
 from nearkin.tables.names import distinct_names, loose_name, positional_names, quoted

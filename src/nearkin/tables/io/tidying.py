@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.errors import InputError
-from nearkin.tables.columns import Strings, Style
+from nearkin.tables.cells import Strings, Style
 from nearkin.tables.io.layout import Layout, Record, is_value, probed_columns, skipped
 from nearkin.tables.names import counted
 from nearkin.tables.numbers import is_missing, read_numbers
