@@ -64,7 +64,7 @@ def test_uneven_blobs_are_counted(k):
 
 
 def test_the_sum_of_squares_falls_even_when_the_starts_are_poor(monkeypatch):
-    monkeypatch.setattr(kmeans, "TRIAL_ROWS", 30)
+    monkeypatch.setattr(kmeans, "SEEDING_ROWS", 30)
     monkeypatch.setattr(kmeans, "STARTS", 1)
     X = np.random.default_rng(0).standard_cauchy((400, 3))
     assert (np.diff(choose_n_clusters(X, range(1, 21)).inertias) < 0).all()
@@ -84,7 +84,7 @@ def test_neither_the_threads_nor_the_range_change_a_clustering():
 def test_a_large_table_is_sampled_and_keeps_its_small_cluster(monkeypatch, seed):
     monkeypatch.setattr(sweep, "EXACT_ROWS", 1000)
     monkeypatch.setattr(sweep, "SAMPLE_SIZE", 100)
-    monkeypatch.setattr(kmeans, "TRIAL_ROWS", 100)
+    monkeypatch.setattr(kmeans, "SEEDING_ROWS", 100)
     X = np.append(np.random.default_rng(0).random(1995), [50] * 5)[:, None]
     found = choose_n_clusters(X, random_state=seed)
     assert found.sampled

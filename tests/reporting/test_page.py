@@ -10,7 +10,8 @@ import pytest
 import nearkin
 from nearkin import TableModel, report, summarise
 from nearkin.demos import dogs
-from nearkin.reporting import palette, projection
+from nearkin.model import projection
+from nearkin.reporting import palette
 from nearkin.reporting.text import percent
 
 DOGS = dogs().rows

@@ -8,18 +8,18 @@ from nearkin.demos import dogs
 
 KS = [1, 2, 3, 4, 6, 11, 30]
 VOTE = """([X, y, nClasses, places, ks, rules]) => {
-  const voters = new LabelledIndex(X.map((row) => row[0]), X.map((row) => row[1]), y, nClasses);
+  const index = new LabelledIndex(X.map((row) => row[0]), X.map((row) => row[1]), y, nClasses);
   return ks.map((k) => places.map((place) => {
-    const vote = voters.vote(voters.search(...place, ks.at(-1)), { ...rules, k });
+    const vote = index.vote(index.search(...place, ks.at(-1)), { ...rules, k });
     const shares = Array(nClasses).fill(0);
-    const probabilities = nClasses && voters.probabilities(vote, rules);
+    const probabilities = nClasses && index.probabilities(vote, rules);
     vote.classes?.forEach((label, i) => (shares[label] = probabilities[i]));
     return [vote.value, ...shares];
   }));
 }"""
 LOSSES = """([X, y, nClasses, groups, most, rules]) => {
-  const voters = new LabelledIndex(X.map((row) => row[0]), X.map((row) => row[1]), y, nClasses);
-  const lossOf = voters.examiner(groups, most, rules.balanced);
+  const index = new LabelledIndex(X.map((row) => row[0]), X.map((row) => row[1]), y, nClasses);
+  const lossOf = index.scorer(groups, most, rules.balanced);
   return Array.from({ length: most }, (_, i) => lossOf({ ...rules, k: i + 1 }));
 }"""
 

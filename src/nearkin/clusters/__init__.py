@@ -4,9 +4,9 @@ This k counts clusters. It is not the k of kNN.
 
 The one idea is that a distance is measured once: it serves both of its rows, under every count.
 
-    kmeans    a clustering for each count     sums        distances, summed by cluster
-    picking   reading the two curves          silhouette  exact, or on a sample of rows
-    sweep     `choose_n_clusters`
+    kmeans     a clustering for each count    sums        distances, summed by cluster
+    selection  reading the two curves         silhouette  exact, or on a sample of rows
+    sweep      `choose_n_clusters`            pictures    coordinates for plots and pages
 """
 
 from nearkin.clusters.silhouette import silhouette_samples, silhouette_score

@@ -19,7 +19,7 @@ from nearkin.search import threads
 
 STARTS = 4
 # The starts compete on this many rows, and only the winner goes on to all of them.
-TRIAL_ROWS = 4_000
+SEEDING_ROWS = 4_000
 _PIECE_CELLS = 2**16  # Differences are taken in pieces that stay in the cache.
 
 
@@ -35,13 +35,13 @@ class Clustering(NamedTuple):
 
 def clusterings(X: np.ndarray, most: int, seed: int) -> list[Clustering]:
     """Cluster centred rows into 1 to `most` clusters, or until each is one distinct row."""
-    trial = X
-    if len(X) > TRIAL_ROWS:
-        trial = X[np.random.default_rng(seed).choice(len(X), TRIAL_ROWS, replace=False)]
+    sample = X
+    if len(X) > SEEDING_ROWS:
+        sample = X[np.random.default_rng(seed).choice(len(X), SEEDING_ROWS, replace=False)]
 
     def afresh(k: int) -> Clustering:
-        fitted = _fit(trial, k, n_init=STARTS, random_state=seed)
-        if trial is not X:
+        fitted = _fit(sample, k, n_init=STARTS, random_state=seed)
+        if sample is not X:
             fitted = _fit(X, k, init=fitted.cluster_centers_)
         return _clustering(X, fitted.labels_)
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.utils import check_array, check_random_state, column_or_1d
 
-from nearkin.clusters.sums import Panels, square_cost, sums_between
+from nearkin.clusters.sums import Layout, square_cost, sums_between
 from nearkin.errors import InputError
 from nearkin.search import Metric, progress, threads
 from nearkin.search.distance import PANEL, Norm
@@ -53,6 +53,12 @@ def silhouette_samples(
         on dense rows are measured here; the others are passed on to scikit-learn.
     **kwds
         The metric's `p` and feature weights `w`, and `n_jobs`.
+
+    Examples
+    --------
+    >>> from nearkin import silhouette_samples
+    >>> silhouette_samples([[0], [2], [10]], ["a", "a", "b"]).tolist()
+    [0.8, 0.75, 0.0]
     """
     if _is_foreign(X, metric):
         return metrics.silhouette_samples(X, labels, metric=metric, **kwds)
@@ -70,8 +76,21 @@ def silhouette_score(
 ) -> float:
     """The mean of `silhouette_samples`.
 
-    With `sample_size`, about that many rows are scored, each against all the rows. They are drawn
-    from every cluster by `random_state`, and each cluster counts by its true size.
+    Parameters
+    ----------
+    X, labels, metric, **kwds
+        As for `silhouette_samples`.
+    sample_size : int, optional
+        Score about this many rows, each against all the rows. They are drawn from every cluster,
+        and each cluster counts by its true size.
+    random_state : int or RandomState, optional
+        Seeds that sample.
+
+    Examples
+    --------
+    >>> from nearkin import silhouette_score
+    >>> round(silhouette_score([[0], [2], [10]], ["a", "a", "b"]), 3)
+    0.517
     """
     if _is_foreign(X, metric):
         return metrics.silhouette_score(
@@ -181,7 +200,7 @@ class _Job:
             self._scored = slice(self._all.stop, len(order) // PANEL)
         slots = np.ascontiguousarray(np.where(order[:, None] < 0, len(self._sizes), slots[order]))
         self._order, self._norm = order, norm
-        self._panels = Panels.of(np.ascontiguousarray(X[order], np.float64), slots, norm)
+        self._panels = Layout.of(np.ascontiguousarray(X[order], np.float64), slots, norm)
 
     def run(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield some rows, and their silhouettes as (clusterings, rows), until all are scored."""

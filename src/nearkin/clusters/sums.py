@@ -49,8 +49,8 @@ STRIP = PANEL if AVX512 else 8
 _EVERY_LANE = (1 << PANEL) - 1
 
 
-class Panels(NamedTuple):
-    """Rows in panels, and the clusters that they are in."""
+class Layout(NamedTuple):
+    """The rows, cut into panels, and the clusters that they are in."""
 
     rows: Rows  # as given, in float64
     values: np.ndarray  # (panels, columns, PANEL); where p is 2, centred and weighted
@@ -59,7 +59,7 @@ class Panels(NamedTuple):
     ends: np.ndarray  # (rows,) whether the row is the last of its run or its panel
 
     @classmethod
-    def of(cls, values: np.ndarray, slots: np.ndarray, norm: Norm) -> "Panels":
+    def of(cls, values: np.ndarray, slots: np.ndarray, norm: Norm) -> "Layout":
         """Lay out float64 rows, of which there are a multiple of PANEL."""
         rows = measurable(values, norm)
         if norm.cosine:
@@ -83,7 +83,7 @@ def square_cost(norm: Norm) -> float:
 
 
 def sums_between(
-    panels: Panels, norm: Norm, these: slice, those: slice, n_slots: int, *, both: bool = False
+    panels: Layout, norm: Norm, these: slice, those: slice, n_slots: int, *, both: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sum the distances from each row of `these` panels to the rows of `those`, by slot.
 
@@ -103,7 +103,7 @@ def sums_between(
 
 @kernel
 def _add_squares(
-    panels: Panels,
+    panels: Layout,
     norm: Norm,
     first: int,
     start: int,
@@ -125,7 +125,7 @@ def _add_squares(
 
 
 @inline
-def _measure(panels: Panels, norm: Norm, this: int, that: int, square: np.ndarray) -> None:
+def _measure(panels: Layout, norm: Norm, this: int, that: int, square: np.ndarray) -> None:
     """Fill `square[i, j]` with the distance from row i of `that` panel to row j of `this`."""
     if norm.p == 2:
         _products(panels.values, this, that, square)
@@ -174,7 +174,7 @@ def _products(values: np.ndarray, this: int, that: int, square: np.ndarray) -> N
 
 
 @inline
-def _tally(panels: Panels, panel: int, square: np.ndarray, sums: np.ndarray, place: int) -> None:
+def _tally(panels: Layout, panel: int, square: np.ndarray, sums: np.ndarray, place: int) -> None:
     """Add the square's rows, which are those of `panel`, to their slots in `sums[place]`."""
     n_clusterings, run = panels.slots.shape[1], splat(0.0, PANEL)
     for i in range(PANEL):

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from nearkin import blas
 from nearkin.clusters.kmeans import clusterings
-from nearkin.clusters.picking import narrowest_gap, pick, sharpness_of
+from nearkin.clusters.selection import narrowest_gap, select, sharpness_of
 from nearkin.clusters.silhouette import checked_rows, silhouettes
 from nearkin.errors import InputError
 from nearkin.search import Metric, threads
@@ -60,6 +60,12 @@ class ClusterSweep:
     labels_for, centres_for, silhouettes_for : dict
         For each count: every row's cluster, numbered from 0 for the largest; the clusters' means;
         and every row's silhouette (NaN outside the sample; none for a count of 1).
+
+    Examples
+    --------
+    >>> from nearkin import choose_n_clusters
+    >>> choose_n_clusters([[0], [1], [2], [50], [51]], ks=[2, 3]).labels_for[2].tolist()
+    [0, 0, 0, 1, 1]
     """
 
     k: int | None
@@ -112,6 +118,14 @@ def choose_n_clusters(
         Seeds k-means and the sample. None is seed 0, so that the same rows give the same answer.
     n_jobs : int, optional
         The number of threads, by default all. It does not change the answer.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from nearkin import choose_n_clusters
+    >>> sweep = choose_n_clusters(make_blobs(300, centers=4, random_state=10)[0])
+    >>> sweep.k, sweep.centres.shape
+    (4, (4, 2))
     """
     X, counts = checked_rows(X), _checked_counts(ks)
     norm = Metric().norm(X.shape[1])
@@ -139,7 +153,7 @@ def choose_n_clusters(
     means, errors = np.array([scored[k][1:] if k > 1 else [np.nan] * 2 for k in counts]).T
     gaps[2 * (at + 1) > len(X)] = np.nan  # Single rows are always apart, and are not groups.
     return ClusterSweep(
-        *pick(at + 1, sharpness, means, gaps),
+        *select(at + 1, sharpness, means, gaps),
         ks=at + 1,
         inertias=inertias[at],
         sharpness=sharpness,

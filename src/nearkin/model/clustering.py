@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.clusters import choose_n_clusters
 from nearkin.clusters.sweep import LARGEST_K, USUAL_KS, TooFewRowsError
-from nearkin.errors import InputError
+from nearkin.errors import InputError, option
 from nearkin.model.similar import without_target
 from nearkin.tables import Table
 from nearkin.tables.plans import ColumnPlan
@@ -36,9 +36,11 @@ class TableClusters:
         seed: int = 0,
         **columns: Any,
     ) -> None:
-        for flag, count, least in ("--k", k, 1), ("--max-k", max_k, 2):
+        for name, count, least in ("k", k, 1), ("max_k", max_k, 2):
             if count is not None and not least <= count <= LARGEST_K:
-                raise InputError(f"{flag} must be from {least} to {LARGEST_K}, not {count}.")
+                raise InputError(
+                    f"{option(name)} must be from {least} to {LARGEST_K}, not {count}."
+                )
         self.table, self.asked = table, k
         self._features, self.encoder = without_target(table, **columns)
         self.X = self.encoder.fit_transform(self._features)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearkin.clusters import ClusterSweep
+from nearkin.clusters.pictures import blades, scatter
 from nearkin.errors import InputError
-from nearkin.plot.style import ACCENT, MUTED, axes, key, mark, marker
+from nearkin.plot.style import ACCENT, MUTED, axes, mark, scatter_by_class
 from nearkin.reporting import palette
-from nearkin.reporting.cluster_pictures import blades, scatter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,9 +53,8 @@ def clusters(
         raise InputError(f"X has shape {values.shape}, but the rows that were swept had {swept}.")
     names = getattr(X, "columns", [f"column {at + 1}" for at in range(swept[1])])
     rows, places, titles = scatter(sweep, values, list(names))
-    ax, labels = axes(ax, *titles), sweep.labels_for[k][rows]
-    drawn = [ax.scatter(*places[labels == at].T, **marker(at, 18)) for at in range(k)]
-    return key(ax, "cluster", drawn, range(k))
+    labels = sweep.labels_for[k][rows]
+    return scatter_by_class(axes(ax, *titles), places, labels, range(k), "cluster", 18)
 
 
 def _curve(ax: "Axes", ks: np.ndarray, values: np.ndarray, pick: int | None, name: str) -> "Axes":

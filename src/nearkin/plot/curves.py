@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 
 from nearkin.errors import InputError
 from nearkin.model.table_model import TableModel
-from nearkin.plot.plane import voter_of
+from nearkin.plot.plane import estimator_of
 from nearkin.plot.style import ACCENT, MUTED, WARM, axes, mark
 from nearkin.reporting.facts import Curve
 from nearkin.reporting.summary import as_loss, summarise
@@ -30,11 +30,18 @@ def k_curve(model: Any, test: Any = None, *, ax: "Axes | None" = None) -> "Axes"
     test : path, Table or data frame, optional
         For a `TableModel`: further rows with a target, whose curve is added.
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearkin import KNeighborsClassifier, plot
+    >>> plot.k_curve(KNeighborsClassifier().fit(*load_iris(return_X_y=True))).get_ylabel()
+    'error'
     """
-    voter = voter_of(model)
+    estimator = estimator_of(model)
     if test is not None and not isinstance(model, TableModel):
         raise InputError("test goes with a TableModel. For an estimator, see its score_ks.")
-    curve = summarise(model, test)["curve"] if isinstance(model, TableModel) else _curve(voter)
+    curve = summarise(model, test)["curve"] if isinstance(model, TableModel) else _curve(estimator)
     ks, ax = curve["ks"], axes(ax, "k", curve["loss"])
     ax.plot(ks, curve["left_out"], ".-", color=ACCENT, label="held-out rows")
     if curve["test"]:
@@ -46,35 +53,34 @@ def k_curve(model: Any, test: Any = None, *, ax: "Axes | None" = None) -> "Axes"
         ax.xaxis.set_major_formatter("{x:,.0f}")
     else:
         ax.locator_params(axis="x", integer=True)
-    return mark(ax, voter.n_neighbors_, f"k = {voter.n_neighbors_}")
+    return mark(ax, estimator.n_neighbors_, f"k = {estimator.n_neighbors_}")
 
 
 def posterior(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     """How probable each k is under a Bayesian model, with its 95% credible range."""
-    voter = voter_of(model)
-    if not hasattr(voter, "k_posterior_"):
+    estimator = estimator_of(model)
+    if not hasattr(estimator, "k_posterior_"):
         raise InputError(
             "Only a Bayesian model has a posterior: fit BayesianKNeighborsClassifier, or "
-            "TableModel with model='bayes'."
+            'TableModel with model="bayes".'
         )
-    ks, (low, high) = voter.ks_, voter.credible_range()
+    ks, (low, high) = estimator.ks_, estimator.credible_range()
     ax, within = axes(ax, "k", "probability"), (low <= ks) & (ks <= high)
-    ax.bar(ks[within], voter.k_posterior_[within], color=ACCENT)
-    ax.bar(ks[~within], voter.k_posterior_[~within], color=MUTED)
+    ax.bar(ks, estimator.k_posterior_, color=np.where(within, ACCENT, MUTED))
     ax.set_xlim(ks[0] - 1, min(ks[-1], max(20, 1.5 * high)) + 1)
     ax.locator_params(axis="x", integer=True)
     ax.set_title(f"95% credible range: {low} to {high}")
     return ax
 
 
-def _curve(voter: Any) -> Curve:
-    usual = "accuracy" if is_classifier(voter) else "neg_mean_squared_error"
-    if hasattr(voter, "k_curve_"):
-        (ks, losses), (loss, _) = voter.k_curve_, as_loss(voter.scoring_, [])
-    elif hasattr(voter, "choice_"):
-        ks, (loss, losses) = voter.choice_.ks, as_loss(voter.choice_.scoring, voter.choice_.scores)
+def _curve(estimator: Any) -> Curve:
+    usual = "accuracy" if is_classifier(estimator) else "neg_mean_squared_error"
+    if hasattr(estimator, "k_curve_"):
+        (ks, losses), (loss, _) = estimator.k_curve_, as_loss(estimator.scoring_, [])
+    elif choice := getattr(estimator, "choice_", None):
+        ks, (loss, losses) = choice.ks, as_loss(choice.scoring, choice.scores)
     else:
-        y = voter.training_targets()
-        ks = np.arange(1, min(max(FIRST_KS, 2 * voter.n_neighbors_), len(y) - 1) + 1)
-        loss, losses = as_loss(usual, voter.score_ks(None, y, ks, scoring=usual))
+        y = estimator.training_targets()
+        ks = np.arange(1, min(max(FIRST_KS, 2 * estimator.n_neighbors_), len(y) - 1) + 1)
+        loss, losses = as_loss(usual, estimator.score_ks(None, y, ks, scoring=usual))
     return {"loss": loss, "ks": list(ks), "left_out": list(losses), "test": None}

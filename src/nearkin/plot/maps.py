@@ -4,15 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.inspection import DecisionBoundaryDisplay
 
 from nearkin.errors import InputError
 from nearkin.estimators import NearestNeighbors
+from nearkin.model.projection import sample
 from nearkin.model.targets import class_place
-from nearkin.plot.plane import Columns, Plane, Query, ask
-from nearkin.plot.style import axes, key, literal, marker
+from nearkin.plot.plane import Columns, Plane, Query, query_of
+from nearkin.plot.style import axes, literal, scatter_by_class
 from nearkin.reporting import palette
-from nearkin.reporting.projection import sample
 from nearkin.reporting.text import figure
 from nearkin.tables.names import counted
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 SQUARES = 240  # along each side
 TINT = 0.3  # of a region's colour, so that its points stand out
-_MESH: dict[str, Any] = {"zorder": -1, "rasterized": True}
 
 
 def decision_map(
@@ -40,13 +38,19 @@ def decision_map(
     columns : two names, or two positions from 1, optional
         By default the two that predict best together, or for a `TableModel` those of its page.
     ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from nearkin import KNeighborsClassifier, plot
+    >>> plot.decision_map(KNeighborsClassifier(7).fit(*make_moons(random_state=0))).get_title()
+    'k = 7'
     """
     plane, ax = _start_map(Plane.of(model, X, y, columns), ax)
     grid = _grid(ax)
-    said = plane.predict(grid.reshape(-1, 2)).reshape(grid.shape[:2])
+    said = plane.predict(grid)
     if plane.classes is None:
-        low, high = _range(plane)
-        ax.pcolormesh(*_sides(grid), said, vmin=low, vmax=high, alpha=0.65, **_MESH)
+        _mesh(ax, grid, said, clim=_range(plane), alpha=0.65)
     else:
         _regions(ax, grid, said, len(plane.classes), TINT)
     return _points(ax, plane)
@@ -63,7 +67,12 @@ def probability_map(
 ) -> "Axes":
     """The map of `decision_map`, paler where the model is less sure.
 
-    With a `label`, it is instead the probability of that one class.
+    Parameters
+    ----------
+    label : optional
+        Draw the probability of this one class instead.
+    model, X, y, columns, ax
+        As for `decision_map`.
     """
     plane = Plane.of(model, X, y, columns)
     if plane.classes is None:
@@ -73,15 +82,14 @@ def probability_map(
     plane, ax = _start_map(plane, ax)
     grid = _grid(ax)
     # In strips, so that many classes take little memory.
-    places = np.array_split(grid.reshape(-1, 2), 12)
-    strips = (plane.voter.predict_proba(plane.encode(strip)) for strip in places)
+    strips = map(plane.estimator.predict_proba, map(plane.encode, np.array_split(grid, 12)))
     if place is None:
         said, sure = np.hstack([[p.argmax(axis=1), p.max(axis=1)] for p in strips])
-        strength = ((sure * n_classes - 1) / (n_classes - 1)).clip(0, 1).reshape(grid.shape[:2])
-        _regions(ax, grid, said.reshape(strength.shape), n_classes, 0.03 + 1.5 * TINT * strength)
+        strength = ((sure * n_classes - 1) / (n_classes - 1)).clip(0, 1).reshape(SQUARES, -1)
+        _regions(ax, grid, said, n_classes, 0.03 + 1.5 * TINT * strength)
     else:
-        own = np.hstack([p[:, place].copy() for p in strips]).reshape(grid.shape[:2])
-        mesh = ax.pcolormesh(*_sides(grid), own, cmap="Greys", vmin=0, vmax=1.6, **_MESH)
+        own = np.hstack([p[:, place].copy() for p in strips])
+        mesh = _mesh(ax, grid, own, cmap="Greys", clim=(0, 1.6))
         title = f"probability of {literal(classes[place])}"
         bar = ax.figure.colorbar(mesh, ax=ax, label=title, location="bottom", aspect=40)
         bar.ax.set_xlim(0, 1)  # The darkest greys would hide the points.
@@ -110,22 +118,21 @@ def neighbours(
         As for `decision_map`.
     """
     plane = Plane.of(model, X, y, columns, may_blend=False)
-    query, ax = ask(model, plane, point, X), _frame(plane, ax)
+    query, ax = query_of(model, plane, point, X), _frame(plane, ax)
     from matplotlib.collections import LineCollection
 
     ends = plane.points[query.rows]
-    shown = np.vstack([query.place, ends, np.transpose([ax.get_xlim(), ax.get_ylim()])])
-    ax.set(xlim=(shown[:, 0].min(), shown[:, 0].max()), ylim=(shown[:, 1].min(), shown[:, 1].max()))
+    x, y = np.vstack([query.place, ends, np.transpose([ax.get_xlim(), ax.get_ylim()])]).T
+    ax.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
     widths = 1.2 * np.sqrt(query.shares / query.shares.max())
     spokes = [(query.place, end) for end in ends]
     ax.add_collection(LineCollection(spokes, linewidths=widths, colors="0.15", zorder=0.5))
-    if plane.is_model and hasattr(plane.voter, "effective_metric_"):
+    if plane.is_model and hasattr(plane.estimator, "effective_metric_"):
         _circle(ax, plane, query)
     said = figure(query.prediction) if plane.classes is None else literal(query.prediction)
     title = f"{counted(len(ends), 'neighbour')}: {said}"
     ax.set_title(title + ("" if plane.is_model else "\nfound by all the columns, drawn on two"))
-    x, y = query.place
-    ax.scatter(x, y, marker="X", s=90, color="black", edgecolors="white", zorder=3)
+    ax.scatter(x[0], y[0], marker="X", s=90, color="black", edgecolors="white", zorder=3)
     return _points(ax, plane, query.rows)
 
 
@@ -143,33 +150,31 @@ def _frame(plane: Plane, ax: "Axes | None") -> "Axes":
 def _start_map(plane: Plane, ax: "Axes | None") -> tuple[Plane, "Axes"]:
     ax = _frame(plane, ax)
     aside = "" if plane.is_model else ": a two-column model, not the fitted one"
-    plane = plane if plane.is_model else plane.stand_in()
-    ax.set_title(f"k = {plane.voter.n_neighbors_}{aside}")
+    plane = plane if plane.is_model else plane.surrogate()
+    ax.set_title(f"k = {plane.estimator.n_neighbors_}{aside}")
     return plane, ax
 
 
 def _grid(ax: "Axes") -> NDArray[np.float64]:
-    """(SQUARES, SQUARES, 2) places that cover the axes."""
+    """(SQUARES², 2) places that cover the axes."""
     sides = (np.linspace(*limits, SQUARES) for limits in (ax.get_xlim(), ax.get_ylim()))
-    return np.dstack(np.meshgrid(*sides))
+    return np.dstack(np.meshgrid(*sides)).reshape(-1, 2)
+
+
+def _mesh(ax: "Axes", grid: NDArray, values: NDArray, **look: Any) -> Any:
+    values = values.reshape(SQUARES, SQUARES)
+    return ax.pcolormesh(*_sides(grid), values, zorder=-1, rasterized=True, **look)
 
 
 def _sides(grid: NDArray) -> NDArray[np.float64]:
-    return np.moveaxis(grid, 2, 0)
+    return grid.T.reshape(2, SQUARES, SQUARES)
 
 
 def _regions(ax: "Axes", grid: NDArray, said: NDArray, n_classes: int, alpha: Any) -> None:
     from matplotlib.colors import ListedColormap
 
-    colours = [palette.colour(place) for place in range(n_classes)]
-    look = {"alpha": alpha, "vmin": 0, "vmax": n_classes - 1, **_MESH}
-    if n_classes == 2:
-        look["cmap"] = ListedColormap(colours)
-    x, y = _sides(grid)
-    display = DecisionBoundaryDisplay(
-        xx0=x, xx1=y, n_classes=n_classes, response=said, multiclass_colors=colours
-    )
-    display.plot("pcolormesh", ax, **look)
+    colours = ListedColormap([palette.colour(place) for place in range(n_classes)])
+    _mesh(ax, grid, said, cmap=colours, clim=(0, n_classes - 1), alpha=alpha)
 
 
 def _range(plane: Plane) -> NDArray[np.float64]:
@@ -177,33 +182,24 @@ def _range(plane: Plane) -> NDArray[np.float64]:
     return np.quantile(plane.y, [0.02, 0.98])
 
 
-def _points(ax: "Axes", plane: Plane, voters: NDArray | None = None) -> "Axes":
+def _points(ax: "Axes", plane: Plane, neighbour_rows: NDArray | None = None) -> "Axes":
     rows = sample(plane.y, plane.classes is not None)
     size = np.clip(8000 / len(rows), 10, 26)
-    if voters is not None:
-        rows = np.union1d(rows, voters)
+    if neighbour_rows is not None:
+        rows = np.union1d(rows, neighbour_rows)
     points, y = plane.points[rows], plane.y[rows]
     if plane.classes is None:
-        low, high = _range(plane)
-        edge: dict[str, Any] = {"edgecolors": "0.2", "linewidths": 0.3}
-        dots = ax.scatter(points[:, 0], points[:, 1], s=size, c=y, vmin=low, vmax=high, **edge)
+        dots = ax.scatter(points[:, 0], points[:, 1], size, y, clim=_range(plane), ec="0.2", lw=0.3)
         ax.figure.colorbar(dots, ax=ax, label=literal(plane.target))
         return ax
-    drawn = {
-        place: ax.scatter(*points[y == place].T, **marker(place, size))
-        for place in np.unique(y).tolist()
-    }
-    labels = [plane.classes[place] for place in drawn]
-    return key(ax, plane.target, list(drawn.values()), labels)
+    return scatter_by_class(ax, points, y, plane.classes, plane.target, size)
 
 
 def _circle(ax: "Axes", plane: Plane, query: Query) -> None:
     """The places that are as far as the last neighbour: under Manhattan distance, a diamond."""
-    voter, grid = plane.voter, _grid(ax)
-    ruler = NearestNeighbors(
-        n_neighbors=1, metric=voter.effective_metric_, metric_params=voter.effective_metric_params_
-    )
+    metric, params = plane.estimator.effective_metric_, plane.estimator.effective_metric_params_
+    ruler, grid = NearestNeighbors(n_neighbors=1, metric=metric, metric_params=params), _grid(ax)
     ruler.fit(plane.encode(query.place[None]))
-    far = ruler.kneighbors(plane.encode(grid.reshape(-1, 2)))[0].reshape(grid.shape[:2])
+    far = ruler.kneighbors(plane.encode(grid))[0].reshape(SQUARES, SQUARES)
     if far.min() < (reach := query.distances.max()) < far.max():
         ax.contour(*_sides(grid), far, [reach], colors="0.15", linewidths=1)

@@ -1,4 +1,4 @@
-"""A model as seen on two columns: the model itself if it has no others, or else a stand-in."""
+"""A model as seen on two columns: the model itself if it has no others, or else a surrogate."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +12,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.errors import InputError
-from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.model import projection
+from nearkin.model.projection import Axis, Projection
 from nearkin.model.table_model import TableModel
-from nearkin.reporting import projection
-from nearkin.reporting.projection import Axis, Projection
 from nearkin.tables import Table, as_table
 from nearkin.tables.names import find_column, quoted
 
@@ -40,20 +39,20 @@ class Plane:
     """Each point's place in `classes`, or its number."""
     classes: NDArray | None
     target: str
-    voter: Any
+    estimator: Any
     """The estimator that answers for places on the plane."""
     encode: Callable[[NDArray], Any]
-    """From (n, 2) places to what `voter` takes."""
+    """From (n, 2) places to what `estimator` takes."""
     is_model: bool = True
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, columns: Columns, *, may_blend: bool = True) -> "Plane":
-        voter = voter_of(model)
+        estimator = estimator_of(model)
         if not isinstance(model, TableModel):
             return _of_estimator(model, *_training_set(model, X, y), columns)
         if X is not None or y is not None:
             raise InputError("A TableModel holds its training rows, so it takes no X or y.")
-        return _of_table_model(model, voter, columns, may_blend)
+        return _of_table_model(model, estimator, columns, may_blend)
 
     @property
     def points(self) -> NDArray[np.float64]:
@@ -61,30 +60,30 @@ class Plane:
 
     def predict(self, places: NDArray) -> NDArray:
         """In the form of `y`."""
-        said = self.voter.predict(self.encode(places))
-        return said if self.classes is None else self.voter.classes_.searchsorted(said)
+        said = self.estimator.predict(self.encode(places))
+        return said if self.classes is None else self.estimator.classes_.searchsorted(said)
 
-    def stand_in(self) -> "Plane":
+    def surrogate(self) -> "Plane":
         """A plain vote on the two axes alone, at the model's k."""
-        kind = KNeighborsRegressor if self.classes is None else KNeighborsClassifier
+        k = min(self.estimator.n_neighbors_, len(self.y))
         spreads = [self.across.spread, self.up.spread]
-        voter = kind(min(self.voter.n_neighbors_, len(self.y))).fit(self.points / spreads, self.y)
-        return replace(self, voter=voter, encode=lambda places: places / spreads)
+        knn = projection.surrogate(self.across, self.up, self.y, self.classes is not None, k)
+        return replace(self, estimator=knn, encode=lambda places: places / spreads)
 
 
-def voter_of(model: Any) -> Any:
+def estimator_of(model: Any) -> Any:
     """The fitted estimator of a `TableModel`, the last step of a pipeline, or the model itself."""
     if isinstance(model, TableModel):
         return model.estimator_
-    voter = model[-1] if isinstance(model, Pipeline) else model
-    if not hasattr(voter, "neighbor_shares"):
-        kind = f"{type(voter).__module__.partition('.')[0]}'s {type(voter).__name__}"
+    estimator = model[-1] if isinstance(model, Pipeline) else model
+    if not hasattr(estimator, "neighbor_shares"):
+        kind = f"{type(estimator).__module__.partition('.')[0]}'s {type(estimator).__name__}"
         raise InputError(f"This draws a TableModel or a nearkin kNN predictor, not {kind}.")
-    check_is_fitted(voter)
-    return voter
+    check_is_fitted(estimator)
+    return estimator
 
 
-def ask(model: Any, plane: Plane, point: Any, X: Any) -> Query:
+def query_of(model: Any, plane: Plane, point: Any, X: Any) -> Query:
     """Put a row, given by column name or in the columns' order, to the model itself."""
     names = plane.across.name, plane.up.name
     if isinstance(model, TableModel):
@@ -96,14 +95,14 @@ def ask(model: Any, plane: Plane, point: Any, X: Any) -> Query:
         known = as_table(X).names
         table = _one_row(point, known).matched(known)
         row = _like(X, [table[name] for name in known])
-        vote = voter_of(model).neighbor_shares(_transformed(model, row))
+        vote = estimator_of(model).neighbor_shares(_transformed(model, row))
         place, prediction = [table[name][0] for name in names], model.predict(row)[0]
     if np.isnan(place).any():
         raise InputError(f"The point needs a value of {' and of '.join(map(quoted, names))}.")
     return Query(np.array(place, float), vote.rows, vote.distances, vote.shares, prediction)
 
 
-def _of_table_model(model: TableModel, voter: Any, columns: Columns, may_blend: bool) -> Plane:
+def _of_table_model(model: TableModel, estimator: Any, columns: Columns, may_blend: bool) -> Plane:
     y, used, classes = model.y_, model.encoder_.used_, model.classes_
     axes = [] if model.origin_.embedding else projection.columns_of(model, np.arange(len(y)))
     page = Projection.of(model) if may_blend and columns is None else None
@@ -118,29 +117,29 @@ def _of_table_model(model: TableModel, voter: Any, columns: Columns, may_blend: 
         return model.voter_.inputs(model.read(cells))
 
     is_model = len(used) == 2 and all(axis.kind == "number" for axis in pair)
-    return Plane(*pair, y, classes, str(model.options_.target), voter, encode, is_model)
+    return Plane(*pair, y, classes, str(model.options_.target), estimator, encode, is_model)
 
 
 def _of_estimator(model: Any, X: Any, y: Any, columns: Columns) -> Plane:
-    voter, table, target = voter_of(model), as_table(X), str(getattr(y, "name", None) or "")
+    estimator, table, target = estimator_of(model), as_table(X), str(getattr(y, "name", None) or "")
     y = np.asarray(y)
-    if y.shape != (len(table),) or len(y) != voter.n_samples_fit_:
+    if y.shape != (len(table),) or len(y) != estimator.n_samples_fit_:
         raise InputError(
-            f"X and y must be the model's {voter.n_samples_fit_:,} training rows and one target, "
-            f"but their shapes are {table.shape} and {y.shape}."
+            f"X and y must be the model's {estimator.n_samples_fit_:,} training rows and one "
+            f"target, but their shapes are {table.shape} and {y.shape}."
         )
-    classes = voter.classes_ if is_classifier(voter) else None
+    classes = estimator.classes_ if is_classifier(estimator) else None
     y = y.astype(float) if classes is None else classes.searchsorted(y)
     numbers = {name: cells for name in table.names if (cells := table[name]).dtype.kind in "fiub"}
     axes = [Axis.of(name, cells) for name, cells in numbers.items() if np.isfinite(cells).any()]
     names = columns and [table.find(spec) for spec in columns]
-    pair = _pair(axes, names, y, classes is not None, getattr(voter, "importances_", {}))
+    pair = _pair(axes, names, y, classes is not None, getattr(estimator, "importances_", {}))
     order = 1 if pair[0] is axes[0] else -1
 
     def encode(places: NDArray) -> Any:
         return _transformed(model, _like(X, list(places.T[::order])))
 
-    return Plane(*pair, y, classes, target, voter, encode, len(table.names) == 2)
+    return Plane(*pair, y, classes, target, estimator, encode, len(table.names) == 2)
 
 
 def _training_set(model: Any, X: Any, y: Any) -> tuple[Any, Any]:
@@ -175,13 +174,11 @@ def _pair(
 
 
 def _one_row(point: Any, names: list[str]) -> Table:
-    if hasattr(point, "keys") and np.ndim(point) < 2:  # a dict, or a row of pandas
-        return as_table([dict(point)])
-    if np.ndim(point) == 1:
+    if np.ndim(point) == 1 and not hasattr(point, "keys"):
         if len(point) != len(names):
             raise InputError(f"The point has {len(point)} values for {len(names)} columns.")
-        return as_table([dict(zip(names, point, strict=True))])
-    if len(table := as_table(point)) != 1:
+        point = dict(zip(names, point, strict=True))
+    if len(table := as_table(point if np.ndim(point) == 2 else [dict(point)])) != 1:
         raise InputError(f"The point must be one row, not {len(table):,}.")
     return table
 

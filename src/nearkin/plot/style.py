@@ -1,7 +1,9 @@
 """What the pictures have in common: their axes, and how a user's text and classes are drawn."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.reporting import palette
 from nearkin.reporting.text import short
@@ -33,13 +35,16 @@ def mark(ax: "Axes", at: float, label: str) -> "Axes":
     return ax
 
 
-def key(ax: "Axes", title: str, handles: Sequence[Any], labels: Sequence[object]) -> "Axes":
-    """A legend of classes or clusters beside the axes, of as many as have a look of their own."""
-    texts = [literal(label) for label in labels[: palette.LOOKS]]
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-    columns = 1 + (len(texts) - 1) // KEY_LINES
-    place["markerscale"] = (KEY_SIZE / min(handle.get_sizes()[0] for handle in handles)) ** 0.5
-    ax.legend(handles[: len(texts)], texts, title=literal(title), ncols=columns, **place)
+def scatter_by_class(
+    ax: "Axes", points: NDArray, y: NDArray, names: Any, title: str, size: float
+) -> "Axes":
+    """Points in the colours and shapes of their classes or clusters, with a legend beside them."""
+    places = np.unique(y).tolist()
+    drawn = [ax.scatter(*points[y == place].T, **_marker(place, size)) for place in places]
+    texts = [literal(names[place]) for place in places[: palette.LOOKS]]
+    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    beside |= {"ncols": 1 + (len(texts) - 1) // KEY_LINES, "markerscale": (KEY_SIZE / size) ** 0.5}
+    ax.legend(drawn[: len(texts)], texts, title=literal(title), **beside)
     return ax
 
 
@@ -48,7 +53,7 @@ def literal(text: object) -> str:
     return short(text, 40).replace("$", r"\$")
 
 
-def marker(place: int, size: float) -> dict[str, Any]:
+def _marker(place: int, size: float) -> dict[str, Any]:
     """The keywords of `Axes.scatter` for one class or cluster."""
     shape = palette.shape(place)
     return {

@@ -3,21 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-_ASCII = str.maketrans(
-    {
-        "─": "-",
-        "│": "|",
-        "━": "=",
-        "╸": "-",
-        "●": "O",
-        "·": ".",
-        "•": "*",
-        "²": "2",
-        "±": "+-",
-        "…": "~",
-    }
-    | dict.fromkeys("╭╮╰╯┤┬└", "+")
-)
+_ASCII = str.maketrans("─│━╸●·•²…╭╮╰╯┤┬└", "-|=-O.*2~+++++++") | {ord("±"): "+-"}
 
 
 def printable(text: str) -> str:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nearkin.clusters.pictures import blades, scatter
 from nearkin.model.clustering import TableClusters
-from nearkin.reporting.cluster_pictures import blades, scatter
 from nearkin.reporting.cluster_summary import describe, summarise_clusters
 from nearkin.reporting.page.document import Page, name, render
 

@@ -20,7 +20,20 @@ LONGEST_NAME = 80
 
 @dataclass(frozen=True)
 class Page:
-    """One self-contained HTML document. As the value of a notebook cell, it shows itself."""
+    """One self-contained HTML document. As the value of a notebook cell, it shows itself.
+
+    Parameters
+    ----------
+    html : str
+        The document's text.
+
+    Examples
+    --------
+    >>> import nearkin.demos
+    >>> model = nearkin.TableModel("size", k=5).fit(nearkin.demos.tshirts().rows)
+    >>> nearkin.report(model).html[:15].lower()
+    '<!doctype html>'
+    """
 
     html: str = field(repr=False)
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.model.projection import Axis, Projection
 from nearkin.model.table_model import TableModel
 from nearkin.reporting.facts import Summary
 from nearkin.reporting.page.document import name
-from nearkin.reporting.projection import Axis, Projection
 
 MOST_COLUMNS = 24
 """The columns on offer as axes. Each costs up to 40 kB."""
@@ -19,27 +19,27 @@ BETA = 4.0
 
 def explorer(model: TableModel, summary: Summary) -> dict[str, Any]:
     """The rows, the axes, and where the controls start."""
-    atlas, posterior = Projection.of(model), summary["posterior"]
-    axes = [*atlas.columns[:MOST_COLUMNS], *(atlas.blends or ())]
-    axes += [axis for axis in atlas.best if not any(axis is other for other in axes)]
-    spare = max(1, len(atlas.rows) - int(np.bincount(atlas.groups).max()))
+    projection, posterior = Projection.of(model), summary["posterior"]
+    axes = [*projection.columns[:MOST_COLUMNS], *(projection.blends or ())]
+    axes += [axis for axis in projection.best if not any(axis is other for other in axes)]
+    spare = max(1, len(projection.rows) - int(np.bincount(projection.groups).max()))
     most = min(int(np.clip(2 * summary["k"], SHORTEST_SLIDER, LONGEST_SLIDER)), spare)
     vote = "softmax" if posterior else "distance" if summary["weights"] == "distance" else "counted"
     return {
         "axes": [_axis(axis) for axis in axes],
-        "pair": [[other is axis for other in axes].index(True) for axis in atlas.best],
-        "hasChoice": atlas.blends is not None and bool(atlas.columns),
-        "targets": model.y_[atlas.rows].tolist(),
+        "pair": [[other is axis for other in axes].index(True) for axis in projection.best],
+        "hasChoice": projection.blends is not None and bool(projection.columns),
+        "targets": model.y_[projection.rows].tolist(),
         "unit": model.rows_.line_word,
-        "lines": model.rows_.lines[atlas.rows].tolist(),
-        "groups": atlas.groups.tolist(),
+        "lines": model.rows_.lines[projection.rows].tolist(),
+        "groups": projection.groups.tolist(),
         "k": min(summary["k"], most),
         "most": most,
         "vote": vote,
         "beta": posterior["beta"] if posterior else BETA,
         "isModel": (
-            atlas.blends is None
-            and len(atlas.rows) == summary["n_rows"]
+            projection.blends is None
+            and len(projection.rows) == summary["n_rows"]
             and summary["k"] <= most
             and (summary["model"], summary["metric"]) == ("plain", "euclidean")
             and summary["weights"] in ("uniform", "distance")

@@ -1,26 +1,19 @@
 """The page of a fitted model: the explorer, and under it the summary."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from nearkin.model.projection import sample
 from nearkin.model.table_model import TableModel, check_model
 from nearkin.reporting.facts import Confusion, Summary
 from nearkin.reporting.page.document import Page, name, render
 from nearkin.reporting.page.explorer import explorer
-from nearkin.reporting.projection import sample
 from nearkin.reporting.summary import summarise
 from nearkin.reporting.text import MEASURES, MODELS
 
 MOST_CLASSES = 30
 """Past these, the heat maps and the table of classes keep to the classes with the lowest F1."""
-
-
-class Heat(NamedTuple):
-    """A cell of a confusion matrix: its rows, and their share of the true class."""
-
-    rows: int
-    share: float
 
 
 def report(model: TableModel, test: Any = None) -> Page:
@@ -63,8 +56,8 @@ def model_page(model: TableModel, summary: Summary) -> Page:
     if classes:
         shown = _classes_shown(honest["scores"])
         context["shown"] = shown
-        context["heat"] = _heat(honest["confusion"], shown, honest["scores"]["rows"])
-        context["heat_at_k1"] = _heat(honest["confusion_at_k1"], shown, honest["scores"]["rows"])
+        context["heat"] = _heat(honest["confusion"], shown)
+        context["heat_at_k1"] = _heat(honest["confusion_at_k1"], shown)
     return render("model.html", data, summary=summary, **context)
 
 
@@ -79,6 +72,6 @@ def _classes_shown(scores: dict[str, Any]) -> list[int]:
     return sorted(np.argsort(f1, kind="stable")[:MOST_CLASSES].tolist())
 
 
-def _heat(confusion: list[Confusion], shown: list[int], sizes: list[int]) -> list[list[Heat]]:
-    cells = {(true, given): Heat(rows, rows / sizes[true]) for true, given, rows in confusion}
-    return [[cells.get((true, given), Heat(0, 0)) for given in shown] for true in shown]
+def _heat(confusion: list[Confusion], shown: list[int]) -> list[list[int]]:
+    cells = {(true, given): rows for true, given, rows in confusion}
+    return [[cells.get((true, given), 0) for given in shown] for true in shown]

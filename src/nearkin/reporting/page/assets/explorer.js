@@ -35,11 +35,11 @@ function chooseAxes() {
     pair.some((axis) => axis.kind === "blend" && axis.name) &&
       "The best and second axes blend all the columns. They were fitted to these rows’ targets, which flatters the map’s score.",
     pair.some((axis) => axis.blanks) && "A blank cell is drawn at its column’s usual value.",
-    map.electorate.rows.some((count) => count > 2) && "A larger point stands for several rows.",
+    map.index.rows.some((count) => count > 2) && "A larger point stands for several rows.",
     beyond && `Rows beyond the edge (${figure(beyond)}) still vote.`,
   ];
   byId("about-axes").textContent = notes.filter(Boolean).join(" ");
-  lossOf = map.electorate.examiner(groupsInStrips(), ROWS.most, DATA.measure === "balanced_accuracy");
+  lossOf = map.index.scorer(groupsInStrips(), ROWS.most, DATA.measure === "balanced_accuracy");
   chooseVote();
 }
 
@@ -99,18 +99,18 @@ function showCurve(now) {
 }
 
 function showPlace(frame = byId("map").frame) {
-  const place = pointed ?? pinned, now = rules(), { electorate } = map;
-  const near = map.search(place, now.k), vote = electorate.vote(near, now);
-  const blocs = [...near.blocs.subarray(0, electorate.apportion(near, now))];
-  const rows = blocs.map((bloc) => electorate.firstRows[bloc]);
-  overlay.replaceChildren(map.spokes(frame, place, rows, near.distances[blocs.length - 1]));
+  const place = pointed ?? pinned, now = rules(), { index } = map;
+  const near = map.search(place, now.k), vote = index.vote(near, now);
+  const points = [...near.points.subarray(0, index.apportion(near, now))];
+  const rows = points.map((point) => index.firstRows[point]);
+  overlay.replaceChildren(map.spokes(frame, place, rows, near.distances[points.length - 1]));
 
-  const voters = blocs.reduce((sum, bloc) => sum + electorate.rows[bloc], 0);
+  const voters = points.reduce((sum, point) => sum + index.rows[point], 0);
   const where = [map.across, map.up].flatMap((axis, side) => (axis.name ? `${axis.name} = ${written(axis, place[side])}` : []));
   const who = voters > now.k ? `${figure(voters)} neighbours, some tied,` : voters > 1 ? `${voters} neighbours` : "1 neighbour";
   const says = `${who} ${voters > 1 ? "say" : "says"} `;
   const nearest = rows.slice(0, LISTED).map((row) => ROWS.lines[row]);
-  const unsure = CLASSES && map.electorate.sureness(vote, now) * TIE < unsureBelow();
+  const unsure = CLASSES && map.index.confidence(vote, now) * TIE < unsureBelow();
   const footnote = unsure ? html("p", {}, "Too close: a person should decide.") : html("p", { class: "note" }, `Nearest ${ROWS.unit}s: ${nearest.join(", ")}`);
   byId("place").replaceChildren(
     html("p", {}, says, html("b", {}, CLASSES ? CLASSES[vote.value] : figure(vote.value))),
@@ -125,7 +125,7 @@ function nearestValues(rows) {
 }
 
 function classVote(vote, now) {
-  const probabilities = map.electorate.probabilities(vote, now);
+  const probabilities = map.index.probabilities(vote, now);
   const ranked = vote.classes.map((label, i) => [label, probabilities[i]]);
   ranked.sort(([a, p], [b, q]) => (b === vote.value) - (a === vote.value) || q - p);
   const cells = ranked.slice(0, LISTED).flatMap(([label, p]) => [
@@ -142,7 +142,7 @@ function placeUnder({ clientX, clientY }) {
   return onMap([frame.x.invert(clientX - left), frame.y.invert(clientY - top)]);
 }
 
-function point(passing, chosen = pinned) {
+function pick(passing, chosen = pinned) {
   [pointed, pinned] = [passing, chosen];
   showPlace();
 }
@@ -152,7 +152,7 @@ function step(event) {
   if (!direction) return;
   event.preventDefault();
   const stride = event.shiftKey ? 0.1 : 0.02;
-  point(null, onMap(map.domains.map(([low, high], side) => pinned[side] + stride * direction[side] * (high - low))));
+  pick(null, onMap(map.domains.map(([low, high], side) => pinned[side] + stride * direction[side] * (high - low))));
 }
 
 function chooseBestAxes() {
@@ -167,9 +167,9 @@ listen("#across, #up", "change", chooseAxes);
 listen("#best", "click", chooseBestAxes);
 listen("[name=vote], #balance", "change", chooseVote);
 listen("#k, #beta, #unsure, #shade, #hatch", "input", redraw);
-listen("#map", "pointermove", (event) => point(placeUnder(event)));
-listen("#map", "pointerleave", () => point(null));
-listen("#map", "click", (event) => point(null, placeUnder(event)));
+listen("#map", "pointermove", (event) => pick(placeUnder(event)));
+listen("#map", "pointerleave", () => pick(null));
+listen("#map", "click", (event) => pick(null, placeUnder(event)));
 listen("#map", "keydown", step);
 
 chooseAxes();

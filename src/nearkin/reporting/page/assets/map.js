@@ -13,7 +13,7 @@ class DecisionMap {
   constructor(across, up, { targets, most }, classes) {
     Object.assign(this, { across, up, targets, classes });
     const scaled = ({ values, spread }) => values.map((value) => value / spread);
-    this.electorate = new Electorate(scaled(across), scaled(up), targets, classes?.length ?? 0);
+    this.index = new LabelledIndex(scaled(across), scaled(up), targets, classes?.length ?? 0);
 
     const length = ({ limits: [low, high], spread }) => (high - low) / spread;
     const stretch = length(up) / UP / (length(across) / ACROSS);
@@ -36,18 +36,18 @@ class DecisionMap {
   }
 
   search([x, y], k) {
-    return this.electorate.search(x / this.across.spread, y / this.up.spread, k);
+    return this.index.search(x / this.across.spread, y / this.up.spread, k);
   }
 
   /** Give each square its prediction and that prediction's probability. */
   count(rules) {
-    const { electorate, squares } = this;
+    const { index, squares } = this;
     this.values = new Float64Array(squares.length);
-    this.sureness = new Float64Array(squares.length);
+    this.confidence = new Float64Array(squares.length);
     squares.forEach((near, square) => {
-      const vote = electorate.vote(near, rules);
+      const vote = index.vote(near, rules);
       this.values[square] = vote.value;
-      if (this.classes) this.sureness[square] = electorate.sureness(vote, rules);
+      if (this.classes) this.confidence[square] = index.confidence(vote, rules);
     });
   }
 
@@ -55,8 +55,8 @@ class DecisionMap {
   telling(k) {
     const [low, high] = this.domains[0], wanted = (0.07 * (high - low)) / this.across.spread;
     const faults = this.squares.map((near, square) => {
-      const reach = near.distances[this.electorate.apportion(near, { k }) - 1], [x, y] = sharesOf(square);
-      return Math.abs(reach / wanted - 1) + 2 * Math.hypot(x - 0.5, y - 0.5) + 4 * Math.abs(this.sureness[square] - 0.7);
+      const reach = near.distances[this.index.apportion(near, { k }) - 1], [x, y] = sharesOf(square);
+      return Math.abs(reach / wanted - 1) + 2 * Math.hypot(x - 0.5, y - 0.5) + 4 * Math.abs(this.confidence[square] - 0.7);
     });
     return this.middleOf(faults.indexOf(Math.min(...faults)));
   }
@@ -92,7 +92,7 @@ class DecisionMap {
     const image = new ImageData(ACROSS, UP), even = 1 / this.classes?.length;
     const tint = DARK.matches ? 0.28 : 0.38; // as strong as leaves the points clear of their region
     this.values.forEach((value, square) => {
-      const strength = shade ? (this.sureness[square] - even) / (1 - even) : 0.85;
+      const strength = shade ? (this.confidence[square] - even) / (1 - even) : 0.85;
       image.data.set(this.channelsOf(value), 4 * square);
       image.data[4 * square + 3] = 255 * (this.classes ? 0.06 + tint * strength : 0.65);
     });
@@ -118,7 +118,7 @@ class DecisionMap {
     for (let y = 0; y < UP; y++) {
       for (let x = 0; x < ACROSS; x++) {
         const start = x;
-        while (x < ACROSS && this.sureness[y * ACROSS + x] * TIE < bar) x++;
+        while (x < ACROSS && this.confidence[y * ACROSS + x] * TIE < bar) x++;
         if (x > start) path.rect(start, y, x - start, 1);
       }
     }
@@ -130,14 +130,14 @@ class DecisionMap {
     const edge = this.classes ? themed("card") : `${themed("ink")}90`, look = `${width} ${height} ${edge}`;
     if (this.look === look) return this.layer;
     Object.assign(this, { look, layer: html("canvas") });
-    const context = fitted(this.layer, frame), { firstRows, rows, labels, sizes, totals } = this.electorate;
+    const context = fitted(this.layer, frame), { firstRows, rows, labels, sizes, totals } = this.index;
     const radius = clamp((frame.right - frame.left) / Math.sqrt(rows.length) / 7, 2, 4.5);
-    // Large blocs and classes go underneath. Within a size the order is scrambled, so that none is on top.
-    const size = (bloc) => Math.round(Math.log(sizes[labels[bloc]]));
-    for (const bloc of [...rows.keys()].sort((a, b) => rows[b] - rows[a] || size(b) - size(a) || Math.sin(a) - Math.sin(b))) {
-      const x = frame.x(this.across.values[firstRows[bloc]]), y = frame.y(this.up.values[firstRows[bloc]]);
-      const colour = `rgb(${this.channelsOf(this.classes ? labels[bloc] : totals[bloc] / rows[bloc])})`;
-      paintMarker(context, x, y, labels[bloc], radius * Math.min(rows[bloc] ** 0.25, 4), edge, colour);
+    // Large points and classes go underneath. Within a size the order is scrambled, so that none is on top.
+    const size = (point) => Math.round(Math.log(sizes[labels[point]]));
+    for (const point of [...rows.keys()].sort((a, b) => rows[b] - rows[a] || size(b) - size(a) || Math.sin(a) - Math.sin(b))) {
+      const x = frame.x(this.across.values[firstRows[point]]), y = frame.y(this.up.values[firstRows[point]]);
+      const colour = `rgb(${this.channelsOf(this.classes ? labels[point] : totals[point] / rows[point])})`;
+      paintMarker(context, x, y, labels[point], radius * Math.min(rows[point] ** 0.25, 4), edge, colour);
     }
     return this.layer;
   }

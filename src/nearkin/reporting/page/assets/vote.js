@@ -5,100 +5,100 @@
 const TIE = 1 + 1e-9;
 
 /**
- * Training rows in a plane. Rows of one class at one point form a *bloc*, which is met once however
- * many they are. With no classes, `targets` are numbers and all rows at a point form one.
+ * Training rows in a plane. Rows of one class at one place form a *point*, which is met once however
+ * many they are. With no classes, `targets` are numbers and all rows at a place form one.
  *
  * The `rules` of a vote are {k, byDistance, balanced, beta}, where beta is 0 for no softmax.
  */
-class Electorate {
+class LabelledIndex {
   constructor(xs, ys, targets, nClasses) {
-    const labels = nClasses ? targets : targets.map(() => 0), blocs = new Map();
+    const labels = nClasses ? targets : targets.map(() => 0), points = new Map();
     this.firstRows = [];
-    this.blocOf = labels.map((label, row) => {
+    this.pointOf = labels.map((label, row) => {
       const key = `${xs[row]} ${ys[row]} ${label}`;
-      if (!blocs.has(key)) blocs.set(key, this.firstRows.push(row) - 1);
-      return blocs.get(key);
+      if (!points.has(key)) points.set(key, this.firstRows.push(row) - 1);
+      return points.get(key);
     });
-    const byBloc = (Kind, values) => Kind.from(this.firstRows, (row) => values[row]);
+    const byPoint = (Kind, values) => Kind.from(this.firstRows, (row) => values[row]);
     Object.assign(this, {
       targets,
       nClasses,
-      xs: byBloc(Float64Array, xs),
-      ys: byBloc(Float64Array, ys),
-      labels: byBloc(Int32Array, labels),
-      rows: new Int32Array(blocs.size),
-      totals: new Float64Array(blocs.size),
+      xs: byPoint(Float64Array, xs),
+      ys: byPoint(Float64Array, ys),
+      labels: byPoint(Int32Array, labels),
+      rows: new Int32Array(points.size),
+      totals: new Float64Array(points.size),
       sizes: new Int32Array(nClasses || 1),
-      order: Uint16Array.from(blocs.values()),
-      squares: new Float64Array(blocs.size),
-      votes: new Float64Array(blocs.size),
+      order: Uint16Array.from(points.values()),
+      squares: new Float64Array(points.size),
+      votes: new Float64Array(points.size),
       sums: new Float64Array(nClasses),
     });
     labels.forEach((label) => this.sizes[label]++);
-    labels.forEach((_, row) => this.enrol(row, +1));
+    labels.forEach((_, row) => this.count(row, +1));
   }
 
   /** Put a row in, or with -1 take it out. Class sizes stay those of the whole table. */
-  enrol(row, sign) {
-    this.rows[this.blocOf[row]] += sign;
-    this.totals[this.blocOf[row]] += sign * this.targets[row];
+  count(row, sign) {
+    this.rows[this.pointOf[row]] += sign;
+    this.totals[this.pointOf[row]] += sign * this.targets[row];
   }
 
   /**
-   * The k nearest blocs and any that tie with the last: enough for every vote of up to k rows.
+   * The k nearest points and any that tie with the last: enough for every vote of up to k rows.
    * An insertion sort, which starts from the last answer and so is quick for a place beside it.
    */
   search(x, y, k) {
     const { xs, ys, rows, order, squares } = this;
     let size = 0, reach = Infinity;
     for (let i = 0; i < order.length; i++) {
-      const bloc = order[i], dx = xs[bloc] - x, dy = ys[bloc] - y, square = dx * dx + dy * dy;
-      if (square > reach || !rows[bloc]) continue;
+      const point = order[i], dx = xs[point] - x, dy = ys[point] - y, square = dx * dx + dy * dy;
+      if (square > reach || !rows[point]) continue;
       order[i] = order[size];
       let at = size++;
       for (; at > 0 && squares[at - 1] > square; at--) {
         order[at] = order[at - 1];
         squares[at] = squares[at - 1];
       }
-      order[at] = bloc;
+      order[at] = point;
       squares[at] = square;
       if (size >= k) reach = squares[k - 1] * TIE * TIE;
       while (squares[size - 1] > reach) size--;
     }
     const distances = squares.slice(0, size);
     for (let i = 0; i < size; i++) distances[i] = Math.sqrt(distances[i]);
-    return { blocs: order.slice(0, size), distances };
+    return { points: order.slice(0, size), distances };
   }
 
-  /** Fill `votes` with each neighbouring bloc's vote, and return how many of them have a say. */
-  apportion({ blocs, distances }, { k, byDistance, balanced }) {
+  /** Fill `votes` with each neighbouring point's vote, and return how many of them have a say. */
+  apportion({ points, distances }, { k, byDistance, balanced }) {
     const { rows, votes, sizes, labels } = this;
     let kth = 0;
-    for (let filled = rows[blocs[0]]; filled < k; filled += rows[blocs[kth]]) kth++;
+    for (let filled = rows[points[0]]; filled < k; filled += rows[points[kth]]) kth++;
     let end = 0, left = k, tied = 0;
-    for (; distances[end] * TIE < distances[kth]; end++) left -= rows[blocs[end]];
+    for (; distances[end] * TIE < distances[kth]; end++) left -= rows[points[end]];
     const inside = end;
-    for (; end < blocs.length && distances[end] <= distances[kth] * TIE; end++) tied += rows[blocs[end]];
+    for (; end < points.length && distances[end] <= distances[kth] * TIE; end++) tied += rows[points[end]];
     for (let i = 0; i < end; i++) {
-      votes[i] = rows[blocs[i]] * (i < inside ? 1 : left / tied);
+      votes[i] = rows[points[i]] * (i < inside ? 1 : left / tied);
       if (byDistance && distances[i] > distances[0]) votes[i] *= distances[0] / distances[i];
-      if (balanced) votes[i] /= sizes[labels[blocs[i]]];
+      if (balanced) votes[i] /= sizes[labels[points[i]]];
     }
     return end;
   }
 
   /** {value}, a mean; or {value, classes, shares}, the winner and the classes that got a vote. */
   vote(near, rules) {
-    const { votes, labels, sums, totals, rows } = this, { blocs, distances } = near;
+    const { votes, labels, sums, totals, rows } = this, { points, distances } = near;
     const voters = this.apportion(near, rules), classes = [];
     let total = 0, weighted = 0;
     for (let i = 0; i < voters; i++) {
-      const bloc = blocs[i];
+      const point = points[i];
       total += votes[i];
-      if (!this.nClasses) weighted += (votes[i] * totals[bloc]) / rows[bloc];
+      if (!this.nClasses) weighted += (votes[i] * totals[point]) / rows[point];
       else if (votes[i]) {
-        if (!sums[labels[bloc]]) classes.push(labels[bloc]);
-        sums[labels[bloc]] += votes[i];
+        if (!sums[labels[point]]) classes.push(labels[point]);
+        sums[labels[point]] += votes[i];
       }
     }
     if (!this.nClasses) return { value: weighted / total };
@@ -108,7 +108,7 @@ class Electorate {
       running = leaders(running, (label) => {
         let closeness = 0;
         for (let i = 0; i < voters; i++) {
-          if (labels[blocs[i]] === label) closeness += votes[i] / Math.max(distances[i], 1e-280);
+          if (labels[points[i]] === label) closeness += votes[i] / Math.max(distances[i], 1e-280);
         }
         return closeness;
       });
@@ -128,23 +128,23 @@ class Electorate {
   }
 
   /** The probability of a vote's winner. */
-  sureness(vote, rules) {
+  confidence(vote, rules) {
     return this.probabilities(vote, rules)[vote.classes.indexOf(vote.value)];
   }
 
   /** Call `visit(row)` for each row of `groups`, while its whole group is taken out. */
   leavingOut(groups, visit) {
     for (const group of groups) {
-      group.forEach((row) => this.enrol(row, -1));
+      group.forEach((row) => this.count(row, -1));
       group.forEach(visit);
-      group.forEach((row) => this.enrol(row, +1));
+      group.forEach((row) => this.count(row, +1));
     }
   }
 
   /** A function from rules, with a k of up to `most`, to the left-out error rate or RMSE. */
-  examiner(groups, most, byClass) {
-    const { targets, sizes, nClasses, blocOf } = this, near = [];
-    this.leavingOut(groups, (row) => (near[row] = this.search(this.xs[blocOf[row]], this.ys[blocOf[row]], most)));
+  scorer(groups, most, byClass) {
+    const { targets, sizes, nClasses, pointOf } = this, near = [];
+    this.leavingOut(groups, (row) => (near[row] = this.search(this.xs[pointOf[row]], this.ys[pointOf[row]], most)));
     return (rules) => {
       let sum = 0, total = 0;
       this.leavingOut(groups, (row) => {
@@ -157,9 +157,9 @@ class Electorate {
   }
 }
 
-/** The classes whose merit ties with the best. */
-function leaders(classes, merit) {
+/** The classes whose score ties with the best. */
+function leaders(classes, score) {
   if (classes.length === 1) return classes;
-  const merits = classes.map(merit), best = Math.max(...merits);
-  return classes.filter((_, i) => merits[i] * TIE >= best);
+  const scores = classes.map(score), best = Math.max(...scores);
+  return classes.filter((_, i) => scores[i] * TIE >= best);
 }

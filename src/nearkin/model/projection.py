@@ -1,11 +1,14 @@
-"""A model's training rows, laid out for maps: which rows to draw, and the axes to draw them on."""
+"""A 2-D projection of a model's training rows: which rows a map draws, and on which axes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import r2_score
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.extmath import randomized_svd
 
 from nearkin import blas
@@ -19,8 +22,8 @@ RARE_ROWS = 20
 """A sample keeps this many rows of each class, as far as half of its room allows."""
 PAIRED_COLUMNS = 6
 """The best pair is sought among this many columns, those that tell most."""
-JUDGES = 15
-"""A pair is judged by the left-out vote of this many neighbours."""
+SCORING_K = 15
+"""A pair is scored by the leave-one-out vote of this many neighbours."""
 BINS = 6
 """One column is judged by how well this many quantile bins of it sort out the target."""
 NEARLY_AS_GOOD = 0.7
@@ -33,7 +36,7 @@ ROWS_PER_COMPONENT, MOST_COMPONENTS = 20, 40
 
 @dataclass(frozen=True)
 class Axis:
-    """A column, or a blend of columns, at the rows of an atlas."""
+    """A column, or a blend of columns, at the rows of a projection."""
 
     name: str
     kind: str
@@ -50,7 +53,7 @@ class Axis:
         """A column of numbers, standardised. Blanks are filled, by default with the median."""
         blank = np.isnan(values := values.astype(float))
         values[blank] = np.nanmedian(values) if fill is None else fill
-        return cls(name, "number", values, float(_or_one(values.std())), blanks=int(blank.sum()))
+        return cls(name, "number", values, float(values.std() or 1), blanks=int(blank.sum()))
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -94,13 +97,13 @@ class Projection:
             return cls(rows, groups, columns, None, (in_order[0], [*in_order, nothing][1]))
 
         X = encoder.transform(model.rows_.take(rows).drop(str(model.options_.target)))
-        X = X / np.where(encoder.kinds_ == "category", 1, _or_one(X.std(axis=0)))
+        X = np.where(encoder.kinds_ == "category", X, StandardScaler().fit_transform(X))
         best = blends = _blends(X, _labels(y, classes))
         if len(columns) > 1:
             pair = best_pair(in_order, columns, y, classes)
             spread = len(np.unique(points(*pair), axis=0)) / len(rows)
-            skill, rival = (_skill(y, classes, *axes) for axes in (pair, blends))
-            if spread >= LEAST_SPREAD and skill >= NEARLY_AS_GOOD * rival:
+            score, rival = (_pair_score(y, classes, *axes) for axes in (pair, blends))
+            if spread >= LEAST_SPREAD and score >= NEARLY_AS_GOOD * rival:
                 best = pair
         return cls(rows, groups, columns, blends, best)
 
@@ -127,12 +130,18 @@ def best_pair(
     """The two of the leading columns that predict best together, in the table's order."""
     leading = {axis.name for axis in by_rank[:PAIRED_COLUMNS]}
     pairs = combinations([axis for axis in in_order if axis.name in leading], 2)
-    return max(pairs, key=lambda pair: _skill(y, classes, *pair))
+    return max(pairs, key=lambda pair: _pair_score(y, classes, *pair))
 
 
 def points(across: Axis, up: Axis) -> NDArray[np.float64]:
     """(rows, 2) places on a map."""
     return np.column_stack([across.values, up.values])
+
+
+def surrogate(across: Axis, up: Axis, y: NDArray, classes: bool, k: int) -> Any:
+    """A plain kNN on two axes alone. It takes places that are divided by the axes' spreads."""
+    kind = KNeighborsClassifier if classes else KNeighborsRegressor
+    return kind(k).fit(points(across, up) / [across.spread, up.spread], y)
 
 
 def sample(y: NDArray, classes: bool, preferred: NDArray | None = None) -> NDArray[np.int64]:
@@ -166,8 +175,7 @@ def _blends(X: NDArray, labels: NDArray) -> tuple[Axis, Axis]:
         whitened, sizes, _ = randomized_svd(X, n_components, n_iter=2, random_state=0)
     varies = sizes > 1e-6 * sizes[0]
     whitened, sizes = whitened[:, varies], sizes[varies]
-    sums = np.zeros((labels.max() + 1, len(sizes)))
-    np.add.at(sums, labels, whitened)
+    sums = (np.arange(labels.max() + 1)[:, None] == labels) @ whitened
     between = sums.T @ (sums / np.bincount(labels)[:, None])
     # Two classes differ along one direction only. The second is then the one of most variance.
     directions = np.linalg.eigh(between + 1e-6 * np.diag(sizes / sizes.max(initial=0)))[1][:, ::-1]
@@ -195,16 +203,9 @@ def _explained(labels: NDArray, axis: Axis) -> float:
     return 1 - within / (total or 1) - (len(sizes) - 1) / n
 
 
-def _skill(y: NDArray, classes: bool, across: Axis, up: Axis) -> float:
-    """The share of the targets' variance that a left-out vote on two axes explains."""
-    X, k = points(across, up) / [across.spread, up.spread], min(JUDGES, len(y) - 1)
-    if classes:
-        voter = KNeighborsClassifier(k).fit(X, y)
-        truth, said = y[:, None] == voter.classes_, voter.predict_proba(None)
-    else:
-        truth, said = y, KNeighborsRegressor(k).fit(X, y).predict(None)
-    return 1 - np.square(truth - said).sum() / (len(y) * truth.var(axis=0).sum() or 1)
-
-
-def _or_one(spreads: NDArray) -> NDArray:
-    return np.where(spreads > 0, spreads, 1)
+def _pair_score(y: NDArray, classes: bool, across: Axis, up: Axis) -> float:
+    """The leave-one-out R² of the surrogate on two axes, with classes as one-hot targets."""
+    knn = surrogate(across, up, y, classes, min(SCORING_K, len(y) - 1))
+    truth = y[:, None] == knn.classes_ if classes else y
+    predicted = knn.predict_proba(None) if classes else knn.predict(None)
+    return r2_score(truth, predicted, multioutput="variance_weighted")

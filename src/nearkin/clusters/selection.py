@@ -23,7 +23,7 @@ LEAST_SILHOUETTE = 0.25
 FAINT_SILHOUETTE = 0.15
 
 
-class Picks(NamedTuple):
+class Selection(NamedTuple):
     k: int | None
     elbow: int | None
     silhouette: int
@@ -60,7 +60,9 @@ def narrowest_gap(X: np.ndarray, clustering: Clustering) -> float:
     return float(gaps[np.triu_indices(k, 1)].min()) if k > 1 else np.nan
 
 
-def pick(ks: np.ndarray, sharpness: np.ndarray, scores: np.ndarray, gaps: np.ndarray) -> Picks:
+def select(
+    ks: np.ndarray, sharpness: np.ndarray, scores: np.ndarray, gaps: np.ndarray
+) -> Selection:
     """The sharpest clear elbow, or else the clear count with the highest silhouette."""
 
     def highest(values: np.ndarray, among: np.ndarray) -> int | None:
@@ -72,7 +74,7 @@ def pick(ks: np.ndarray, sharpness: np.ndarray, scores: np.ndarray, gaps: np.nda
     best = int(ks[np.nanargmax(scores)])
     k = elbow or highest(scores, (scores >= LEAST_SILHOUETTE) & (gaps >= WIDE_GAP))
     by_count = dict(zip(ks.tolist(), scores.tolist(), strict=True))
-    return Picks(k, elbow, best, _reason(k, elbow, best, by_count))
+    return Selection(k, elbow, best, _reason(k, elbow, best, by_count))
 
 
 def _reason(k: int | None, elbow: int | None, best: int, scores: dict[int, float]) -> str:

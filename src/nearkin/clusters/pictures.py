@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.decomposition import PCA
 
-from nearkin.clusters import ClusterSweep
+from nearkin.clusters.sweep import ClusterSweep
 
 # Beyond about so many points a scatter gets no clearer, and its page only larger.
 MOST_POINTS = 3_000
