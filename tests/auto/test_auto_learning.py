@@ -28,7 +28,7 @@ def test_the_gradient_is_that_of_the_soft_votes_error():
         return factors[y] @ ((predicted - np.eye(3)[y]) ** 2).sum(axis=1) / 2
 
     expected = [(error(step) - error(-step)) / 2e-5 for step in 1e-5 * np.eye(3)]
-    found = nca._gradient(Examples(X, y, 3, factors, None))
+    found = nca._gradient(Examples(X, y, 3, factors[y]))
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
@@ -60,12 +60,12 @@ def test_a_trend_among_copies_is_their_mean():
     np.testing.assert_allclose(followed, 1.5, rtol=1e-6)
 
 
-def test_one_outlier_does_not_flatten_a_warped_column():
+def test_one_outlier_does_not_flatten_a_scaled_column():
     X = np.random.default_rng(0).normal(size=(200, 1))
     X[0] = 1e9
-    warped = RankScaler.of(X, np.array([0])).apply(X)[:, 0]
-    assert warped[1:].std() > 0.4
-    assert np.array_equal(warped.argsort(kind="stable")[-1:], [0])
+    scaled = RankScaler.of(X, np.array([0])).apply(X)[:, 0]
+    assert scaled[1:].std() > 0.4
+    assert np.array_equal(scaled.argsort(kind="stable")[-1:], [0])
 
 
 def test_copies_are_scattered_through_the_order():

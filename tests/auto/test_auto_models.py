@@ -162,7 +162,7 @@ def test_the_curve_on_new_rows_follows_the_left_out_one(classifier, regressor, n
 
 
 def test_a_large_table_chooses_on_a_sample_and_keeps_one_space(monkeypatch, train, new):
-    for name, rows in {"MOST_TO_LEARN": 400, "MOST_PROBES": 200, "MOST_TO_BLEND": 700}.items():
+    for name, rows in {"MOST_TO_LEARN": 400, "MOST_HELD_OUT": 200, "MOST_TO_BLEND": 700}.items():
         monkeypatch.setattr(selection, name, rows)
     labels = new[1].copy()
     wrong = np.flatnonzero((new[2] > 7) & (new[0].town != "Hull"))[:5]

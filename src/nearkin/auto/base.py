@@ -14,7 +14,6 @@ from nearkin.auto.blend import Blend, Option, Part
 from nearkin.auto.examples import Examples
 from nearkin.auto.scaling import RankScaler
 from nearkin.auto.selection import choose
-from nearkin.auto.spaces import DESCRIPTIONS
 from nearkin.errors import InputError
 from nearkin.estimators.checks import read_groups, read_k
 from nearkin.estimators.sharding import refuse_lazy
@@ -58,8 +57,8 @@ class AutoKNN(BaseEstimator, ABC):
             self._as_given(examples.y),
             steps | last_steps,
             predictions,
-            blend.warp.apply(X),
-            blend.warp.apply(examples.X),
+            blend.scaler.apply(X),
+            blend.scaler.apply(examples.X),
             self.encoder_.sources_,
             self._names(),
         )
@@ -111,7 +110,7 @@ class AutoKNN(BaseEstimator, ABC):
         """The losses of `k_curve_`, measured on new rows instead."""
         X = self._encode(X)
         with threads.limit(self.n_jobs):
-            votes = self._blend.panels[0].ask(X, [Option(k) for k in self.k_curve_[0]])
+            votes = self._blend.indexes[0].ask(X, [Option(k) for k in self.k_curve_[0]])
         return self._losses(votes, self._as_learned(y, len(X)))
 
     def training_rows(self) -> NDArray:
@@ -179,10 +178,10 @@ class AutoKNN(BaseEstimator, ABC):
             warp = RankScaler.of(examples.X, sources)
             self.span_ = NoveltyDetector.of(examples.X, sources)
             choice = choose(examples, warp, sources, k)
-            probes = examples.take(choice.probes)
+            probes = examples.take(choice.held_out)
             self._learn_from_left_out(choice.answers, probes, examples)
             blend = Blend(choice.parts, examples, warp)
-        rows = self._order[choice.probes]
+        rows = self._order[choice.held_out]
         self.left_out_rows_ = np.sort(rows)
         self.left_out_ = self._predicted(choice.answers)[rows.argsort()]
         self.k_curve_ = choice.ks, self._losses(choice.votes, probes.y)
@@ -278,4 +277,4 @@ def _in_words(part: Part) -> str:
     low, high = (end(option.k for option in part.options) for end in (min, max))
     ks = low if low == high else f"{low} to {high}"
     trend = ", with a local trend" if any(option.noise for option in part.options) else ""
-    return f"{sum(part.shares):.0%} of the vote: {DESCRIPTIONS[part.space.kind]} (k = {ks}{trend})"
+    return f"{sum(part.shares):.0%} of the vote: {part.space.description} (k = {ks}{trend})"

@@ -15,14 +15,16 @@ from nearkin.auto.scaling import RankScaler
 from nearkin.auto.spaces import Space
 from nearkin.evaluation.shuffle import CHUNK_CELLS, chunks
 from nearkin.search import Index, LeftOut, Metric, Neighbourhood, threads
+from nearkin.storage.fields import stored
 from nearkin.voting import LabelledIndex, Shares, Weighting, tally
 
 BATCH_CELLS = 1 << 23
 """Queries are answered in batches whose coordinates and answers have at most this many cells."""
 
 
+@stored("blend_option")
 class Option(NamedTuple):
-    """One way to answer in a space: a vote of k rows, or the trend among them."""
+    """One way to answer in a space: a vote of k rows, or a local trend (kriging) among them."""
 
     k: int
     weights: str = "tapered"
@@ -32,7 +34,12 @@ class Option(NamedTuple):
     euclidean: bool = False
     """Whether the trend measures so in any space. Under Manhattan distance it is additive."""
 
+    def check(self) -> None:
+        if not isinstance(self.k, int) or self.k < 1:
+            raise ValueError("a k is not a whole number above 0")
 
+
+@stored("blend_part")
 class Part(NamedTuple):
     """A space's part in a blend: the options taken in it, and the share of each."""
 
@@ -41,16 +48,16 @@ class Part(NamedTuple):
     shares: list[float]
 
 
-class Panel:
-    """The training rows as voters in one space."""
+class SpaceIndex:
+    """The training rows, placed in one space and indexed with their targets."""
 
-    def __init__(self, space: Space, examples: Examples, warp: RankScaler) -> None:
-        self.space, self._examples, self._warp = space, examples, warp
+    def __init__(self, space: Space, examples: Examples, scaler: RankScaler) -> None:
+        self.space, self._examples, self._scaler = space, examples, scaler
         index = Index(self.place(examples.X), Metric.named(p=space.p))
-        self.voters = LabelledIndex(index, examples.encoded_targets())
+        self.labelled = LabelledIndex(index, examples.encoded_targets())
 
     def place(self, X: NDArray) -> NDArray[np.float32]:
-        return self.space.place(X, self._warp)
+        return self.space.place(X, self._scaler)
 
     def ask(self, queries: NDArray | LeftOut, options: Sequence[Option]) -> NDArray[np.float64]:
         """(queries, options, columns) answers, from one search. Arrays are encoded rows."""
@@ -59,15 +66,15 @@ class Panel:
         ks = np.array([option.k for option in options])
         kinds = np.array([option.weights for option in options])
         trends = [i for i, option in enumerate(options) if option.noise]
-        poll_of = self.voters.batcher(queries)
+        batch_of = self.labelled.batcher(queries)
         n_classes = self._examples.n_classes
         answers = np.empty((len(_each(queries)), len(options), n_classes or 2))
 
         def answer(near: Neighbourhood) -> None:
-            poll, means = poll_of(near), np.empty((len(near.queries), *answers.shape[1:]))
+            batch, means = batch_of(near), np.empty((len(near.queries), *answers.shape[1:]))
             for kind in set(kinds.tolist()):
                 ladder, at = np.unique(ks[kinds == kind], return_inverse=True)
-                means[:, kinds == kind] = tally(poll, ladder, Weighting(kind)).means[:, at]
+                means[:, kinds == kind] = tally(batch, ladder, Weighting(kind)).means[:, at]
             if not n_classes:
                 means[..., 1] = np.maximum(means[..., 1] - means[..., 0] ** 2, 0)
             if trends:
@@ -75,7 +82,7 @@ class Panel:
                 means[:, trends, : followed.shape[2]] = followed
             answers[near.queries] = means
 
-        for _ in self.voters.index.search(queries, ks.max(), answer, beyond=True):
+        for _ in self.labelled.index.search(queries, ks.max(), answer, beyond=True):
             pass
         return answers
 
@@ -83,7 +90,7 @@ class Panel:
         self, near: Neighbourhood, queries: NDArray | LeftOut, options: Sequence[Option]
     ) -> NDArray[np.float64]:
         """The trends of a batch. All of `options` have the same k."""
-        index, examples = self.voters.index, self._examples
+        index, examples = self.labelled.index, self._examples
         if isinstance(queries, LeftOut):
             places, groups = index.training_rows(_each(queries)[near.queries]), queries.groups
         else:
@@ -112,9 +119,9 @@ class Panel:
 class Blend:
     """The chosen `parts`, ready to answer. The first has the largest share: its space is *main*."""
 
-    def __init__(self, parts: list[Part], examples: Examples, warp: RankScaler) -> None:
-        self.parts, self.examples, self.warp = parts, examples, warp
-        self.panels = [Panel(part.space, examples, warp) for part in parts]
+    def __init__(self, parts: list[Part], examples: Examples, scaler: RankScaler) -> None:
+        self.parts, self.examples, self.scaler = parts, examples, scaler
+        self.indexes = [SpaceIndex(part.space, examples, scaler) for part in parts]
 
     @property
     def has_trend(self) -> bool:
@@ -123,13 +130,13 @@ class Blend:
     def answer(self, queries: NDArray | LeftOut, *, trends: bool = True) -> NDArray[np.float64]:
         """(queries, columns) answers; without `trends`, just what the shares give."""
         answers = np.zeros((len(_each(queries)), self.examples.n_classes or 2))
-        for panel, part in zip(self.panels, self.parts, strict=True):
+        for placed, part in zip(self.indexes, self.parts, strict=True):
             options = (
                 part.options if trends else [option._replace(noise=0.0) for option in part.options]
             )
-            width = panel.voters.index.n_columns + len(options) * answers.shape[1]
+            width = placed.labelled.index.n_columns + len(options) * answers.shape[1]
             for batch in threads.slices(len(answers), 1 + BATCH_CELLS // width):
-                asked = panel.ask(_some(queries, batch), options)
+                asked = placed.ask(_some(queries, batch), options)
                 for i, share in enumerate(part.shares):
                     answers[batch] += share * asked[:, i]
         return answers
@@ -138,20 +145,20 @@ class Blend:
         """Each example's share of the whole vote, with its distance in the main space."""
         n = len(self.examples.y)
         pairs, shares = [], []
-        for panel, part in zip(self.panels, self.parts, strict=True):
+        for placed, part in zip(self.indexes, self.parts, strict=True):
             votes = [
                 (option.k, Weighting(option.weights), share)
                 for option, share in zip(part.options, part.shares, strict=True)
             ]
-            own = panel.voters.mixed_shares(panel.place(X), votes)
+            own = placed.labelled.mixed_shares(placed.place(X), votes)
             pairs.append(np.arange(len(X)).repeat(np.diff(own.starts)) * n + own.rows)
             shares.append(own.shares * sum(part.shares))
         distinct, of_pair = np.unique(np.concatenate(pairs), return_inverse=True)
         owners, rows = np.divmod(distinct, n)
-        main = self.panels[0]
+        main = self.indexes[0]
         places, distances = main.place(X).astype(np.float64), np.empty(len(rows))
         for chunk in chunks(len(rows), places.shape[1]):
-            offsets = main.voters.index.training_rows(rows[chunk]) - places[owners[chunk]]
+            offsets = main.labelled.index.training_rows(rows[chunk]) - places[owners[chunk]]
             distances[chunk] = np.linalg.norm(offsets, main.space.p, axis=1)
         starts = owners.searchsorted(np.arange(len(X) + 1))
         summed: NDArray = np.bincount(of_pair, np.concatenate(shares))

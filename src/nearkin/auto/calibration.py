@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.storage.fields import stored
 from nearkin.voting import nudge
 
 POWERS = 2 ** np.linspace(-1, 2, 10)
@@ -12,6 +13,7 @@ N_FLOORS = 6
 """Floors are tried in even ratios from one row's share of the vote up to the whole of it."""
 
 
+@stored("calibration")
 class Calibration(NamedTuple):
     """The probability of class c is proportional to `(share_c + floor * priors_c) ** power`."""
 

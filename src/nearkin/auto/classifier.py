@@ -122,7 +122,7 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
             )
         factors = class_factors(self.classes_, codes, None, self.class_weight)
         self.scoring_ = "balanced_accuracy" if isinstance(self.class_weight, str) else "accuracy"
-        uneven = factors / factors.max() if np.ptp(factors) else None
+        uneven = (factors / factors.max())[codes[:, 0]] if np.ptp(factors) else None
         return Examples(X, codes[:, 0], len(self.classes_), uneven, None)
 
     def _as_learned(self, y: ArrayLike, n_rows: int) -> NDArray:

@@ -1,4 +1,4 @@
-"""Pick the few options whose mean has the least squared error on left-out rows.
+"""Ensemble selection: pick the few options whose mean has the least squared error when left out.
 
 A vote among many rows is often right but timid, which calibration will mend. So a mean of class
 shares is judged as if it were first stretched away from the prior, as far as suits it best.
@@ -17,33 +17,33 @@ LEAST_STRETCH, MOST_STRETCH = 0.5, 3.0
 """About as far as calibration can flatten or sharpen."""
 
 
-def pick(answers: NDArray, probes: Examples) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each option's share of the blend, and each probe's answer from a blend picked without it.
+def pick(answers: NDArray, held_out: Examples) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each option's share of the blend, and each row's answer from a blend picked without it.
 
-    `answers` are (probes, options, columns).
+    `answers` are (rows, options, columns).
     """
-    fold_of = deal(len(answers), probes.groups, FOLDS)
-    if not fold_of.any():  # the probes are all one group
+    fold_of = deal(len(answers), held_out.groups, FOLDS)
+    if not fold_of.any():  # the rows are all one group
         fold_of = deal(len(answers), None, FOLDS)
     folds = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
-    prior = np.average(probes.targets(), axis=0, weights=probes.weights())
-    products = np.array([_products(answers, probes, rows, prior) for rows in folds])
+    prior = np.average(held_out.targets(), axis=0, weights=held_out.weights())
+    products = np.array([_products(answers, held_out, rows, prior) for rows in folds])
     whole = products.sum(axis=0)
-    *without, shares = _greedy(np.array([*(whole - products), whole]), probes.n_classes > 0)
-    honest = np.empty((len(answers), answers.shape[2]))
+    *without, shares = _greedy(np.array([*(whole - products), whole]), held_out.n_classes > 0)
+    cross_fitted = np.empty((len(answers), answers.shape[2]))
     for rows, fold_shares in zip(folds, without, strict=True):
         picked = np.flatnonzero(fold_shares)
-        honest[rows] = fold_shares[picked] @ answers[np.ix_(rows, picked)]
-    return shares, honest
+        cross_fitted[rows] = fold_shares[picked] @ answers[np.ix_(rows, picked)]
+    return shares, cross_fitted
 
 
-def _products(answers: NDArray, probes: Examples, rows: NDArray, prior: NDArray) -> NDArray:
+def _products(answers: NDArray, held_out: Examples, rows: NDArray, prior: NDArray) -> NDArray:
     """The inner products, over `rows`, of the options' answers and last the truth, less `prior`."""
     total = np.zeros((answers.shape[1] + 1,) * 2)
     for part in chunks(len(rows), answers[0].size):
         some = rows[part]
-        gaps = np.hstack([answers[some, :, : len(prior)], probes.targets(some)[:, None]]) - prior
-        gaps *= np.sqrt(probes.weights()[some])[:, None, None]
+        gaps = np.hstack([answers[some, :, : len(prior)], held_out.targets(some)[:, None]]) - prior
+        gaps *= np.sqrt(held_out.weights()[some])[:, None, None]
         by_option = gaps.swapaxes(0, 1).reshape(len(total), -1)
         total += by_option @ by_option.T
     return total

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.storage.fields import stored
 from nearkin.voting import EncodedTargets
 
 
+@stored("examples")
 class Examples(NamedTuple):
     """Encoded rows in content order, so that any leading run of them is a fair sample."""
 
@@ -16,16 +18,17 @@ class Examples(NamedTuple):
     """(rows,) the number of each row's class, or its standardised target."""
     n_classes: int
     """0 if the target is a number."""
-    class_factors: NDArray[np.float64] | None
-    """(classes,) what each class's votes and errors are multiplied by."""
-    groups: NDArray[np.int64] | None
+    row_weights: NDArray[np.float64] | None = None
+    """(rows,) what each row's vote and error are multiplied by, if they are not all alike."""
+    groups: NDArray[np.int64] | None = None
 
     def take(self, rows: NDArray | slice) -> "Examples":
+        weights = None if self.row_weights is None else self.row_weights[rows]
         groups = None if self.groups is None else self.groups[rows]
-        return self._replace(X=self.X[rows], y=self.y[rows], groups=groups)
+        return Examples(self.X[rows], self.y[rows], self.n_classes, weights, groups)
 
     def weights(self) -> NDArray[np.float64]:
-        return np.ones(len(self.y)) if self.class_factors is None else self.class_factors[self.y]
+        return np.ones(len(self.y)) if self.row_weights is None else self.row_weights
 
     def targets(self, rows: NDArray | slice = slice(None)) -> NDArray[np.float32]:
         """What a perfect answer would be: one-hot classes, or the number, along a new last axis."""
@@ -36,8 +39,22 @@ class Examples(NamedTuple):
         """A number votes with its square too, which gives the variance among the neighbours."""
         if self.n_classes:
             return EncodedTargets.of_classes(self.y, [self.n_classes], self.weights())
-        return EncodedTargets.of_numbers(np.column_stack([self.y, self.y**2]))
+        return EncodedTargets.of_numbers(np.column_stack([self.y, self.y**2]), self.row_weights)
 
     def most_neighbours(self) -> int:
         """The largest k that every row can have while its group is left out."""
         return len(self.y) - (1 if self.groups is None else int(np.bincount(self.groups).max()))
+
+    def check(self) -> None:
+        n = len(self.X)
+        per_row = [a for a in (self.y, self.row_weights, self.groups) if a is not None]
+        if self.X.ndim != 2 or any(a.shape != (n,) or not np.isfinite(a).all() for a in per_row):
+            raise ValueError("the rows do not match their targets, weights or groups")
+        if self.n_classes and not (_are_codes(self.y) and self.y.max() < self.n_classes):
+            raise ValueError("the targets do not match the classes")
+        if self.groups is not None and not _are_codes(self.groups):
+            raise ValueError("the groups are not numbered")
+
+
+def _are_codes(values: NDArray) -> bool:
+    return values.dtype == np.int64 and values.min() >= 0

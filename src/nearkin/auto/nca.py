@@ -6,6 +6,8 @@ neighbourhood components analysis (Goldberger and others, 2004) with a diagonal 
 score for each feature alone, it finds features that matter only together.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,26 +22,41 @@ MOMENTUM, MEMORY = 0.7, 0.9
 """How much of the running gradient, and of its running square, outlasts a step."""
 SHARPNESS = 2.0
 """The standard deviation of a query's distances at the start, where a few dozen rows vote."""
-JUDGES, JUDGED_COLUMNS = 256, 64
+SCORED_ROWS, SCORED_COLUMNS = 256, 64
 """Importance is measured on this many rows, for at most this many of the heaviest columns."""
+MOST_KEPT, KEPT_WEIGHT = 256, 0.99
+"""A space keeps at most so many of the heaviest features, which make up so much of the distance."""
 
 
-def learn_weights(examples: Examples) -> Floats:
-    """(features,) weights for the warped `examples.X`."""
+class FeatureWeights(NamedTuple):
+    weights: Floats
+    heaviest: NDArray[np.int64]
+    """The features, by their falling part in the distance."""
+    kept: NDArray[np.int64]
+    """The first of those, which are worth measuring."""
+
+
+def learn_weights(examples: Examples) -> FeatureWeights:
+    """Weights for the features of the scaled `examples.X`."""
     random = np.random.default_rng(0)
     X = examples.X
     scatter = Manhattan(X[:QUERIES], X[:VOTERS]).distances().std(axis=0).mean()
     logs = np.full(X.shape[1], np.log(SHARPNESS / (scatter or 1)), np.float32)
-    heading, squares = np.zeros(len(logs)), np.zeros(len(logs))
+    velocity, squares = np.zeros(len(logs)), np.zeros(len(logs))
     for step in range(1, STEPS + 1):
         batch = examples.take(random.permutation(len(X))[:VOTERS])
         gradient = _gradient(batch._replace(X=batch.X * np.exp(logs))).astype(np.float64)
-        heading += (1 - MOMENTUM) * (gradient - heading)
+        velocity += (1 - MOMENTUM) * (gradient - velocity)
         squares += (1 - MEMORY) * (gradient**2 - squares)
         # Adam's step, but damped by the mean square: a feature with a faint gradient stays put.
         usual = (squares + squares.mean()) / (1 - MEMORY**step)
-        logs -= RATE * heading / np.sqrt(usual + 1e-20)
-    return np.exp(logs)
+        logs -= RATE * velocity / np.sqrt(usual + 1e-20)
+    weights = np.exp(logs)
+    parts = weights * np.abs(X - X.mean(axis=0)).mean(axis=0)
+    heaviest = np.argsort(-parts, kind="stable")
+    running = parts[heaviest].cumsum()
+    n_kept = min(MOST_KEPT, 1 + int(running.searchsorted(KEPT_WEIGHT * running[-1])))
+    return FeatureWeights(weights, heaviest, heaviest[:n_kept])
 
 
 def importances(examples: Examples, sources: NDArray) -> NDArray[np.float64]:
@@ -52,21 +69,23 @@ def importances(examples: Examples, sources: NDArray) -> NDArray[np.float64]:
     sums to 1, or is all 0.
     """
     voters = examples.take(slice(VOTERS))
-    X, Y, weights = voters.X, voters.targets(), voters.weights()[:JUDGES]
-    queries, donors = X[:JUDGES], np.roll(X[:JUDGES], 1, axis=0)
+    X, Y, weights = voters.X, voters.targets(), voters.weights()[:SCORED_ROWS]
+    queries, donors = X[:SCORED_ROWS], np.roll(X[:SCORED_ROWS], 1, axis=0)
 
     def error(distances: Floats) -> float:
         *_, predicted = _soft_vote(distances, voters, Y)
-        return weights @ ((predicted - Y[:JUDGES]) ** 2).sum(axis=1)
+        return weights @ ((predicted - Y[:SCORED_ROWS]) ** 2).sum(axis=1)
 
     def gaps(rows: Floats, features: NDArray | slice) -> Floats:
         return Manhattan(rows[:, features], X[:, features]).distances()
 
     whole = gaps(queries, slice(None))
     least, most = error(whole.copy()), error(np.zeros_like(whole))
-    heft = np.bincount(sources, X.std(axis=0))
-    added = np.zeros(len(heft))
-    for column in np.argsort(-heft, kind="stable")[: min(JUDGED_COLUMNS, np.count_nonzero(heft))]:
+    spread = np.bincount(sources, X.std(axis=0))
+    added = np.zeros(len(spread))
+    for column in np.argsort(-spread, kind="stable")[
+        : min(SCORED_COLUMNS, np.count_nonzero(spread))
+    ]:
         own = sources == column
         alone = gaps(queries, own)
         missed = error(whole - alone + gaps(donors, own)) - least

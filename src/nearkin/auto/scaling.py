@@ -9,14 +9,17 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.storage.fields import stored
+
 KNOTS = 33
 """Ranks are interpolated between this many quantiles."""
 SAMPLE = 10_000
 """The rows that the quantiles are taken from."""
 FURTHEST = 1e12
-"""Warped values are cut off here, so that their squares fit in float32."""
+"""Scaled values are cut off here, so that their squares fit in float32."""
 
 
+@stored("rank_scaler")
 class RankScaler(NamedTuple):
     """Feature j maps to `(x - centres[j]) / scales[j] + interp(x, knots[j], ranks[j])`."""
 
@@ -51,7 +54,11 @@ class RankScaler(NamedTuple):
         return self.ranks[:, -1] > self.ranks[:, 0]
 
     def apply(self, X: NDArray) -> NDArray[np.float32]:
-        warped = (X - self.centres) / self.scales
+        scaled = (X - self.centres) / self.scales
         for j in np.flatnonzero(self.graded):
-            warped[:, j] += np.interp(X[:, j], self.knots[j], self.ranks[j])
-        return warped.clip(-FURTHEST, FURTHEST, out=warped).astype(np.float32)
+            scaled[:, j] += np.interp(X[:, j], self.knots[j], self.ranks[j])
+        return scaled.clip(-FURTHEST, FURTHEST, out=scaled).astype(np.float32)
+
+    def check(self) -> None:
+        if len({len(values) for values in self}) > 1 or self.knots.shape != self.ranks.shape:
+            raise ValueError("the scales are not all of one length")

@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.additive import Terms
 from nearkin.auto.blend import Blend, Option, Part
 from nearkin.auto.calibration import Calibration
 from nearkin.auto.classifier import AutoKNNClassifier
 from nearkin.auto.examples import Examples
 from nearkin.auto.regressor import AutoKNNRegressor
 from nearkin.auto.scaling import RankScaler
-from nearkin.auto.spaces import DESCRIPTIONS, Space
+from nearkin.auto.spaces import SPACES, from_format_1
 from nearkin.estimators.state import read, written
 from nearkin.evaluation.conformal import Intervals, Sets
 from nearkin.evaluation.novelty import NoveltyDetector
 from nearkin.search import LeftOut, threads
+from nearkin.storage.fields import NAMES, TYPES
 from nearkin.tables import TableEncoder
 
 _KINDS = {"AutoKNNClassifier": AutoKNNClassifier, "AutoKNNRegressor": AutoKNNRegressor}
@@ -62,7 +62,7 @@ def to_state(model: Any) -> tuple[dict[str, Any], dict[str, NDArray]]:
     sections = {
         "params": params,
         "fitted": {name: vars(model)[at] for name, at in _FITTED.items() if at in vars(model)},
-        "blend": {"parts": blend.parts, "examples": blend.examples, "warp": blend.warp},
+        "blend": {"parts": blend.parts, "examples": blend.examples, "warp": blend.scaler},
     }
     facts: dict[str, Any] = {"estimator": type(model).__name__, "encoder": encoder}
     for section, values in sections.items():
@@ -86,6 +86,8 @@ def from_state(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Any:
             setattr(model, _FITTED[name], _RECORDS[name](**value) if name in _RECORDS else value)
         model.k_curve_ = tuple(model.k_curve_)
         blend = section("blend")
+        if (factors := blend["examples"].pop("class_factors", None)) is not None:
+            blend["examples"]["row_weights"] = factors[blend["examples"]["y"]]
         examples, parts = Examples(**blend["examples"]), [_part(**part) for part in blend["parts"]]
         warp = RankScaler(**blend["warp"])
         _check(model, examples, warp, parts)
@@ -99,14 +101,18 @@ def from_state(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Any:
 
 def _named(value: Any) -> Any:
     """The value with each record in it as a dict of its fields."""
+    if isinstance(value, SPACES):
+        return {"stored": NAMES[type(value)]} | {f: _named(item) for f, item in vars(value).items()}
     if hasattr(value, "_asdict"):
         return {field: _named(item) for field, item in value._asdict().items()}
     return [_named(item) for item in value] if isinstance(value, list) else value
 
 
 def _part(space: dict[str, Any], options: list[dict[str, Any]], shares: list[float]) -> Part:
-    fields: dict[str, Any] = space | {"terms": Terms(**space["terms"])}
-    return Part(Space(**fields), [Option(**option) for option in options], shares)
+    build = TYPES[space.pop("stored")] if "stored" in space else from_format_1
+    if "terms" in space and build is not from_format_1:
+        space["terms"] = TYPES["additive_terms"](**space["terms"])
+    return Part(build(**space), [Option(**option) for option in options], shares)
 
 
 def _check(model: Any, examples: Examples, warp: RankScaler, parts: list[Part]) -> None:
@@ -124,10 +130,8 @@ def _check(model: Any, examples: Examples, warp: RankScaler, parts: list[Part]) 
     if not parts or not np.isclose(sum(sum(part.shares) for part in parts), 1):
         raise ValueError("its shares do not sum to 1")
     for space, options, _ in parts:
-        if space.kind not in DESCRIPTIONS or len(space.terms.features) != len(space.matrix):
-            raise ValueError("a space is malformed")
-        if not all(isinstance(option.k, int) and option.k > 0 for option in options):
-            raise ValueError("a k is not a whole number above 0")
+        for record in space, *options:
+            getattr(record, "check", bool)()
 
 
 def _are_codes(codes: NDArray, n: int, limit: int) -> bool:

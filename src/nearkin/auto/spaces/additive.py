@@ -1,15 +1,21 @@
-"""An additive model of the target: one smooth curve for each column, by ridge regression.
+"""The space of an additive model: one smooth curve for each column, by ridge regression.
 
 A column's curve is its *effect*. Measuring distance in effects straightens a bent relation, and
 puts the levels of a category in the order of their targets.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.auto.examples import Examples
+from nearkin.auto.nca import learn_weights
+from nearkin.auto.scaling import RankScaler
+from nearkin.auto.spaces.base import Space, TrainingSet
+from nearkin.search import project
+from nearkin.storage.fields import stored
 
 BENDS = 5
 """A graded feature has a straight term, and a soft step at each of this many quantiles."""
@@ -20,29 +26,71 @@ MOST_TERMS = 320
 PENALTIES = 10 ** np.arange(-1, 4, 0.5)
 CAUTION = 1.2
 """Generalised cross-validation smooths too little unless each degree of freedom counts extra."""
+MOST_CLASSES = 32
+"""Each class adds a coordinate."""
 
 
+@stored("additive_terms")
 class Terms(NamedTuple):
-    """Functions of one warped feature each."""
+    """Functions of one scaled feature each."""
 
     features: NDArray[np.int64]
     knots: NDArray[np.float64]
     """(terms,) where the term steps up, or NaN if it is the feature itself."""
 
-    def of(self, warped: NDArray) -> NDArray[np.float64]:
+    def of(self, scaled: NDArray) -> NDArray[np.float64]:
         """(rows, terms) values."""
-        values = warped[:, self.features].astype(np.float64)
+        values = scaled[:, self.features].astype(np.float64)
         bent = ~np.isnan(self.knots)
         past = STEEPNESS * (values[:, bent] - self.knots[bent])
         values[:, bent] = HEIGHT * past / np.sqrt(1 + past * past)
         return values
 
 
-def straight_terms(features: NDArray[np.int64]) -> Terms:
-    return Terms(features, np.full(len(features), np.nan))
+@stored("additive_space")
+@dataclass(frozen=True, eq=False)
+class AdditiveSpace(Space):
+    """Scaled features beside their effects and the model's totals, all weighted afresh."""
+
+    description = "columns and their learned effects"
+
+    features: NDArray[np.int64]
+    weights: NDArray[np.float32]
+    terms: Terms
+    matrix: NDArray[np.float64]
+    """(terms, effects and totals)"""
+
+    @classmethod
+    def suits(cls, training: TrainingSet) -> bool:
+        return training.examples.n_classes <= MOST_CLASSES
+
+    @classmethod
+    def learn(cls, training: TrainingSet) -> Self:
+        examples, features = training.scaled, training.feature_weights.kept
+        terms, matrix = _effects(examples, features, training.scaler.graded, training.sources)
+        d = len(features)
+        places = cls(features, np.ones(d, np.float32), terms, matrix)._of_scaled(examples.X)
+        found = learn_weights(examples._replace(X=places))
+        kept = np.sort(found.kept[: len(training.sources) if training.narrow else None])
+        direct, derived = kept[kept < d], kept[kept >= d]
+        matrix = matrix[:, derived - d] * found.weights[derived]
+        return cls(features[direct], found.weights[direct], terms, matrix)
+
+    def coordinates(self, X: NDArray, scaler: RankScaler) -> NDArray:
+        return self._of_scaled(scaler.apply(X))
+
+    def check(self) -> None:
+        if len(self.terms.features) != len(self.matrix):
+            raise ValueError("an additive model's matrix does not match its terms")
+
+    def _of_scaled(self, scaled: NDArray[np.float32]) -> NDArray[np.float32]:
+        weighted = scaled.take(self.features, axis=1) * self.weights
+        if not self.matrix.size:
+            return weighted
+        return np.hstack([weighted, project(self.terms.of(scaled), self.matrix)], dtype=np.float32)
 
 
-def learn_effects(
+def _effects(
     examples: Examples, features: NDArray, graded: NDArray, sources: NDArray
 ) -> tuple[Terms, NDArray[np.float64]]:
     """Terms for `features`, which come heaviest first, and the matrix that combines them.
@@ -70,9 +118,9 @@ def learn_effects(
     return terms, np.hstack([normalised(effects), 2 * normalised(totals)])
 
 
-def _terms(warped: NDArray, features: NDArray, graded: NDArray) -> Terms:
-    places = len(warped) * np.arange(1, BENDS + 1) // (BENDS + 1)
-    quantiles = np.sort(warped[:, features], axis=0)[places].T
+def _terms(scaled: NDArray, features: NDArray, graded: NDArray) -> Terms:
+    places = len(scaled) * np.arange(1, BENDS + 1) // (BENDS + 1)
+    quantiles = np.sort(scaled[:, features], axis=0)[places].T
     pairs = [
         (feature, knot)
         for feature, knots in zip(features, quantiles.tolist(), strict=True)
