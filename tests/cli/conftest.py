@@ -36,7 +36,7 @@ def run(capsys, tmp_path, monkeypatch):
             assert ran.status == 0, ran.err
         else:
             errors = [line for line in ran.err.splitlines() if not line.startswith("note: ")]
-            assert ran.status != 0
+            assert ran.status in (1, 2), ran.err
             assert len(errors) == 1
             assert errors[0].startswith("error: ")
             assert fails in errors[0]

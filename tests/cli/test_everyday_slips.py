@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from nearkin.cli import main
 from nearkin.reporting.sheets import Sheet
 
 
@@ -95,3 +96,23 @@ def test_cells_cannot_drive_a_terminal():
 
     Sheet(screen := Terminal()).write([("a\x07", np.array(["\x1b[2J", None]))])
     assert screen.getvalue().split() == [rb"a\x07", rb"\x1b[2J"]
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "words"),
+    [
+        (ValueError("shapes differ"), 70, "bug in nearkin (ValueError: shapes differ)"),
+        (MemoryError(), 1, "Out of memory"),
+    ],
+)
+def test_a_fault_of_ours_is_not_blamed_on_the_file(capsys, monkeypatch, error, status, words):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr("nearkin.tables.io.excel.find_layout", fail)
+    line = ["neighbours", str(Path(__file__).parents[1] / "tables/made_up.xls")]
+    assert main(line) == status
+    (said,) = capsys.readouterr().err.splitlines()
+    assert words in said
+    main([*line, "--debug"])
+    assert "Traceback" in capsys.readouterr().err

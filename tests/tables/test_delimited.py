@@ -102,7 +102,7 @@ def test_a_lone_accent_after_a_megabyte(saved, encoding, word):
 
 def test_another_code_page_points_to_the_option(saved):
     path = saved("x,y\n1,привет\n2,пока\n", encoding="cp1251")
-    assert "--encoding" in read_table(path).notices[0]
+    assert 'encoding="cp1251"' in read_table(path).notices[0]
     assert read_table(path, encoding="cp1251")["y"].tolist() == ["привет", "пока"]
 
 

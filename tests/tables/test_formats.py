@@ -1,3 +1,4 @@
+import errno
 import json
 from datetime import date
 from pathlib import Path
@@ -38,7 +39,7 @@ def test_a_workbook_with_notes_first_and_a_title(tmp_path):
     assert table.row(1) == {"dose": "5", "day": "2024-02-02", "code": "NA"}
     assert table["code"][0] == "007"
     assert table.place(1).endswith("row 6")
-    assert "--sheet" in table.notices[0]
+    assert "choose with sheet" in table.notices[0]
     assert read_table(path, sheet="notes").names == ["Made up"]
     with pytest.raises(ValueError, match="no sheet 'Sums', only 'Notes', 'Data'"):
         read_table(path, sheet="Sums")
@@ -178,3 +179,12 @@ def test_a_table_is_saved_as_typed(read, embeddings, saved):
         assert again[1][0] == table[1][0]
         with pytest.raises(ValueError, match="damaged"):
             Table.from_state(state, arrays | {"lines": arrays["lines"][1:]})
+
+
+def test_lack_of_memory_is_not_called_damage(embeddings, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    monkeypatch.setattr(np, "load", fail)
+    with pytest.raises(MemoryError):
+        read_table(embeddings[0])

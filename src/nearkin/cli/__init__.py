@@ -1,13 +1,14 @@
 """The command line: a file a command, each of which parses, calls the library and prints.
 
 A command imports the library inside its function, so that `--help` and a mistyped option answer
-at once. Whatever goes wrong with the user's input ends here, as one line and an exit status.
+at once. Whatever goes wrong ends here, as one line and an exit status.
 """
 
 import errno
 import os
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 
@@ -15,7 +16,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from nearkin import __version__
 from nearkin.cli.console import notice
-from nearkin.errors import command_line
+from nearkin.errors import InputError, command_line
 
 COMMANDS = {
     "demo": "See it work on a made-up table.",
@@ -27,8 +28,11 @@ COMMANDS = {
     "clusters": "Find how many k-means clusters a table has: another k than kNN's.",
 }
 
+DEBUG = "--debug"
+
 FAILED = 1
 MISUSED = 2
+BUG = 70  # EX_SOFTWARE
 INTERRUPTED = 128 + signal.SIGINT
 PIPE_CLOSED = 128 + 13  # SIGPIPE, which Windows does not name
 
@@ -37,6 +41,7 @@ def _app() -> App:
     app = App(
         name="nearkin",
         help="k-nearest neighbours that chooses k, scores itself honestly and shows its reasons.",
+        help_epilogue=f"With {DEBUG}, any command that fails prints its traceback.",
         version=__version__,
         default_parameter=Parameter(negative=()),
         result_action="return_none",
@@ -51,32 +56,40 @@ def _app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with command_line(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notice(message)
-            _app()(sys.argv[1:] if arguments is None else arguments)
+            _app()([word for word in words if word != DEBUG])
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         _abandon_output()
         return PIPE_CLOSED
-    except CycloptsError as error:
-        return _fail(f"{' '.join(str(error).split())} See --help.", MISUSED)
-    except ValueError as error:
-        return _fail(error)
-    except OSError as error:
-        if error.filename is None and error.errno:
-            _abandon_output()
-        return _fail(_about(error))
-    except MemoryError:
-        return _fail("Out of memory. Use fewer rows or columns, or a larger machine.")
+    except Exception as error:
+        if DEBUG in words:
+            traceback.print_exc()
+        message, status = _failure(error)
+        notice(message, "error", "bold red")
+        return status
     return 0
 
 
-def _fail(message: object, status: int = FAILED) -> int:
-    notice(message, "error", "bold red")
-    return status
+def _failure(error: Exception) -> tuple[str, int]:
+    """What to tell the user, and the exit status."""
+    if isinstance(error, CycloptsError):
+        return f"{' '.join(str(error).split())} See --help.", MISUSED
+    if isinstance(error, InputError):
+        return str(error), FAILED
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return "Out of memory. Use fewer rows or columns, or a larger machine.", FAILED
+    if isinstance(error, OSError):
+        if error.filename is None and error.errno:
+            _abandon_output()
+        return _about(error), FAILED
+    cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    return f"This is a bug in nearkin ({cause}). Please report what {DEBUG} prints.", BUG
 
 
 def _about(error: OSError) -> str:

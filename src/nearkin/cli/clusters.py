@@ -6,6 +6,7 @@ from cyclopts import Parameter
 from nearkin.cli import console
 from nearkin.cli.arguments import AS_FOUND, GUESS_ALL, Encoding, Json, Output, Reading, Report
 from nearkin.errors import InputError
+from nearkin.storage.writing import check_outputs
 
 if TYPE_CHECKING:
     from nearkin.model.clustering import TableClusters
@@ -48,7 +49,6 @@ def clusters(
     from nearkin.model.clustering import TableClusters
     from nearkin.reporting.cluster_summary import summarise_clusters
     from nearkin.reporting.cluster_terminal import clusters_report
-    from nearkin.storage.writing import check_outputs
     from nearkin.tables import read_table
 
     if json and str(output) == "-":

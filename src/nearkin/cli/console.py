@@ -14,6 +14,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from nearkin.reporting.text import plain, printable
+from nearkin.storage.writing import replacing
 
 # Off a terminal, work is reported a line at a time and no oftener than this.
 _SECONDS_BETWEEN_LINES = 10.0
@@ -59,8 +60,6 @@ def notices(messages: Iterable[str]) -> None:
 @contextmanager
 def writing_to(path: Path | None) -> Iterator[BinaryIO]:
     """The file that -o names, written atomically, or else standard output."""
-    from nearkin.storage.writing import replacing
-
     if path is None or str(path) == "-":
         yield sys.stdout.buffer
     else:

@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from nearkin.cli import console
 from nearkin.cli.arguments import FileOutput, Report
+from nearkin.storage.writing import check_outputs
 
 if TYPE_CHECKING:
     from nearkin.demos import Demo, MadeUp
@@ -32,7 +33,6 @@ def demo(
         Where to write the page with the slider. By default, in a temporary folder.
     """
     from nearkin.demos import DEMOS, Demo
-    from nearkin.storage.writing import check_outputs
 
     check_outputs([output, report], [])
     story = DEMOS[name]()

@@ -17,6 +17,7 @@ from nearkin.cli.arguments import (
     Scheduler,
 )
 from nearkin.errors import InputError
+from nearkin.storage.writing import check_outputs
 
 MODEL = Parameter(group=Group("Model", sort_key=1))
 SCORE = Parameter(group=Group("Score", sort_key=3))
@@ -102,7 +103,6 @@ def fit(
         raise InputError("--test-labels needs the rows that they label: add --test FILE.")
     from nearkin import TableModel, read_table, save, summarise
     from nearkin.reporting.terminal import fit_report
-    from nearkin.storage.writing import check_outputs
 
     if scheduler is None:
         check_outputs([output, report], [data, test, test_labels, reading.labels])

@@ -15,6 +15,7 @@ from nearkin.cli.arguments import (
     Output,
     Reading,
 )
+from nearkin.storage.writing import check_outputs
 
 if TYPE_CHECKING:
     from nearkin.tables import Table
@@ -59,7 +60,6 @@ def neighbours(
         arguments.check_one_source(queries, cells)
     from nearkin.model.similar import SimilarRows
     from nearkin.reporting.sheets import NeighbourSheet
-    from nearkin.storage.writing import check_outputs
     from nearkin.tables import read_batches, read_table
 
     check_outputs([output], [data, queries, reading.labels])

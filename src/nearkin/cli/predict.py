@@ -16,6 +16,7 @@ from nearkin.cli.arguments import (
     Scheduler,
 )
 from nearkin.errors import InputError
+from nearkin.storage.writing import check_outputs
 
 PROBABILITY = Parameter(metavar="P")
 
@@ -65,7 +66,6 @@ def predict(
     if brief and (coverage, unsure_below) != (None, None):
         raise InputError("--brief writes only the prediction. Drop it to see the other columns.")
     from nearkin.reporting.sheets import PredictionSheet
-    from nearkin.storage.writing import check_outputs
 
     shards = model.iterdir() if model.is_dir() else ()
     check_outputs([output], [model, *shards, data, reading.labels])

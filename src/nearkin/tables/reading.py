@@ -1,26 +1,21 @@
 """`read_table` and `read_batches`. The file libraries are imported only once these are called."""
 
-import os
+import re
 from collections.abc import Iterator, Sequence
-from typing import IO, Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
+
+from nearkin.errors import InputError
+from nearkin.tables.cells import Column
+from nearkin.tables.io.layout import is_value
+from nearkin.tables.io.options import Options, Source
+from nearkin.tables.io.sources import source_name
+from nearkin.tables.names import counted, distinct_names, positional_names, quoted
 from nearkin.tables.table import Table
 
-Source = str | os.PathLike[str] | IO[Any]
-
-
-class Options(NamedTuple):
-    """The keywords of `read_table`."""
-
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    header: bool | None = None
-    sheet: str | int | None = None
-    day_first: bool | None = None
-    labels: Source | None = None
-    like: Sequence[str] | None = None
-    target: str | None = None
+_NO_SEPARATOR = "\N{INFORMATION SEPARATOR ONE}"
 
 
 def read_table(
@@ -60,18 +55,71 @@ def read_table(
 
     Raises
     ------
-    ValueError
+    InputError
         If the file cannot be read. The message names the file, the line and the way out.
-    """
-    from nearkin.tables.io import read
 
+    Examples
+    --------
+    >>> from io import StringIO
+    >>> from nearkin import read_table
+    >>> table = read_table(StringIO("Made-up heights\\nname;height\\nAnn;158,5\\nBo;171\\n"))
+    >>> table.names, table["height"].tolist(), table.row(0)["height"]
+    (['name', 'height'], [158.5, 171.0], '158,5')
+    """
     options = Options(encoding, separator, decimal, header, sheet, day_first, labels, like, target)
-    (table,) = read(source, options, whole=True)
+    (table,) = _read(source, options)
     return table
 
 
-def read_batches(source: Source, **options: Any) -> Iterator[Table]:
+def read_batches(source: Source, **keywords: Any) -> Iterator[Table]:
     """`read_table` in pieces of a few megabytes, each with its own notices. A sheet comes whole."""
-    from nearkin.tables.io import read
+    # Labels are checked against the count of rows before any row is handed on.
+    return _read(source, Options(**keywords, whole=keywords.get("labels") is not None))
 
-    return read(source, Options(**options), whole=False)
+
+def _read(source: Source, options: Options) -> Iterator[Table]:
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark must be '.' or ',', not {quoted(options.decimal)}.")
+    for table in _read_file(source, options):
+        if options.whole and options.like is None:
+            table = _without_margins(table)
+        if options.labels is not None:
+            name = distinct_names([*table.names, "label"])[-1]
+            labels = _read_labels(options.labels, options, len(table))
+            table = replace(table, columns=table.columns | {name: labels})
+        yield table if options.like is None else table.matched(options.like, options.target)
+
+
+def _read_file(source: Source, options: Options) -> Iterator[Table]:
+    from nearkin.tables.io.formats import read_file
+
+    return read_file(source, options)
+
+
+def _read_labels(source: Source, options: Options, n_rows: int) -> Column:
+    """The lines of a text file, or the last column of a table, below a header if there is one."""
+    is_table = re.search(r"\.[ct]sv(\.\w+)?$", source_name(source), re.IGNORECASE)
+    reading = Options(options.encoding, None if is_table else _NO_SEPARATOR, header=False)
+    (table,) = _read_file(source, reading)
+    labels = table.column(table.names[-1])
+    for row in np.flatnonzero(np.diff(table.lines) > 1)[:1]:  # skipping it would shift the rest
+        raise InputError(f"{table.place(row)} is followed by a blank. Write ? for a missing label.")
+    codes = labels.levels.codes
+    if len(table) == n_rows + 1 and not is_value(labels.text(0)) and codes[0] not in codes[1:]:
+        return labels.take(slice(1, None))
+    if len(table) != n_rows:
+        raise InputError(
+            f"{table.source} has {counted(len(table), 'label')} for {counted(n_rows, 'row')}. "
+            "Give one label for each row, in the same order."
+        )
+    return labels
+
+
+def _without_margins(table: Table) -> Table:
+    """Without the nameless, empty columns that a leading or trailing separator makes."""
+    names = table.names
+    nameless = set(positional_names(len(names)))
+    for end in (-1, 0) if table.named else (-1,):
+        while len(names) > 1 and names[end] in nameless and table.is_blank(names[end]):
+            names.pop(end)
+    return table.select(names)

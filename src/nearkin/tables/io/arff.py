@@ -9,25 +9,18 @@ from nearkin.errors import InputError
 from nearkin.tables.cells import Style
 from nearkin.tables.io.dialects import Dialect
 from nearkin.tables.io.layout import Layout
+from nearkin.tables.io.options import Options
 from nearkin.tables.io.sources import open_text
 from nearkin.tables.io.splitting import read_lines, split
 from nearkin.tables.io.tidying import tidy
 from nearkin.tables.limits import MAX_COLUMNS, check_limit
 from nearkin.tables.names import distinct_names
-from nearkin.tables.reading import Options
 from nearkin.tables.table import Table
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(\{?)""", re.IGNORECASE)
 
 
-def is_arff(start: bytes) -> bool:
-    lines = map(bytes.strip, start.removeprefix(b"\xef\xbb\xbf").splitlines())
-    first = next((line for line in lines if line and not line.startswith(b"%")), b"")
-    return first.lower().startswith(b"@relation")
-
-
-def read_arff(path: Path, options: Options, whole: bool) -> Iterator[Table]:
-    notices: list[str] = []
+def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
     with open_text(path, options.encoding, notices) as text:
         attributes = []
         for number, line in enumerate(read_lines(text), 1):  # noqa: B007
@@ -51,7 +44,7 @@ def read_arff(path: Path, options: Options, whole: bool) -> Iterator[Table]:
         layout = Layout(names, True, number + 1, len(names), "line", comment="%")
         quote = '"' if '"' in sample and "'" not in sample else "'"
         dialect = Dialect("\t" if "\t" in sample and "," not in sample else ",", quote, "\\")
-        pieces = split(text, dialect, layout, whole)
-        for table in tidy(pieces, layout, Style(".", options.day_first), notices, whole):
+        pieces = split(text, dialect, layout, options.whole)
+        for table in tidy(pieces, layout, Style(".", options.day_first), notices, options.whole):
             declared = {name: replace(table.column(name), is_category=True) for name in nominal}
             yield replace(table, columns=table.columns | declared)

@@ -9,17 +9,16 @@ from typing import IO
 from nearkin.errors import InputError
 from nearkin.tables.io.dialects import find_dialect
 from nearkin.tables.io.layout import SAMPLE_ROWS, find_layout, find_style
+from nearkin.tables.io.options import Options
 from nearkin.tables.io.sources import open_text
 from nearkin.tables.io.splitting import read_lines, split
 from nearkin.tables.io.tidying import tidy
-from nearkin.tables.reading import Options
 from nearkin.tables.table import Table
 
 _SAMPLE_CHARACTERS = 1_000_000
 
 
-def read_delimited(path: Path, options: Options, whole: bool) -> Iterator[Table]:
-    notices: list[str] = []
+def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
     with open_text(path, options.encoding, notices) as text:
         start = text.tell()
         first_line, lines = _first_lines(text)
@@ -37,7 +36,8 @@ def read_delimited(path: Path, options: Options, whole: bool) -> Iterator[Table]
         for _ in islice(read_lines(text), layout.first_line - 1):
             pass
         style = find_style(sample, options, dialect.separator)
-        yield from tidy(split(text, dialect, layout, whole), layout, style, notices, whole)
+        pieces = split(text, dialect, layout, options.whole)
+        yield from tidy(pieces, layout, style, notices, options.whole)
 
 
 def _first_lines(text: IO[str]) -> tuple[int, list[str]]:

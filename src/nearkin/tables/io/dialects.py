@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from nearkin.tables.io.layout import Record, is_value
 from nearkin.tables.names import quoted
 from nearkin.tables.numbers import parse_number
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t;|,"
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 # clevercsv is slow, and learns nothing from more than this.
 _SAMPLE_CHARACTERS = 20_000
@@ -70,50 +69,35 @@ class Unclosed(InputError):
 
 
 def find_dialect(lines: list[str], separator: str | None) -> Dialect:
-    text = "".join(lines)
-    if separator is None:
-        separator = _find_separator(lines)
-    separator = _SPELT_OUT.get(separator, separator)
-    if len(separator) != 1 or separator in "\"'\r\n\\" or not separator.isascii():
-        raise InputError(f"the separator must be one character or 'tab', not {quoted(separator)}")
-    start, end = rf"(?m)(?:^|{re.escape(separator)}) *", rf" *(?=$|{re.escape(separator)})"
-    n_opened, n_closed = (len(re.findall(start + cell, text)) for cell in ("'", f"'[^'\n]*'{end}"))
-    if '"' not in text and n_closed == n_opened >= len(lines) / 2:
-        return Dialect(separator, "'")
-    return Dialect(separator, escape="\\" if re.search(rf'(?m)\\"(?!{end})(?!")', text) else None)
+    """clevercsv's choice among the separators that could be meant."""
+    rows = [line for line in lines if line.strip() and not line.startswith("#")] or lines
+    text = "".join(rows)[:_SAMPLE_CHARACTERS].replace("\0", "")
+    candidates = _candidates(rows) if separator is None else [_SPELT_OUT.get(separator, separator)]
+    if len(first := candidates[0]) != 1 or first in "\"'\r\n\\" or not first.isascii():
+        raise InputError(f"the separator must be one character or 'tab', not {quoted(first)}")
+    if len(candidates) == 1 and "'" not in text and "\\" not in text:
+        return Dialect(first)  # there is nothing to choose, and the import takes a while
+
+    from clevercsv import Detector
+
+    if (found := Detector().detect(text, delimiters=candidates)) is None:
+        return Dialect(first)
+    quote, escape = "'" if found.quotechar == "'" else '"', found.escapechar == "\\"
+    return Dialect(found.delimiter or first, quote, "\\" if escape else None)
 
 
-def _is_column_of_decimal_commas(lines: list[str]) -> bool:
-    """Whether one name stands above lines such as 1,5."""
-    heading, *cells = map(str.strip, lines or [""])
+def _candidates(rows: list[str]) -> list[str]:
+    """The separators that most rows hold. clevercsv would split a lone column at any of its marks.
+
+    The comma comes last, since it is the likeliest to be a part of the cells.
+    """
+    heading, *cells = map(str.strip, rows)
     is_name = not (set(heading) & set(_SEPARATORS) or is_value(heading))
-    return is_name and all(parse_number(cell, ",") for cell in cells) and "," in "".join(cells)
-
-
-def _find_separator(lines: list[str]) -> str:
-    """The one separator that splits the lines evenly; clevercsv decides where there is none."""
-    body = [line for line in lines if line.strip() and not line.startswith("#")] or lines
-    bare = re.sub(r'"[^"]*"', "0", "".join(body)).splitlines()  # a quoted cell counts as a value
-    common = {}
-    for separator in _SEPARATORS:
-        counts = Counter(line.count(separator) for line in bare)
-        if 2 * counts[0] < len(bare):
-            common[separator] = len(counts) == 1
-    if _is_column_of_decimal_commas(bare):
-        return ";"
-    if len(even := [separator for separator in common if common[separator]]) == 1:
-        return even[0]
-    if not common:
-        words = bare[-1].split() if bare else []
-        aligned = Counter(len(line.split()) for line in bare)[len(words)] > 0.8 * len(bare[1:])
-        if len(words) > 1 and aligned and sum(map(is_value, words)) >= max(2, len(words) / 2):
-            return " "
-    if len(common) <= 1:  # if none, it is one column, or a few rows below a long title
-        return next(iter(common), max(_SEPARATORS, key="".join(bare[-1:]).count))
-
-    import clevercsv
-
-    sample = "".join(body)[:_SAMPLE_CHARACTERS].replace("\0", "")
-    found = clevercsv.Detector().detect(sample, delimiters=even or list(common))
-    # Where it cannot tell, the comma is the likelier to be a part of the cells.
-    return found.delimiter if found and found.delimiter else (even or list(common))[-1]
+    if is_name and all(parse_number(cell, ",") for cell in cells):
+        return [";"]
+    rows = re.sub(r'"[^"]*"', "0", "".join(rows)).splitlines()  # a quoted cell counts as a value
+    common = [mark for mark in _SEPARATORS if 2 * sum(mark in row for row in rows) > len(rows)]
+    words = rows[-1].split()
+    if not common and sum(map(is_value, words)) >= max(2, len(words) / 2):
+        return [" "]
+    return common or [max(reversed(_SEPARATORS), key=rows[-1].count)]

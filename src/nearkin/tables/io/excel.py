@@ -8,13 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, option
 from nearkin.tables.io.layout import SAMPLE_ROWS, Record, find_layout, find_style
+from nearkin.tables.io.options import Options
 from nearkin.tables.io.sources import library_errors
 from nearkin.tables.io.tidying import cell_names, numbered, tidy
 from nearkin.tables.limits import MAX_SHEET_CELLS, check_limit, check_unpacked_size
 from nearkin.tables.names import find_column, listed, quoted
-from nearkin.tables.reading import Options
 from nearkin.tables.table import Table
 
 _KIND = "an Excel workbook"
@@ -22,16 +22,15 @@ _KIND = "an Excel workbook"
 _NOTES_SHARE = 0.25
 
 
-def read_excel(path: Path, options: Options, whole: bool) -> Iterator[Table]:
+def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
     import fastexcel
 
     _check_size(path)
     with library_errors(_KIND):
         book = fastexcel.read_excel(path.read_bytes())
     name = _choose_sheet(book, options.sheet)
-    notices = []
     if options.sheet is None and (others := [other for other in book.sheet_names if other != name]):
-        notices.append(f"read the sheet {quoted(name)}, not {listed(others)}; choose with --sheet")
+        notices.append(f"read {quoted(name)}, not {listed(others)}; choose with {option('sheet')}")
 
     with library_errors(_KIND):
         cells = _load_cells(book, name)

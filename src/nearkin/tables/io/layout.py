@@ -5,12 +5,13 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
+from nearkin.errors import option
 from nearkin.tables.cells import Style
 from nearkin.tables.dates import parse_date
+from nearkin.tables.io.options import Options
 from nearkin.tables.limits import MAX_COLUMNS, check_limit
 from nearkin.tables.names import distinct_names, loose_name, positional_names, quoted
 from nearkin.tables.numbers import is_missing, parse_number
-from nearkin.tables.reading import Options
 
 SAMPLE_ROWS = 100
 # This many rows may stand above the header, and this many (units, say) between it and the data.
@@ -93,7 +94,8 @@ def find_layout(rows: list[Record], options: Options, notices: list[str], line_w
 
     header = head.headings(rows[at])
     if not options.header and not options.like and any(map(is_value, header)):
-        notices.append(f"took {line_word} {rows[at].line} as the header; if not, give --no-header")
+        way_out = option("header", False)
+        notices.append(f"took {line_word} {rows[at].line} as the header; if not, give {way_out}")
     last_head_row = min(at + _MAX_UNIT_ROWS, len(rows) - 2)
     while at < last_head_row and head.is_units(at + 1):
         at += 1

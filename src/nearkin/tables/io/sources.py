@@ -1,6 +1,7 @@
 """From a path, a pipe or a packed file to plain bytes on disk, and from those to text."""
 
 import bz2
+import errno
 import gzip
 import lzma
 import os
@@ -13,10 +14,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, option
+from nearkin.tables.io.options import Source
 from nearkin.tables.limits import check_unpacked_size
 from nearkin.tables.names import quoted
-from nearkin.tables.reading import Source
 
 _CHUNK_BYTES = 2**18
 _UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
@@ -84,7 +85,7 @@ def open_text(path: Path, encoding: str | None, notices: list[str]) -> Iterator[
             yield text
     except UnicodeError as error:
         raise InputError(
-            f"it is not all {encoding} text. Give its encoding with --encoding, or save it as UTF-8"
+            f"it is not all {encoding} text. Give its {option('encoding')}, or save it as UTF-8"
         ) from error
 
 
@@ -99,12 +100,13 @@ def _detect_encoding(path: Path, notices: list[str]) -> str:
 
     encoding = chardet.detect(chunk, max_bytes=len(chunk), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise InputError("it is not text, Excel, Parquet or .npy. If it is text, give --encoding")
+        raise InputError(f"it is not text or a known format. For text, give {option('encoding')}")
     if not encoding.lower().startswith("utf"):
         word = re.search(r"\w{0,20}[^\0-\x7f]+\w*", chunk.decode(encoding, "replace"))
         notices.append(
             f"it is not Unicode, so it was read as {encoding}, in which one word is "
-            f"{quoted(word[0] if word else '')}. If that is wrong, give --encoding (such as cp1251)"
+            f"{quoted(word[0] if word else '')}. If that is wrong, name the right one, as in "
+            + option("encoding", "cp1251")
         )
     return encoding
 
@@ -114,7 +116,7 @@ def errors_of(name: str) -> Iterator[None]:
     """Put a file's name before whatever goes wrong while it is read."""
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (OSError, InputError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {name}: {cause}.") from error
 
@@ -124,8 +126,10 @@ def library_errors(kind: str) -> Iterator[None]:
     """One message for whatever a library raises over a broken file, a Rust panic included."""
     try:
         yield
-    except (KeyboardInterrupt, SystemExit, GeneratorExit):
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:
+        if getattr(error, "errno", None) == errno.ENOMEM:
+            raise MemoryError from error
         detail = quoted(str(error).partition("\n")[0])
         raise InputError(f"it is damaged or not {kind} ({detail}). Save it again") from error

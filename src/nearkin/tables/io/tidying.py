@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, option
 from nearkin.tables.cells import Strings, Style
 from nearkin.tables.io.layout import Layout, Record, is_value, probed_columns, skipped
 from nearkin.tables.names import counted
@@ -44,9 +44,7 @@ def tidy(
 
     def finished(rows: pl.DataFrame) -> Table:
         _check_counts(rows, layout)
-        table = _as_table(rows, layout, style, tuple(notices))
-        notices.clear()
-        return table
+        return _as_table(rows, layout, style)
 
     held: list[pl.DataFrame] = []
     for piece in pieces:
@@ -58,16 +56,10 @@ def tidy(
         yield finished(_without_foot(pl.concat(held), layout, style, notices))
 
 
-def _as_table(
-    rows: pl.DataFrame, layout: Layout, style: Style, notices: tuple[str, ...] = ()
-) -> Table:
-    return Table(
-        {name: Strings(cells, style) for name, cells in zip(layout.names, rows, strict=False)},
-        rows["line"].to_numpy(),
-        line_word=layout.line_word,
-        named=layout.named,
-        notices=notices,
-    )
+def _as_table(rows: pl.DataFrame, layout: Layout, style: Style) -> Table:
+    columns = {name: Strings(cells, style) for name, cells in zip(layout.names, rows, strict=False)}
+    lines = rows["line"].to_numpy()
+    return Table({**columns}, lines, line_word=layout.line_word, named=layout.named)
 
 
 def _record(rows: pl.DataFrame, at: int) -> Record:
@@ -142,7 +134,7 @@ def _check_counts(rows: pl.DataFrame, layout: Layout) -> None:
     counts = rows["count"].to_numpy()
     for at in np.flatnonzero((counts < layout.min_cells) | (counts > width))[:1].tolist():
         way_out = (
-            "Put quotes around a cell that holds the separator, or give the right --separator"
+            f"Put quotes around a cell that holds the separator, or give {option('separator')}"
             if counts[at] > width
             else "Complete or remove the line; an empty cell still needs its separator"
         )
