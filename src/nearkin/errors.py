@@ -51,6 +51,11 @@ def option(name: str, value: Any = ..., *, flag: str | None = None) -> str:
 
     `flag` is its name on the command line, where that is not the parameter's own.
     """
+    spelt = _spelt(name, value, flag)  # the value may be a cell, which must not steer a terminal
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in spelt)
+
+
+def _spelt(name: str, value: Any, flag: str | None) -> str:
     if not on_command_line():
         return name if value is ... else f"{name}={_literal(value)}"
     flag = flag or name.replace("_", "-")

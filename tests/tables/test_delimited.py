@@ -83,7 +83,7 @@ def test_semicolons_and_decimal_commas_in_every_column(read, header):
 
 def test_a_mark_that_could_mean_either_is_asked_about(read):
     content = "a;b\n1,234;x\n987;y\n2,500;y\n"
-    with pytest.raises(ValueError, match=r"line 2, column 'a'.*1234 or 1\.234.*--decimal"):
+    with pytest.raises(ValueError, match=r"line 2, column 'a'.*1234 or 1\.234.*decimal="):
         read(content)["a"]
     assert read(content, decimal=",")["a"].tolist() == [1.234, 987, 2.5]
     assert read(content, decimal=".")["a"].tolist() == [1234, 987, 2500]

@@ -40,7 +40,7 @@ def test_what_is_done_with_each_column(people):
     left_out = ["row number", "id", "text", "constant", "empty"]
     assert kinds(encoder) == [*left_out, "number", "category", "category", "boolean", "date"]
     assert len(encoder.notices_) == 5
-    assert "--use 'n'" in encoder.notices_[0]
+    assert 'use="n"' in encoder.notices_[0]
     assert "1 missing cell" in encoder.columns_[5].description
     assert encoder.sources_.tolist() == [5, 6, 6, 6, 7, 7, 7, 8, 9]
     assert "zip=007" in encoder.get_feature_names_out()
@@ -74,8 +74,8 @@ def test_state_is_json_and_the_way_back_is_whole(people):
     assert town.tolist() == [name.replace("NA", "") for name in people["town"]]
     assert member.tolist() == list(map(str, people["member"]))
     assert joined.tolist() == list(map(str, people["joined"]))
-    state["columns"][6]["width"] = 10**9
-    with pytest.raises(ValueError, match="'town' is damaged"):
+    state["columns"][5]["spread"] = 0
+    with pytest.raises(ValueError, match="'age' is damaged"):
         TableEncoder.from_state(state, arrays)
 
 
@@ -130,7 +130,7 @@ def test_no_meaning_changes_after_fit(read):
 )
 def test_a_slip_never_changes_a_column_in_silence(read, cells):
     table = read("x,y\n" + "".join(f"{cell},1\n" for cell in cells))
-    with pytest.raises(ValueError, match=r"table\.csv, line \d+, column 'x'.*--missing"):
+    with pytest.raises(ValueError, match=r"table\.csv, line \d+, column 'x'.*missing="):
         TableEncoder().fit(table)
 
 

@@ -96,7 +96,7 @@ def test_a_column_of_long_lists_is_an_embedding(tmp_path, dtype):
         encoder = TableEncoder(scale=False)
         encoded = encoder.fit_transform(table)
         np.testing.assert_array_equal(encoded, matrix, strict=True)
-        assert "--use 'year'" in encoder.notices_[0]
+        assert 'use="year"' in encoder.notices_[0]
     assert [len(encoder.transform(batch)) for batch in read_batches(path)] == [2, 2, 2, 1]
     assert TableEncoder(use="year").fit(frame).used_[:2] == ["year", "v[0]"]
     assert TableEncoder(ignore="v", use="year").fit(frame).used_ == ["year"]

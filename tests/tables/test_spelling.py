@@ -48,7 +48,7 @@ def test_dates(text):
 
 def test_a_date_that_could_be_either_is_asked_about(read):
     content = "t,x\n01/02/1970,1\n01/03/1970,2\n"
-    with pytest.raises(ValueError, match=r"line 2.*1970-02-01 or 1970-01-02.*--day-first"):
+    with pytest.raises(ValueError, match=r"line 2.*1970-02-01 or 1970-01-02.*day_first=True"):
         read_times(read(content), "t")
     assert read_times(read(content, day_first=True), "t").tolist() == [31, 59]
     assert read_times(read(content, day_first=False), "t").tolist() == [1, 2]

@@ -30,7 +30,7 @@ def test_labels_stay_as_typed():
     found = target([*labels, "", "?"])
     assert found.values.tolist() == labels
     assert found.known.tolist() == [True] * 7 + [False] * 2
-    assert "--missing 'y=NA'" in found.notices[0]
+    assert 'missing={"y": "NA"}' in found.notices[0]
     assert "NA" not in target(labels, missing=["NA"]).values
 
 
@@ -60,7 +60,7 @@ def test_test_labels_are_read_as_the_fitted_ones():
         (["a", "a", ""], {}, "single class, 'a'"),
         (["", ""], {}, "no values"),
         (["1.5", "2.5", "x", "4"], {}, "row 2, column 'y': 'x' is not a number"),
-        (["a", "b"], {"task": "number"}, "--task class"),
+        (["a", "b"], {"task": "number"}, 'task="class"'),
         (["a", "b"], {"classes": ["cat", "dog"]}, "'a', 'b', but the model knows 'cat', 'dog'"),
         (np.arange(50_001), {"task": "class"}, "50,000 classes"),
     ],

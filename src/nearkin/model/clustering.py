@@ -11,7 +11,7 @@ from nearkin.clusters.sweep import LARGEST_K, USUAL_KS, TooFewRowsError
 from nearkin.errors import InputError, option
 from nearkin.model.similar import without_target
 from nearkin.tables import Table
-from nearkin.tables.plans import ColumnPlan
+from nearkin.tables.columns import ColumnPlan
 
 
 class Typical(NamedTuple):

@@ -14,7 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from nearkin import blas
 from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.model.table_model import TableModel
-from nearkin.tables.plans import ColumnPlan
+from nearkin.tables.columns import Scalar
 
 MOST_ROWS = 2000
 """More points than these hide the map under them."""
@@ -112,7 +112,7 @@ def columns_of(model: TableModel, rows: NDArray[np.int64]) -> list[Axis]:
     """The columns in use that can be an axis, in the table's order, at some training rows."""
     table = model.rows_.take(rows)
     standardise = model.options_.model == "auto"  # whose encoder leaves the scaling to it
-    plans = [plan for plan in model.encoder_.columns_ if plan.used and plan.kind != "category"]
+    plans = [plan for plan in model.encoder_.columns_ if isinstance(plan, Scalar)]
     return [_column(plan, plan.read(table), standardise) for plan in plans]
 
 
@@ -159,7 +159,7 @@ def sample(y: NDArray, classes: bool, preferred: NDArray | None = None) -> NDArr
     return np.sort(turn.argpartition(MOST_ROWS)[:MOST_ROWS])
 
 
-def _column(plan: ColumnPlan, values: NDArray, standardise: bool) -> Axis:
+def _column(plan: Scalar, values: NDArray, standardise: bool) -> Axis:
     axis = replace(Axis.of(plan.name, values, plan.fill), kind=plan.kind, levels=plan.levels)
     return axis if standardise else replace(axis, spread=plan.spread)
 

@@ -51,7 +51,7 @@ def summarise_clusters(found: TableClusters) -> ClusterSummary:
         "source": found.table.file_name,
         "n_rows": len(found.table),
         "features": found.encoder.used_,
-        "scaled": found.encoder.scale,
+        "scaled": bool(found.encoder.scale),
         "k": sweep.k,
         "elbow": sweep.elbow,
         "silhouette": sweep.silhouette,

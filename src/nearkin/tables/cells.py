@@ -13,9 +13,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from nearkin.storage.fields import require, stored
+
 Rows = np.ndarray | slice
 
 
+@stored("Style")
 class Style(NamedTuple):
     """How a file spells its numbers and dates, as far as that is known."""
 
@@ -77,6 +80,7 @@ class Column(ABC):
         return texts[codes[0]]
 
 
+@stored("typed cells")
 class Typed(Column):
     """A NumPy array of numbers, booleans or datetimes."""
 
@@ -89,6 +93,7 @@ class Typed(Column):
         return False
 
 
+@stored("coded cells")
 @dataclass(frozen=True, eq=False)
 class Coded(Column):
     """Text, held as its `Levels`."""
@@ -106,6 +111,17 @@ class Coded(Column):
         given = {text: cell for text, cell in zip(texts, levels.texts, strict=True) if text}
         typed = all(isinstance(cell, Real | np.bool_) for cell in given.values())
         return cls(levels.renamed(texts), is_category=is_category, natives=given if typed else None)
+
+    def to_fields(self) -> dict[str, Any]:
+        texts, codes = self.levels
+        cells = texts, codes.astype(np.min_scalar_type(len(texts)))
+        return {"cells": cells, "style": self.style, "is_category": self.is_category}
+
+    @classmethod
+    def from_fields(cls, cells: tuple[list[str], np.ndarray], **details: Any) -> Self:
+        texts, codes = cells
+        require(cells=codes.ndim == 1 and ((codes >= 0) & (codes < len(texts))).all())
+        return cls(Levels(list(map(str, texts)), codes.astype(np.intp)), **details)
 
     def __len__(self) -> int:
         return len(self.cells.codes)

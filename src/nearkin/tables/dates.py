@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.errors import on_command_line, option
 from nearkin.tables.cells import Levels, Typed
 from nearkin.tables.numbers import is_missing
 from nearkin.tables.table import Table
@@ -72,6 +73,13 @@ def _parse_day(text: str, formats: tuple[str, ...], day_first: bool) -> date | N
     return None
 
 
+def order_option(day_first: bool) -> str:
+    """The option of `read_table` that says in which order a day and a month come."""
+    if on_command_line() and not day_first:
+        return option("month_first", True)
+    return option("day_first", day_first)
+
+
 def date_text(days: float) -> str:
     return str(np.datetime_as_string(np.datetime64(round(days * 86400), "s"), unit="auto"))
 
@@ -105,7 +113,8 @@ def read_dates(
                 name,
                 row,
                 f"could be {date_text(first.values[row])} or {date_text(second.values[row])}. "
-                "Say which with --day-first or --month-first, or write dates as 2024-12-31.",
+                f"Say which with {order_option(True)} or {order_option(False)}, or write dates as "
+                "2024-12-31.",
             )
     return first
 

@@ -9,13 +9,22 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, option
+from nearkin.storage.fields import stored
 from nearkin.tables.cells import cell_text
+from nearkin.tables.columns import (
+    ColumnOptions,
+    ColumnPlan,
+    LeftOut,
+    Number,
+    Planned,
+    format1,
+    plan_column,
+)
+from nearkin.tables.features import Features
 from nearkin.tables.frames import as_table
 from nearkin.tables.limits import MAX_COLUMNS
 from nearkin.tables.names import ColumnSpec, as_list, as_specs, listed, no_such_column, quoted
-from nearkin.tables.planning import ColumnOptions, Planned, plan_column
-from nearkin.tables.plans import ColumnPlan
 from nearkin.tables.table import State, Table
 
 Specs = ColumnSpec | Iterable[ColumnSpec]
@@ -25,6 +34,7 @@ Planner = Callable[[Table, str, ColumnOptions], Planned]
 _PIECE_CELLS = 2**16
 
 
+@stored("TableEncoder")
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turn a table's numbers, dates, booleans and categories into numbers to measure distance on.
 
@@ -39,8 +49,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         A column is a name, "first", "last" or a position counted from 1.
     missing : dict, optional
         For a column, the value or values that stand for a missing cell: ``{"insulin": 0}``.
-    scale : bool, default=True
-        Whether to standardise.
+    scale : bool or None, default=True
+        Whether to standardise. None means all but an embedding.
 
     Attributes
     ----------
@@ -50,9 +60,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Which columns were left out without being asked, and why.
     used_ : list of str
         The names of the columns in use.
+    features_ : Features
+        For each feature, its source's place in `columns_` and its role.
     sources_, kinds_, centre_, spread_ : ndarray
-        For each encoded column: its source's place in `columns_`, that source's kind, and the way
-        back to its units, ``encoded * spread_ + centre_``.
+        For each feature: that place, that source's kind, and for a number the way back to its
+        units, ``encoded * spread_ + centre_``.
+
+    Examples
+    --------
+    >>> from nearkin import TableEncoder
+    >>> encoder = TableEncoder(scale=False)
+    >>> encoder.fit_transform({"price": ["$1,200", "$80", "?"], "town": ["York", "Hull", "Ely"]})
+    array([[1.2e+03, 0.0e+00, 0.0e+00, 1.0e+00],
+           [8.0e+01, 0.0e+00, 1.0e+00, 0.0e+00],
+           [6.4e+02, 1.0e+00, 0.0e+00, 0.0e+00]])
+    >>> encoder.columns_[0].description
+    "number of '$'; 1 missing cell filled with 640 $ (median)"
     """
 
     def __init__(
@@ -62,7 +85,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         use: Specs = (),
         category: Specs = (),
         missing: Mapping[ColumnSpec, Any] | None = None,
-        scale: bool = True,
+        scale: bool | None = True,
     ) -> None:
         self.ignore = ignore
         self.use = use
@@ -75,7 +98,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self._fit(as_table(X), keep_values=False)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_encode(self, X: Any, y: Any = None) -> np.ndarray:
         """`fit` and `transform`, with each column parsed once."""
         table = as_table(X)
         values = self._fit(table, keep_values=table.block is None)
@@ -86,9 +109,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self._fit(head, keep_values=False, plan_column=plan)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def encode(self, X: Any) -> np.ndarray:
         """Encode `X`: float32 if it is a float32 or float16 matrix, otherwise float64."""
         return self._encode(self._matched(X), {})
+
+    # scikit-learn wraps these two, to return the frames that `set_output` asks for.
+    fit_transform, transform = fit_encode, encode
+
+    def blanks(self, X: Any) -> np.ndarray:
+        """(rows, columns_) which cells of the used columns are missing."""
+        return self._mask(X, lambda plan, values: plan.blanks(values))
+
+    def unseen(self, X: Any) -> np.ndarray:
+        """(rows, columns_) which cells hold a label that training never saw."""
+        return self._mask(X, lambda plan, values: plan.unseen(values))
 
     def values(self, X: Any) -> dict[str, np.ndarray]:
         """Each used column as it is read, neither scaled nor filled: see `ColumnPlan.read`."""
@@ -107,7 +141,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The encoded columns' names: "age", "sex", "town=Leeds" and so on."""
         check_is_fitted(self)
-        return np.array([name for plan in self.columns_ for name in plan.encoded_names()], object)
+        return np.array([name for plan in self.columns_ for name in plan.feature_names], object)
+
+    def to_fields(self) -> dict[str, Any]:
+        params = {key: as_specs(getattr(self, key)) for key in ("ignore", "use", "category")}
+        missing = {as_specs(spec)[0]: texts for spec, texts in missing_texts(self.missing)}
+        fitted = hasattr(self, "columns_") and (
+            self.columns_,
+            self.named_,
+            self.features_.is_embedding,
+        )
+        return params | {"missing": missing or None, "scale": self.scale, "fitted": fitted}
+
+    @classmethod
+    def from_fields(cls, fitted: Any, **params: Any) -> Self:
+        return cls(**params).adopt(*fitted) if fitted else cls(**params)
 
     def to_state(self) -> State:
         """The fitted encoder as plain JSON and arrays, from which `from_state` makes it again."""
@@ -118,7 +166,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             "missing": [
                 [*as_specs(spec), list(texts)] for spec, texts in missing_texts(self.missing)
             ],
-            "named": hasattr(self, "feature_names_in_"),
+            "named": self.named_,
             "columns": [asdict(plan) for plan in self.columns_],
         }
         return state, {}
@@ -126,8 +174,49 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @classmethod
     def from_state(cls, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         encoder = cls(**state["params"], missing=dict(state["missing"]) or None)
-        encoder._adopt([ColumnPlan.from_state(plan) for plan in state["columns"]], state["named"])
-        return encoder
+        return encoder.adopt(list(map(format1.plan_of, state["columns"])), state["named"])
+
+    def adopt(self, plans: list[ColumnPlan], named: bool, is_embedding: bool = False) -> Self:
+        """Become the encoder that was fitted to these plans."""
+        self.columns_, self.named_ = plans, named
+        sources = np.repeat(np.arange(len(plans)), [plan.width for plan in plans])
+        roles = np.array([role.value for plan in plans for role in plan.roles])
+        self.features_ = Features(sources, roles, is_embedding)
+        return self
+
+    @property
+    def used_(self) -> list[str]:
+        return [plan.name for plan in self.columns_ if plan.used]
+
+    @property
+    def notices_(self) -> list[str]:
+        return [notice for plan in self.columns_ for notice in plan.notices]
+
+    @property
+    def sources_(self) -> np.ndarray:
+        return self.features_.sources
+
+    @property
+    def kinds_(self) -> np.ndarray:
+        return self._per_feature("kind", "")
+
+    @property
+    def centre_(self) -> np.ndarray:
+        return self._per_feature("centre", 0.0)
+
+    @property
+    def spread_(self) -> np.ndarray:
+        return self._per_feature("spread", 1.0)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.columns_)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self.named_:
+            raise AttributeError("The training table's columns had no names.")
+        return np.array([plan.name for plan in self.columns_], object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -139,43 +228,36 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self, table: Table, keep_values: bool, plan_column: Planner = plan_column
     ) -> dict[str, np.ndarray]:
         _check_size(table)
-        wishes = self.wishes(table)
-        beside = table.beside_embedding
-        plain = {} if self.scale else _plain_plans(table.drop(*beside))
-        plans, kept = {}, {}
+        options, beside = self.column_options(table), table.beside_embedding
+        plain = {} if self._scales(table.is_embedding) else _plain_plans(table.drop(*beside))
 
-        def adopt(planned: Planned) -> None:
-            plan, values = planned
-            plans[plan.name] = plan
-            if keep_values and values is not None:
-                kept[plan.name] = values
+        def plan(name: str) -> Planned:
+            if name not in options:
+                return LeftOut.because(name, "ignored")
+            if name in beside and not (options[name].use or options[name].category):
+                return LeftOut.because(name, "extra")
+            if name in plain and options[name] == ColumnOptions(scale=False):
+                return plain[name], None
+            planned, values = plan_column(table, name, options[name])
+            return planned, values if keep_values else None
 
-        for name in table.columns:
-            if name not in wishes:
-                plans[name] = ColumnPlan(name, "ignored", "left out, as asked")
-            elif name in beside and not (wishes[name].use or wishes[name].category):
-                plans[name] = ColumnPlan(name, "extra", "left out: it is no part of the embedding")
-            elif name in plain and wishes[name] == ColumnOptions(scale=False):
-                plans[name] = plain[name]
-            else:
-                adopt(plan_column(table, name, wishes[name]))
+        plans, values = zip(*map(plan, table.columns), strict=True)
         # Where nothing else varies, what counts up is a measurement; or there is only one row.
         for kind in ("row number", "constant")[: 2 if len(table) == 1 else 1]:
-            if not any(plan.used for plan in plans.values()):
-                for name in [name for name, plan in plans.items() if plan.kind == kind]:
-                    adopt(plan_column(table, name, wishes[name]._replace(use=True)))
-        if not any(plan.used for plan in plans.values()):
-            reasons = "; ".join(
-                f"{quoted(p.name)} is {p.description}" for p in [*plans.values()][:4]
-            )
+            if not any(each.used for each in plans):
+                for name in (each.name for each in plans if each.kind == kind):
+                    options[name] = options[name]._replace(use=True)
+                plans, values = zip(*map(plan, table.columns), strict=True)
+        if not any(each.used for each in plans):
+            reasons = "; ".join(f"{quoted(each.name)} is {each.description}" for each in plans[:4])
             raise InputError(
                 f"{table.source or 'The table'} has no column to measure distance on: {reasons}. "
-                "Keep one with --use COLUMN."
+                f"Keep one with {option('use', 'COLUMN')}."
             )
-        self._adopt(list(plans.values()), table.named)
-        return kept
+        self.adopt(list(plans), table.named, table.is_embedding)
+        return dict(zip(table.columns, values, strict=True))
 
-    def wishes(self, table: Table) -> dict[str, ColumnOptions]:
+    def column_options(self, table: Table) -> dict[str, ColumnOptions]:
         """What the user said about each column that is not ignored."""
         ignore, use, category = (
             set(table.find_all(as_specs(specs))) for specs in (self.ignore, self.use, self.category)
@@ -183,33 +265,26 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if both := sorted(ignore & (use | category)):
             raise InputError(f"Cannot both ignore and use {listed(both)}: choose one.")
         missing = {table.find(spec): texts for spec, texts in missing_texts(self.missing)}
+        scale = self._scales(table.is_embedding)
         return {
-            name: ColumnOptions(
-                name in use, name in category, missing.get(name, ()), bool(self.scale)
-            )
+            name: ColumnOptions(name in use, name in category, missing.get(name, ()), scale)
             for name in table.columns
             if name not in ignore
         }
 
-    def _adopt(self, plans: list[ColumnPlan], named: bool) -> None:
-        self.columns_ = plans
-        self.used_ = [plan.name for plan in plans if plan.used]
-        self.notices_ = [
-            f"{quoted(plan.name)} is {plan.description}."
-            + f" Keep it with --use {quoted(plan.name)}." * (plan.kind not in ("constant", "empty"))
-            for plan in plans
-            if not plan.used and plan.kind != "ignored"
-        ]
-        self.sources_ = np.repeat(np.arange(len(plans)), [plan.width for plan in plans])
-        self.kinds_, self.centre_, self.spread_, self._fill = (
-            np.array([getattr(plan, field) for plan in plans])[self.sources_]
-            for field in ("kind", "centre", "spread", "fill")
-        )
-        self.n_features_in_ = len(plans)
-        if named:
-            self.feature_names_in_ = np.array([plan.name for plan in plans], object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+    def _scales(self, is_embedding: bool) -> bool:
+        return not is_embedding if self.scale is None else bool(self.scale)
+
+    def _per_feature(self, field: str, default: Any) -> np.ndarray:
+        return np.array([getattr(plan, field, default) for plan in self.columns_])[self.sources_]
+
+    def _mask(self, X: Any, test: Callable[[ColumnPlan, np.ndarray], np.ndarray]) -> np.ndarray:
+        table = self._matched(X)
+        mask = np.zeros((len(table), len(self.columns_)), bool)
+        for at, plan in enumerate(self.columns_):
+            if plan.used:
+                mask[:, at] = test(plan, plan.read(table))
+        return mask
 
     def _matched(self, X: Any) -> Table:
         """The used columns of `X`, under their fitted names."""
@@ -228,7 +303,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 problem = no_such_column(table.names, name, table.source, taken=names)
                 way_out = "add or rename it"
                 if table.source and not set(names) & set(table.names):
-                    way_out += "; or give --no-header if the first row is data"
+                    way_out += f"; or give {option('header', False)} if the first row is data"
                 raise InputError(f"{problem} The model was fitted with it, so {way_out}.")
         return table.select(self.used_)
 
@@ -240,31 +315,32 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 yield plan, slice(start, start := start + plan.width)
 
     def _encode(self, table: Table, values: dict[str, np.ndarray]) -> np.ndarray:
-        if all(plan.kind == "number" and not plan.missing for plan, _ in self._spans()) and (
-            (matrix := table.matrix) is not None
+        if (matrix := table.matrix) is not None and all(
+            type(plan) is Number and not plan.missing for plan, _ in self._spans()
         ):
             return self._encode_matrix(table, matrix)
         encoded = np.zeros((len(table), len(self.sources_)))
         for plan, span in self._spans():
-            read = values.pop(plan.name) if plan.name in values else plan.read(table)
-            plan.write(read, encoded[:, span])
+            read = values.pop(plan.name, None)
+            plan.write(plan.read(table) if read is None else read, encoded[:, span])
         return encoded
 
     def _encode_matrix(self, table: Table, matrix: np.ndarray) -> np.ndarray:
         """The same as column by column, but along the rows, as the matrix lies in memory."""
         dtype = np.float32 if _is_narrow(matrix) else np.float64
-        if not self.scale and _is_finite(matrix):
+        if not self._scales(self.features_.is_embedding) and _is_finite(matrix):
             return np.ascontiguousarray(matrix, dtype)
         encoded = np.empty(matrix.shape, dtype)
+        fill, centre, spread = self._per_feature("fill", 0.0), self.centre_, self.spread_
         step = max(1, _PIECE_CELLS // matrix.shape[1])
         for start in range(0, len(matrix), step):
             piece = matrix[start : start + step].astype(float)
             if not _is_finite(piece):
                 for at in np.flatnonzero(np.isinf(piece).any(axis=0)):
                     self.columns_[self.sources_[at]].read(table)  # raises, naming the cell
-                piece = np.where(np.isnan(piece), self._fill, piece)
-            piece -= self.centre_
-            np.divide(piece, self.spread_, out=encoded[start : start + step])
+                piece = np.where(np.isnan(piece), fill, piece)
+            piece -= centre
+            np.divide(piece, spread, out=encoded[start : start + step])
         return encoded
 
 
@@ -286,7 +362,7 @@ def _plain_plans(table: Table) -> dict[str, ColumnPlan]:
     # Only a column whose range is a whole number can be a constant or a row number.
     plain = table.is_embedding | (high % 1 != low % 1)
     return {
-        name: ColumnPlan(name, "number", "number", width=1, fill=middle)
+        name: Number(name, "number", "number", fill=middle)
         for name, middle, is_plain in zip(
             table.columns, (low / 2 + high / 2).tolist(), plain, strict=True
         )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from nearkin.errors import option
 from nearkin.tables.cells import Column, Typed
 
 if TYPE_CHECKING:
@@ -95,7 +96,8 @@ def read_numbers(
                     name,
                     row,
                     f"could be {first.values[row]:g} or {second.values[row]:g}. "
-                    "Give the decimal mark with --decimal . or --decimal ,",
+                    f"Give the decimal mark with {option('decimal', '.')} or "
+                    f"{option('decimal', ',')}",
                 )
     return first
 

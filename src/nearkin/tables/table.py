@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.errors import InputError
+from nearkin.storage.fields import require, stored
 from nearkin.tables.cells import Coded, Column, Levels, Style, Typed
 from nearkin.tables.names import ColumnSpec, counted, find_column, positional_names, quoted, respelt
 from nearkin.tables.numbers import read_numbers
@@ -15,6 +16,7 @@ from nearkin.tables.numbers import read_numbers
 State = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
+@stored("Table")
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """Named columns of cells as they were typed. `read_table` makes one.
@@ -223,6 +225,19 @@ class Table:
     def is_blank(self, name: str) -> bool:
         column = self.column(name)
         return len(self) > 0 and not column.text(0) and not any(column.levels.texts)
+
+    def to_fields(self) -> dict[str, Any]:
+        columns = {
+            name: column
+            if isinstance(column, int | Typed | Coded)
+            else Coded(column.levels, column.style, column.is_category)
+            for name, column in self.columns.items()
+        }
+        kept = ("lines", "block", "source", "line_word", "named", "is_embedding")
+        return {"columns": columns} | {key: getattr(self, key) for key in kept}
+
+    def check(self) -> None:
+        require(columns=all(len(self.column(name)) == len(self) for name in self.columns))
 
     def to_state(self) -> State:
         """The table as plain JSON and arrays, from which `from_state` makes it again."""

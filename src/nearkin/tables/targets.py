@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, option
 from nearkin.tables.cells import Coded, Levels, Typed, cell_text
+from nearkin.tables.columns import Candidate, ColumnOptions
 from nearkin.tables.dates import read_dates
 from nearkin.tables.limits import MAX_CLASSES
+from nearkin.tables.missing import blanked, check_finite
 from nearkin.tables.names import ColumnSpec, counted, listed, quoted
 from nearkin.tables.numbers import Numbers, is_missing, parse_number, read_numbers
-from nearkin.tables.planning import holds_quantities
-from nearkin.tables.plans import blanked, check_finite
 from nearkin.tables.spellings import find_levels, merge_spellings
 from nearkin.tables.table import Table
 
@@ -59,7 +59,7 @@ def read_target(
             task, reason = _guess_task(table, name, numbers)
     if task == "number" and classes is None:
         if numbers.odd.size:
-            problem = "is not a number. Correct it, or give --task class."
+            problem = f"is not a number. Correct it, or give {option('task', 'class')}."
             raise table.cell_error(name, numbers.odd[0], problem)
         check_finite(table, name, numbers.values)
         known = ~np.isnan(numbers.values)
@@ -67,7 +67,7 @@ def read_target(
     else:
         target = Target(name, "class", reason, *_read_labels(table, name, classes, where))
     if whole and not target.known.any():
-        raise InputError(f"{where} has no values. Choose another column with --target.")
+        raise InputError(f"{where} has no values. Choose another column with {option('target')}.")
     return target
 
 
@@ -102,7 +102,7 @@ def _guess_task(table: Table, name: str, numbers: Numbers) -> tuple[str, str]:
     distinct = np.unique(numbers.values[~np.isnan(numbers.values)])
     if numbers.odd.size and len(distinct) <= 2:
         return "class", "it holds labels"
-    if not holds_quantities(table, name, numbers, "give --task class"):
+    if not Candidate(table, name, ColumnOptions()).holds(numbers, option("task", "class")):
         return "class", "it holds labels"
     if len(distinct) <= 2:
         return "class", f"it has only {counted(len(distinct), 'value')}"
@@ -129,21 +129,23 @@ def _read_labels(
     known = levels.per_row(list(map(bool, levels.texts)), bool)
     notices = [
         f"{where} has the label {quoted(label)}, which is taken as a class. "
-        f"If it means no label, give --missing {quoted(f'{name}={label}')}."
+        f"If it means no label, give {option('missing', {name: label})}."
         for label in labels
         if is_missing(label) and classes is None
     ]
     if len(labels) > MAX_CLASSES or max(map(len, levels.texts), default=0) > _MAX_LABEL_CHARACTERS:
         raise InputError(
             f"{where} has too many or too long labels: the limits are {MAX_CLASSES:,} classes and "
-            f"{_MAX_LABEL_CHARACTERS} characters. Choose another column, or give --task number."
+            f"{_MAX_LABEL_CHARACTERS} characters. Choose another column, or give "
+            f"{option('task', 'number')}."
         )
 
     if classes is None:
         if len(labels) == 1:
             raise InputError(
                 f"{where} has a single class, {quoted(labels[0])}, so there is nothing to "
-                "predict. Add rows of another class, or choose another column with --target."
+                "predict. Add rows of another class, or choose another column with "
+                f"{option('target')}."
             )
         if isinstance(column, Typed) and column.cells.dtype.kind != "M":
             values = column.cells

@@ -14,8 +14,8 @@ from nearkin.model.sharded.folder import Folder
 from nearkin.model.targets import learn_targets
 from nearkin.model.voters.plain import sample
 from nearkin.tables import ColumnPlan, Table, TableEncoder, as_table, read_target
+from nearkin.tables.columns import ColumnOptions, Planned, plan_column
 from nearkin.tables.limits import MAX_CLASSES
-from nearkin.tables.planning import ColumnOptions, Planned, plan_column
 
 PLANNED_ROWS = 1 << 22
 """A longer column is judged by a sample of this size, which gives its mean to 0.05% of its spread,
@@ -51,7 +51,7 @@ def fit_encoder(folder: Folder, options: Options, target: TargetPlan) -> TableEn
         return plans[name, wishes], None
 
     if options.scale or not features.is_embedding:  # or most columns need no closer look
-        plan(list(encoder.wishes(features).items()))
+        plan(list(encoder.column_options(features).items()))
     return encoder.fit_with(features, planned)
 
 

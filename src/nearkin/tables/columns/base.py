@@ -1,0 +1,133 @@
+"""What every kind of column answers, and what those that are one number share."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from nearkin.tables.columns.candidate import Candidate
+from nearkin.tables.features import Role
+from nearkin.tables.missing import blanked
+from nearkin.tables.table import Table
+
+Planned = tuple["ColumnPlan", np.ndarray | None]
+
+
+@dataclass(frozen=True)
+class ColumnPlan:
+    """What a `TableEncoder` does with one column. Each kind of column is a subclass.
+
+    Parameters
+    ----------
+    name : str
+    kind : str
+        A word for it, such as "number" or "category", or "id" for one that is left out.
+    description : str
+        What was done with it, in a phrase.
+    missing : tuple of str
+        The values that stand for a missing cell.
+    levels : tuple of str
+        A category's values, commonest first, or a boolean's two.
+
+    Examples
+    --------
+    >>> from nearkin import TableEncoder
+    >>> (plan,) = TableEncoder().fit({"town": ["York", "Hull", "York", "Bath"]}).columns_
+    >>> plan.kind, plan.feature_names
+    ('category', ['town=York', 'town=Bath', 'town=Hull'])
+    """
+
+    name: str
+    kind: str
+    description: str
+    missing: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
+
+    used: ClassVar[bool] = True
+
+    @classmethod
+    def fit(cls, candidate: Candidate) -> Planned | None:
+        """A plan and what it would `read`, or None if the column is of another kind."""
+        raise NotImplementedError
+
+    @property
+    def roles(self) -> list[Role]:
+        """One for each feature."""
+        return []
+
+    @property
+    def width(self) -> int:
+        return len(self.roles)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [self.name] * self.width
+
+    @property
+    def notices(self) -> list[str]:
+        """What the user should know of it, without having asked."""
+        return []
+
+    def read(self, table: Table) -> np.ndarray:
+        """A value for each row, neither scaled nor filled: a number, days, a level's place."""
+        return self._read(blanked(table, self.name, self.missing))
+
+    def _read(self, table: Table) -> np.ndarray:
+        raise NotImplementedError
+
+    def blanks(self, values: np.ndarray) -> np.ndarray:
+        """A mask of the missing ones among the values of `read`."""
+        return np.isnan(values)
+
+    def unseen(self, values: np.ndarray) -> np.ndarray:
+        """A mask of the values that are none of those of training, where those are all known."""
+        return np.zeros(len(values), bool)
+
+    def write(self, values: np.ndarray, out: np.ndarray) -> None:
+        """Encode the values of `read` into `out`, which is (rows, width) and zero."""
+        raise NotImplementedError
+
+    def unwrite(self, encoded: np.ndarray) -> np.ndarray:
+        """Features (rows, width) back in the user's units."""
+        raise NotImplementedError
+
+    def show(self, value: float) -> str:
+        """One value of `read`, not a missing one, in the user's units."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Scalar(ColumnPlan):
+    """A column whose values lie on a line. Its first feature is `(value - centre) / spread`."""
+
+    fill: float = 0.0
+    centre: float = 0.0
+    spread: float = 1.0
+
+    def check(self) -> None:
+        if not (np.isfinite([self.fill, self.centre, self.spread]).all() and self.spread > 0):
+            raise ValueError(f"the saved plan of column {self.name!r} is damaged")
+
+    def scaled(self, ordered: np.ndarray, scale: bool) -> Self:
+        """The plan that standardises the training values, which are `in_order`."""
+        if not scale:
+            return self
+        if ordered[0] == ordered[-1]:  # dividing by a spread of rounding errors would blow up
+            return replace(self, centre=float(ordered[0]))
+        size = 2.0 ** (np.frexp(max(-ordered[0], ordered[-1]))[1] - 1)  # or squares could overflow
+        small = ordered / size
+        centre, spread = float(small.mean() * size), float(small.std() * size)
+        return replace(self, centre=centre, spread=spread or 1.0)
+
+    def write(self, values: np.ndarray, out: np.ndarray) -> None:
+        unknown = np.isnan(values) | self.unseen(values)
+        out[:, 0] = (np.where(unknown, self.fill, values) - self.centre) / self.spread
+
+    def unwrite(self, encoded: np.ndarray) -> np.ndarray:
+        return np.array(list(map(self.show, encoded[:, 0] * self.spread + self.centre)), object)
+
+
+def in_order(values: np.ndarray) -> np.ndarray:
+    """The values that are present, sorted, so that sums do not depend on the order of the rows."""
+    ordered = np.sort(values)
+    return ordered[: np.searchsorted(ordered, np.nan)]
