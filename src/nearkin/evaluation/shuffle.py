@@ -41,6 +41,13 @@ def deal(n_rows: int, groups: NDArray | None, n_folds: int) -> NDArray[np.int64]
     return firsts.argsort().argsort()[members] % n_folds
 
 
+def sample(n: int, most: int) -> NDArray[np.int64]:
+    """The ascending numbers of `most` rows out of n, or of all: the same ones every time."""
+    if n <= most:
+        return np.arange(n)
+    return np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
 def _scramble(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Spread every bit of each word over the others (the finaliser of SplitMix64)."""
     words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -1,0 +1,97 @@
+"""The calls that every model answers, be it plain, cross-validated, Bayesian or automatic.
+
+All of this package is written against them. Classes go by their numbers from 0.
+"""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.search import LeftOut
+from nearkin.storage.fields import require, stored
+from nearkin.voting import Shares
+
+if TYPE_CHECKING:
+    from nearkin.tables import Table
+
+Queries = NDArray | LeftOut
+"""What `Predictor.prepare` gives, or training rows that are each left out."""
+
+
+class Estimates(NamedTuple):
+    values: NDArray[np.float64]
+    """(rows, classes) probabilities, or (rows,) numbers."""
+    spread: NDArray[np.float64] | None = None
+    """(rows,) the standard deviation of the neighbours' numbers, which sizes an interval."""
+
+
+@stored("selection")
+@dataclass(frozen=True)
+class Selection:
+    """What a model chose, and why."""
+
+    choice: list[str]
+    scoring: str
+    """The scorer of the curve, whose held-out value at each of `ks` is in `scores`."""
+    ks: list[int]
+    scores: list[float]
+    importances: dict[str, float] = field(default_factory=dict)
+
+    def check(self) -> None:
+        curve = np.array([self.ks, self.scores], float)
+        require(scores=isinstance(self.scoring, str) and curve.size and np.isfinite(curve).all())
+        require(importances=np.isfinite([*self.importances.values()]).all())
+
+
+class Predictor(Protocol):
+    """A model that is fitted to the encoded rows of a table."""
+
+    @property
+    def n_samples_fit_(self) -> int: ...
+
+    @property
+    def n_neighbors_(self) -> int: ...
+
+    @property
+    def largest_k_(self) -> int:
+        """The most neighbours that a prediction asks for."""
+
+    @property
+    def class_factors_(self) -> NDArray[np.float64] | None:
+        """What class weights multiply the odds of each class by."""
+
+    def prepare(self, table: "Table", X: NDArray) -> NDArray:
+        """The queries for some rows, which are given as typed and as encoded."""
+
+    def estimate(self, queries: Queries, *, spread: bool = False) -> Estimates: ...
+
+    def estimate_held_out(
+        self, groups: NDArray[np.int64] | None, *, spread: bool = False
+    ) -> tuple[NDArray[np.int64], Estimates]:
+        """The training rows, or a large sample of them, and their estimates without their groups.
+
+        A spread that was not measured is NaN.
+        """
+
+    def estimate_nearest(self, queries: Queries) -> NDArray:
+        """The class or number of the single nearest row: the simplest rival."""
+
+    def shares(self, queries: Queries) -> Shares:
+        """Each training row's share of the vote."""
+
+    def steps(self, queries: Queries) -> dict[str, NDArray]:
+        """The values of the vote, and then after each step that follows it."""
+
+    def scaled(self, queries: Queries) -> NDArray:
+        """The encoded features of queries, on scales that can be compared."""
+
+    def training_rows(self) -> NDArray:
+        """The encoded rows that vote."""
+
+    def selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:
+        """`groups` and `scoring` serve for a curve against k, if fitting made none."""
+
+    def curve(self, queries: NDArray, y: NDArray, selection: Selection) -> NDArray[np.float64]:
+        """The selection's scores, on other rows."""

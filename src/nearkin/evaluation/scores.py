@@ -1,0 +1,82 @@
+"""Scores of predictions that are already made, and their standard errors."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from nearkin.errors import InputError
+
+
+def mean_and_error(
+    values: NDArray, weights: NDArray | None = None, groups: NDArray | None = None
+) -> tuple[float, float]:
+    """A weighted mean and its standard error, where the rows of a group may err together."""
+    weights = np.ones(len(values)) if weights is None else weights
+    weights = weights / weights.sum()
+    mean = np.sort(weights * values).sum()  # sorted, so that the order of the rows changes no bit
+    deviations = weights * (values - mean)
+    variance = _variance_of_sum(deviations)
+    if groups is not None:  # a few groups may agree by chance, so they only ever widen the error
+        sums = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)
+        variance = max(variance, _variance_of_sum(sums))
+    return float(mean), float(np.sqrt(variance))
+
+
+def _variance_of_sum(deviations: NDArray) -> float:
+    return float(np.sort(deviations**2).sum() * len(deviations) / max(len(deviations) - 1, 1))
+
+
+class Replay(BaseEstimator):
+    """What a scikit-learn scorer takes for an estimator. It repeats predictions made elsewhere.
+
+    The two arguments are functions of X. A regressor has neither `probabilities` nor `classes`.
+    """
+
+    def __init__(
+        self, predictions: Callable, probabilities: Callable | None = None, classes: Any = None
+    ) -> None:
+        self.predictions, self.probabilities = predictions, probabilities
+        self.classes = self.classes_ = classes
+
+    def predict(self, X: Any) -> NDArray:
+        return self.predictions(X)
+
+    def predict_proba(self, X: Any) -> Any:
+        if self.probabilities is None:
+            raise InputError("This scorer needs class probabilities, which a regressor lacks.")
+        return self.probabilities(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        usual = RegressorMixin if self.classes is None else ClassifierMixin
+        return usual.score(self, X, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "regressor" if self.classes is None else "classifier"
+        return tags
+
+
+def decisions(values: NDArray) -> NDArray:
+    """The likeliest class under (rows, classes) probabilities, or the numbers themselves."""
+    return values.argmax(axis=1) if values.ndim == 2 else values
+
+
+def score_of(
+    scoring: Any, truth: NDArray, values: NDArray, weights: NDArray | None = None
+) -> float | None:
+    """A scikit-learn scorer's value on probabilities or numbers, or None where it is undefined."""
+    from sklearn.metrics import get_scorer  # slow to import
+
+    replay = Replay(lambda _: decisions(values))
+    if values.ndim == 2:
+        replay = Replay(replay.predictions, lambda _: values, np.arange(values.shape[1]))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = float(get_scorer(scoring)(replay, None, truth, sample_weight=weights))
+    except ValueError:  # as when a scorer of probabilities finds a class with no rows
+        return None
+    return value if np.isfinite(value) else None
