@@ -114,8 +114,3 @@ def test_no_column_in_common_gives_no_made_up_prediction():
     model.fit([[1, np.nan], [2, np.nan]], [10, 20])
     with pytest.raises(ValueError, match="Row 1 has a filled column in common with only 0"):
         model.predict([[1, 5], [np.nan, 5]])
-
-
-@pytest.mark.parametrize("holder", [neighbors.KDTree, nearkin.NearestNeighbors().fit])
-def test_a_tree_or_a_fitted_estimator_stands_for_its_rows(holder):
-    assert_array_equal(nearkin.NearestNeighbors().fit(holder(X)).training_rows(), X)

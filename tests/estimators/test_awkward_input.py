@@ -7,7 +7,6 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn.neighbors
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
@@ -143,13 +142,11 @@ def test_a_column_that_is_not_numbers_is_named(column):
 
 
 @pytest.mark.parametrize("include_self", [False, True])
-def test_anything_fitted_stands_for_its_rows(include_self):
+def test_a_fitted_estimator_gives_a_graph_of_its_rows(include_self):
     wanted = nearkin.kneighbors_graph(X, 3, include_self=include_self)
-    theirs = sklearn.neighbors.NearestNeighbors().fit(X)
-    for held in theirs, sklearn.neighbors.KDTree(X), KNeighborsClassifier().fit(X, Y):
-        assert_array_equal(NearestNeighbors().fit(held).training_rows(), X)
-        assert not (nearkin.kneighbors_graph(held, 3, include_self=include_self) != wanted).nnz
-        assert nearkin.radius_neighbors_graph(held, 1.0).shape == wanted.shape
+    held = KNeighborsClassifier().fit(X, Y)
+    assert not (nearkin.kneighbors_graph(held, 3, include_self=include_self) != wanted).nnz
+    assert nearkin.radius_neighbors_graph(held, 1.0).shape == wanted.shape
 
 
 def test_bad_parameters_are_refused_by_fit():

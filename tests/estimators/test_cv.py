@@ -208,7 +208,7 @@ def test_the_number_of_threads_changes_no_bit():
         ({}, {"X_val": X}, "both X_val and y_val"),
         ({"cv": 3}, {"X_val": X, "y_val": y}, "not both"),
         ({}, {"groups": [1, 2]}, "groups must have one value a row"),
-        ({}, {"groups": np.zeros(120)}, "only 0 training rows"),
+        ({}, {"groups": np.zeros(120)}, "n_samples_fit = 0"),
     ],
 )
 def test_bad_arguments_are_named(params, arguments, message):

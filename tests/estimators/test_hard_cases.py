@@ -149,7 +149,7 @@ class TestBadInput:
             KNeighborsClassifier(5).fit(self.X[:3], self.y[:3]).predict(self.X)
 
     def test_more_neighbours_than_a_fold_has(self):
-        with pytest.raises(ValueError, match=r"k = 11 .* only 8 "):
+        with pytest.raises(ValueError, match=r"n_neighbors = 11 .* = 8"):
             KNeighborsClassifierCV([3, 11], cv=5).fit(self.X, self.y)
 
     @pytest.mark.parametrize("value", [np.nan, np.inf])

@@ -12,6 +12,7 @@ from nearkin.distributed.cluster import at_once
 from nearkin.distributed.index import Queries, ShardedIndex
 from nearkin.distributed.results import Question, ShardResult
 from nearkin.errors import InputError
+from nearkin.estimators.targets import Codec
 from nearkin.search import Metric
 from nearkin.voting import (
     EncodedTargets,
@@ -41,12 +42,12 @@ class ShardedLabelledIndex(LabelledIndex):
         X: da.Array,
         y: Any,
         weights: Any,
-        mark: Marking,
+        codec: Codec,
         metric: Metric,
         algorithm: str,
         rows: NDArray | None = None,
     ) -> None:
-        y = aligned(y, X, "y")
+        mark, y = codec.for_vote, aligned(y, X, "y")
         weights = None if weights is None else aligned(weights, X, "sample_weight")
         censuses = at_once(each_chunk(_census, y, weights, mark=mark))
         outputs, heaviest = zip(*censuses, strict=True)

@@ -1,8 +1,9 @@
 """scikit-learn's faces over the search and the vote.
 
 An estimator checks its input and holds one thing, `_index`, through which it reaches its rows: an
-`Index`, or for those that vote an `LabelledIndex`. `base` has what all share, `supervised` and
-`targets` what classifiers and regressors add, and each other module one family or one job.
+`Index`, or for those that vote a `LabelledIndex`, beside the codec of their `targets`. `base` has
+what all share, `supervised` and `tasks` what classifiers and regressors add, and each other module
+one family or one job.
 """
 
 from nearkin.estimators.bayesian import BayesianKNeighborsClassifier

@@ -1,7 +1,8 @@
 """What every estimator shares: checking X, holding an index, and listing neighbours."""
 
 import warnings
-from typing import Any
+from functools import wraps
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,6 +30,19 @@ def keep_parameters(estimator: BaseEstimator, arguments: dict[str, Any]) -> None
     del estimator.self
 
 
+def query(method: sharding.Method) -> sharding.Method:
+    """Mark a method that reads a fitted estimator. It runs on at most `n_jobs` threads."""
+
+    @wraps(method)
+    def answer(self: "NeighborsBase", *args: Any, **kwargs: Any) -> Any:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        with threads.limit(self.n_jobs):
+            return method(self, *args, **kwargs)
+
+    return cast(sharding.Method, answer)
+
+
 class NeighborsBase(BaseEstimator):
     """An estimator over an index of its training rows."""
 
@@ -40,7 +54,7 @@ class NeighborsBase(BaseEstimator):
     p: Any
 
     _index: Any
-    """An `Index`, or an `LabelledIndex` around one."""
+    """An `Index`, or a `LabelledIndex` around one."""
     _setting: Setting
     _can_shard = False
     """Whether `fit` takes a Dask collection."""
@@ -74,13 +88,16 @@ class NeighborsBase(BaseEstimator):
             return {"p": self._setting.p, "w": None, **params}
         return {name: value for name, value in params.items() if name != "p"}
 
+    @query
     def training_rows(self) -> NDArray:
         """A copy of the X that was given to `fit`."""
-        check_is_fitted(self)
         return self._index.training_rows()
 
-    def _start_fit(self, X: ArrayLike) -> NDArray:
-        """Start a fit: forget the last one, and check X. The index checks that it is finite."""
+    def _start_fit(self, X: ArrayLike, *beside: Any) -> tuple[Any, ...]:
+        """Forget the last fit. Return X, checked, and the arrays that have a value for each row.
+
+        The index checks that X is finite.
+        """
         self.__dict__.pop("_index", None)
         read_k(self.leaf_size, "leaf_size")
         check_n_jobs(self.n_jobs)
@@ -88,18 +105,18 @@ class NeighborsBase(BaseEstimator):
             sharding.refuse_lazy(self, X)
         self._sharded = sharding.is_lazy(X)
         if self._sharded:
-            rows = sharding.lazy_rows(self, X, fitting=True)
+            rows, beside = sharding.cluster().training_set(self, X, beside)
         else:
-            rows = X if self._is_plain(X) else self._validated(rows_of(X), reset=True)
+            rows = X if self._is_plain(X) else self._validated(X, reset=True)
         self.n_samples_fit_, self.n_features_in_ = rows.shape
-        return rows
+        return rows, *beside
 
     def _fit_unsupervised(self, X: ArrayLike) -> NDArray:
         """Index X, and return it as checked."""
         for name, read in ("n_neighbors", read_k), ("radius", read_radius):
             if (value := getattr(self, name, None)) is not None:  # None: each query gives its own
                 read(value)
-        rows = self._start_fit(X)
+        (rows,) = self._start_fit(X)
         self._setting = self._given_setting()
         self._rebuild(rows)
         return rows
@@ -128,8 +145,6 @@ class NeighborsBase(BaseEstimator):
 
     def _queries(self, X: ArrayLike | LeftOut | None) -> NDArray | LeftOut:
         """Check X against the training rows. None stands for those rows, each left out."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
         if isinstance(X, LeftOut):
             return X
         return self._left_out() if X is None else self._like_training_rows(X)
@@ -138,7 +153,7 @@ class NeighborsBase(BaseEstimator):
         if self._is_plain(X) and X.shape[1] == self.n_features_in_:
             return X
         if self._sharded and sharding.is_lazy(X):
-            return sharding.lazy_rows(self, X, fitting=False)
+            return sharding.cluster().query_rows(self, X)
         return self._validated(X, reset=False)
 
     def _left_out(self) -> LeftOut:
@@ -177,7 +192,7 @@ class NeighborsBase(BaseEstimator):
 
     def _rebuild(self, X: NDArray) -> None:
         """Index the training rows under `_setting`, as the last step of fitting or loading."""
-        build = sharding.index_shards if self._sharded else build_index
+        build = sharding.cluster().ShardedIndex if self._sharded else build_index
         with threads.limit(self.n_jobs):
             self._index = build(X, self._distance(self._setting), self.algorithm)
 
@@ -201,6 +216,7 @@ class KNeighborsMixin(NeighborsBase):
         return self._k()
 
     @sharding.chunkwise
+    @query
     def kneighbors(
         self,
         X: ArrayLike | None = None,
@@ -225,10 +241,10 @@ class KNeighborsMixin(NeighborsBase):
         """
         queries = self._queries(X)
         k = self._k() if n_neighbors is None else read_k(n_neighbors)
-        with threads.limit(self.n_jobs):
-            distances, rows = self._index.nearest(queries, k)
+        distances, rows = self._index.nearest(queries, k)
         return (distances, rows) if return_distance else rows
 
+    @query
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
@@ -243,12 +259,3 @@ class KNeighborsMixin(NeighborsBase):
 
     def _k(self) -> int:
         return read_k(self.n_neighbors)
-
-
-def rows_of(X: Any) -> Any:
-    """X or, if it is a fitted estimator or one of scikit-learn's trees, the rows that it holds."""
-    if isinstance(X, NeighborsBase):
-        return X.training_rows()
-    if isinstance(X, BaseEstimator):  # scikit-learn's have no public name for their rows
-        return getattr(X, "_fit_X", X)
-    return X.get_arrays()[0] if hasattr(type(X), "get_tree_stats") else X

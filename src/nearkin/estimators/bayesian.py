@@ -6,13 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin.errors import InputError
-from nearkin.estimators.base import keep_parameters
+from nearkin.estimators.base import keep_parameters, query
 from nearkin.estimators.checks import read_ks
 from nearkin.estimators.settings import Grid, Setting, most_demanding
-from nearkin.estimators.targets import ClassifierAtK
+from nearkin.estimators.tasks import ClassifierAtK
 from nearkin.search import LeftOut, threads
 from nearkin.voting import LabelledIndex, NeighbourBatch, Shares, Tally, nudge, tallies
 from nearkin.voting.softmax import log_likelihoods, mean_softmax
@@ -103,15 +102,15 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         grid, self.betas_ = Grid(self), _read_betas(self.betas)
         self.candidates_ = [grid.params(setting) for family in grid.families for setting in family]
         with threads.limit(self.n_jobs):
-            electorates = [self._enrol(X, family[0]) for family in grid.families]
+            indexes = [self._build_index(X, family[0]) for family in grid.families]
             self._families = [
-                [setting.scaled_to(voters) for setting in family]
-                for family, voters in zip(grid.families, electorates, strict=True)
+                [setting.scaled_to(index) for setting in family]
+                for family, index in zip(grid.families, indexes, strict=True)
             ]
-            self._infer(electorates)
+            self._infer(indexes)
         if not grid.listed:
             self.posterior_ = self.posterior_[0]
-        self._keep(electorates.__getitem__)
+        self._keep(indexes.__getitem__)
         return self
 
     @property
@@ -122,15 +121,16 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
     def beta_(self) -> float:
         return float(self.betas_[self._mass().sum(axis=(0, 1, 2)).argmax()])
 
+    @query
     def credible_range(self, mass: float = 0.95) -> tuple[int, int]:
         """The lowest and highest k of the central range that holds `mass` of the posterior."""
-        check_is_fitted(self)
         if not 0 < mass < 1:
             raise InputError(f"mass must lie between 0 and 1, not {mass!r}.")
         tails = self.k_posterior_.cumsum().searchsorted([(1 - mass) / 2, (1 + mass) / 2])
         lowest, highest = self.ks_.take(tails, mode="clip").tolist()
         return lowest, highest
 
+    @query
     def neighbor_shares(self, X: ArrayLike | None) -> Shares:
         """The posterior mean of each row's share of the vote, under the most probable distance.
 
@@ -144,8 +144,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
             (int(self.ks_[j]), self._families[family][i].weighting(self.ties), held[i, j])
             for i, j in np.argwhere(held > NEGLIGIBLE)
         ]
-        with threads.limit(self.n_jobs):
-            return self._index.mixed_shares(queries, votes)
+        return self._index.mixed_shares(queries, votes)
 
     def _k(self) -> int:
         return int(self.ks_[self.k_posterior_.argmax()])
@@ -154,50 +153,50 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         """The posterior as (distances, weights, ks, betas)."""
         return self.posterior_.reshape(len(self._families), -1, len(self.ks_), len(self.betas_))
 
-    def _infer(self, electorates: list[LabelledIndex]) -> None:
-        most = electorates[0].most_neighbours(self._left_out())
+    def _infer(self, indexes: list[LabelledIndex]) -> None:
+        most = indexes[0].most_neighbours(LeftOut(groups=self._groups))
         default = np.arange(1, max(min(DEFAULT_KS, most), 1) + 1)
         self.ks_ = default if self.ks is None else np.sort(read_ks(self.ks))
         if len(self.candidates_) == len(self.ks_) == len(self.betas_) == 1:
             self.posterior_ = np.ones((1, 1, 1))
             return
-        self._check_room(int(self.ks_[-1]), most)
-        logs = np.concatenate([*map(self._log_likelihoods, electorates, self._families)])
+        logs = np.concatenate([*map(self._log_likelihoods, indexes, self._families)])
         odds = np.exp(logs - logs.max())
         self.posterior_ = odds / odds.sum()
 
-    def _log_likelihoods(self, voters: LabelledIndex, family: list[Setting]) -> NDArray[np.float64]:
+    def _log_likelihoods(self, index: LabelledIndex, family: list[Setting]) -> NDArray[np.float64]:
         """(weights, ks, betas) of the left-out training labels."""
         weightings = [setting.weighting(self.ties) for setting in family]
-        counts = np.ones(len(self._y)) if self._row_weights is None else self._row_weights
+        weights = self._row_weights()
+        counts = np.ones(len(self._y)) if weights is None else weights
         counts = counts / counts[counts > 0].mean()  # only the ratios of weights matter
 
-        def of_poll(poll: NeighbourBatch) -> NDArray:
+        def of_batch(batch: NeighbourBatch) -> NDArray:
             logs = np.zeros((len(weightings), len(self.ks_), len(self.betas_)))
             for total, weighting in zip(logs, weightings, strict=True):
-                for rows, tally in tallies(poll, self.ks_, weighting):
+                for rows, tally in tallies(batch, self.ks_, weighting):
                     total += log_likelihoods(
                         tally.means, self._y[rows, 0], counts[rows], self.betas_
                     )
             return logs
 
-        polled = voters.batches(
-            self._left_out(), int(self.ks_[-1]), most_demanding(weightings), of_poll
+        parts = index.batches(
+            self._left_out(), int(self.ks_[-1]), most_demanding(weightings), of_batch
         )
-        return sum(polled, np.zeros(1))
+        return sum(parts, np.zeros(1))
 
     def _rebuild(self, X: NDArray) -> None:
         with threads.limit(self.n_jobs):
-            self._keep(lambda family: self._enrol(X, self._families[family][0]))
+            self._keep(lambda family: self._build_index(X, self._families[family][0]))
 
-    def _keep(self, voters_of: Callable[[int], LabelledIndex]) -> None:
-        """Hold on to the electorates of the distances that the posterior leaves in play."""
+    def _keep(self, index_of: Callable[[int], LabelledIndex]) -> None:
+        """Hold on to the indexes of the distances that the posterior leaves in play."""
         mass = self._mass()
         in_play = np.flatnonzero(mass.max(axis=(1, 2, 3)) > NEGLIGIBLE).tolist()
-        self._electorates = {family: voters_of(family) for family in in_play}
+        self._indexes = {family: index_of(family) for family in in_play}
         best = int(mass.sum(axis=(1, 2, 3)).argmax())
         self._setting = self._families[best][mass[best].sum(axis=(1, 2)).argmax()]
-        self._index = self._electorates[best]
+        self._index = self._indexes[best]
 
     def _vote(
         self, queries: NDArray | LeftOut, k: int | None, read: Callable[[Tally], NDArray]
@@ -207,13 +206,12 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
             return super()._vote(queries, k, read)
         mass = np.where(self._mass() > NEGLIGIBLE, self._mass(), 0.0)
         total = np.zeros(1)
-        with threads.limit(self.n_jobs):
-            for family, i in np.argwhere(mass.any(axis=(2, 3))):
-                held = np.flatnonzero(mass[family, i].any(axis=1))
-                weighting = self._families[family][i].weighting(self.ties)
-                average = partial(_average, betas=self.betas_, mass=mass[family, i, held])
-                voters = self._electorates[family]
-                total = total + voters.gather(queries, self.ks_[held], weighting, average)
+        for family, i in np.argwhere(mass.any(axis=(2, 3))):
+            held = np.flatnonzero(mass[family, i].any(axis=1))
+            weighting = self._families[family][i].weighting(self.ties)
+            average = partial(_average, betas=self.betas_, mass=mass[family, i, held])
+            index = self._indexes[family]
+            total = total + index.gather(queries, self.ks_[held], weighting, average)
         probabilities = (total[:, 0] / mass.sum()).clip(min=np.finfo(np.float64).tiny)
         if self.ties == "share":
             nudge(probabilities, total[:, 1], self._index.targets.outputs.sizes)

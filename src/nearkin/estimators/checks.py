@@ -74,6 +74,12 @@ def read_ks(ks: Any) -> NDArray[np.int64]:
     return np.array(list(dict.fromkeys(listed)), np.int64)
 
 
+def check_others(n_rows: int) -> None:
+    """Refuse to leave out the only row."""
+    if n_rows == 1:
+        raise InputError("A row needs others to be compared with, but X has n_samples = 1.")
+
+
 def read_radius(radius: Any, n_queries: int | None = None) -> Any:
     """A radius or, where the number of queries is given, perhaps one for each."""
     if n_queries is not None and np.ndim(radius):

@@ -11,13 +11,14 @@ from sklearn.base import is_classifier
 
 from nearkin.errors import InputError
 from nearkin.estimators.base import keep_parameters
-from nearkin.estimators.checks import label_array, read_ks
+from nearkin.estimators.checks import read_ks, read_weights
 from nearkin.estimators.scoring import EvaluationSet
-from nearkin.estimators.sharding import count_rows, is_lazy
+from nearkin.estimators.sharding import is_lazy
 from nearkin.estimators.supervised import VotingAtK
-from nearkin.estimators.sweep import Sweep, Trial
-from nearkin.estimators.targets import ClassifierAtK, RegressorBase
-from nearkin.search import LeftOut, threads
+from nearkin.estimators.sweep import Split, Sweep
+from nearkin.estimators.tasks import ClassifierAtK, RegressorBase
+from nearkin.search import threads
+from nearkin.search.index import check_k
 from nearkin.search.metrics import WITH_GAPS, check_cells
 from nearkin.voting.rules import FIRST_KS, RULES, Choice, cap_of, odd_ones
 
@@ -54,13 +55,11 @@ class _ChoosesK(VotingAtK):
         """
         if self.rule not in RULES:
             raise InputError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}.")
-        if is_lazy(y) and X_val is None:
-            y = np.asarray(y)  # scikit-learn's splitters and scorers need all the targets at once
         X = self._learn(X, y, sample_weight, groups)
-        sweep = Sweep(self, X, self._trials(X, y, groups, X_val, y_val))
+        sweep = Sweep(self, X, self._splits(X, groups, X_val, y_val))
         with threads.limit(self.n_jobs):
             ks, name, (setting, place), capped = self._search(sweep)
-            voters, self._setting = sweep.voters(setting), sweep.scaled(setting)
+            index, self._setting = sweep.index(setting), sweep.scaled(setting)
 
         self.choice_ = Choice(
             k=int(sweep.ks[place]),
@@ -73,7 +72,7 @@ class _ChoosesK(VotingAtK):
         )
         self.cv_results_, places = sweep.results(ks, splits=self.cv is not None)
         self.best_index_ = int((places == (setting, place)).all(axis=1).argmax())
-        self._index = voters
+        self._index = index
         return self
 
     @property
@@ -99,7 +98,7 @@ class _ChoosesK(VotingAtK):
         most = self._most_neighbours(sweep)
         cap = min(cap_of(int(self._voting().sum())), most)
         ks = np.arange(1, max(min(FIRST_KS, cap), 1) + 1) if self.ks is None else read_ks(self.ks)
-        self._check_room(int(ks.max()), most)
+        check_k(int(ks.max()), most)  # before any fold is searched
         sweep.extend(np.sort(ks))
         name = self._deciding(sweep)
         while True:
@@ -122,50 +121,47 @@ class _ChoosesK(VotingAtK):
 
     def _two_equal_sides(self) -> bool:
         """Whether there are two classes, and all their rows weigh the same."""
-        if not isinstance(self, ClassifierAtK) or [*map(len, self._classes)] != [2]:
+        if not isinstance(self, ClassifierAtK) or [*map(len, self._codec.classes)] != [2]:
             return False
-        weights = self._row_weights
+        weights = self._row_weights()
         return weights is None or bool(((weights == 0) | (weights == weights.max())).all())
 
     def _most_neighbours(self, sweep: Sweep) -> int:
         if self.cv is None:
-            return sweep.voters(0).most_neighbours(sweep.trials[0].exam().queries)
+            return sweep.index(0).most_neighbours(sweep.splits[0].test().queries)
         voting = self._voting()
-        return min(int(voting[trial.rows].sum()) for trial in sweep.trials)
+        return min(int(voting[split.train].sum()) for split in sweep.splits)
 
     def _voting(self) -> NDArray[np.bool_]:
-        weights = self._row_weights
+        weights = self._row_weights()
         return np.broadcast_to(True, len(self._y)) if weights is None else weights > 0
 
-    def _trials(self, X: NDArray, y: Any, groups: Any, X_val: Any, y_val: Any) -> list[Trial]:
+    def _splits(self, X: NDArray, groups: Any, X_val: Any, y_val: Any) -> list[Split]:
         if (X_val is None) != (y_val is None):
             raise InputError("Give both X_val and y_val, or neither.")
         if X_val is not None:
             if self.cv is not None:
                 raise InputError("Give either cv or a validation set (X_val, y_val), not both.")
-            # A `LeftOut` makes a validation set of some training rows.
-            own = isinstance(X_val, LeftOut)
-            queries = X_val if own else self._like_training_rows(X_val)
-            X_val = X[X_val.rows] if own else queries
-            truth = self._truth(y_val, count_rows(X_val))
-            exam = EvaluationSet(
-                queries, X_val, truth, self._class_weights(truth), label_array(y_val)
-            )
-            return [Trial(None, lambda: exam)]
+            validation = self._held_out(X_val, y_val, None, lambda: X)
+            validation = validation._replace(weights=self._codec.weigh(validation.truth))
+            return [Split(None, lambda: validation)]
 
-        truth = self._own_truth()
-        y = self._predictions(truth)
-        whole = EvaluationSet(self._left_out(), X, truth, self._row_weights, y)
+        if self._sharded:  # scikit-learn's splitters and scorers need all the targets at once
+            self._y = np.asarray(self._y)
+            self._sample_weight = read_weights(self._sample_weight, len(self._y))
+            groups = self._groups if is_lazy(groups) else groups
+        y = self._codec.decode(self._y)
+        whole = EvaluationSet(self._left_out(), X, self._y, self._row_weights(), y)
         if self.cv is None:
-            return [Trial(None, lambda: whole)]
+            return [Split(None, lambda: whole)]
         # Look for bad cells now, while the rows have the numbers that the user knows.
         if not self._sharded:  # a lazy array checks its own
             check_cells(X, self._measures(*WITH_GAPS))
-        splits = self._splitter(y, groups).split(X, y, groups)
-        trials = [Trial(np.asarray(train), partial(whole.take, test)) for train, test in splits]
-        if not trials:
+        folds = self._splitter(y, groups).split(X, y, groups)
+        splits = [Split(np.asarray(train), partial(whole.take, test)) for train, test in folds]
+        if not splits:
             raise InputError(f"cv gave no splits: {self.cv!r}.")
-        return trials
+        return splits
 
     def _splitter(self, y: NDArray, groups: Any) -> Any:
         from sklearn.model_selection import GroupKFold, check_cv

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import DensityMixin
 
 from nearkin.errors import InputError
-from nearkin.estimators.base import KNeighborsMixin, keep_parameters
+from nearkin.estimators.base import KNeighborsMixin, keep_parameters, query
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.sharding import chunkwise
-from nearkin.search import LeftOut, Metric, Neighbourhood, threads
+from nearkin.search import LeftOut, Metric, Neighbourhood
 from nearkin.voting import in_order
 
 LEAST_RADIUS = np.finfo(np.float64).eps
@@ -58,6 +58,7 @@ class KNeighborsDensity(DensityMixin, KNeighborsMixin):
         return self
 
     @chunkwise
+    @query
     def score_samples(self, X: ArrayLike | None) -> NDArray[np.float64]:
         """log p(x) of each row of X or, if X is None, of each training row among the others."""
         queries = self._queries(X)
@@ -68,6 +69,7 @@ class KNeighborsDensity(DensityMixin, KNeighborsMixin):
         """The total log p(x) of the rows of X."""
         return float(self.score_samples(X).sum())
 
+    @query
     def log_volumes(self, X: ArrayLike | None) -> NDArray[np.float64]:
         """log V of the ball around each row of X."""
         return self._balls(self._queries(X))[1]
@@ -85,8 +87,7 @@ class KNeighborsDensity(DensityMixin, KNeighborsMixin):
             counts, radii = np.where(radii > 0, k, copies), np.where(radii > 0, radii, grown)
             return near.queries, np.column_stack([counts, radii])
 
-        with threads.limit(self.n_jobs):
-            counts, radii = in_order(self._index.search(queries, k, measure, beyond=True)).T
+        counts, radii = in_order(self._index.search(queries, k, measure, beyond=True)).T
         dimensions, log_unit = _unit_ball(self._index.metric, self.n_features_in_)
         return counts, log_unit + dimensions * np.log(radii)
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from nearkin.errors import InputError
-from nearkin.estimators.base import KNeighborsMixin, NeighborsBase, keep_parameters, rows_of
+from nearkin.estimators.base import KNeighborsMixin, NeighborsBase, keep_parameters
 from nearkin.estimators.checks import read_mode
 from nearkin.estimators.plain import NearestNeighbors
 from nearkin.estimators.radius import RadiusNeighborsMixin
@@ -28,7 +28,7 @@ def kneighbors_graph(
 
     Parameters
     ----------
-    X : array-like of shape (n_rows, n_features), or a fitted estimator
+    X : array-like of shape (n_rows, n_features), or a fitted nearkin estimator
     n_neighbors : int
     mode : {"connectivity", "distance"}, default="connectivity"
         Whether an edge holds 1 or its length.
@@ -61,10 +61,12 @@ def radius_neighbors_graph(
 
 def _rows(X: Any, model: NearestNeighbors) -> Any:
     """The rows of X. If it is an estimator, it must measure them as `model` does."""
-    for name in ("metric", "p", "metric_params") if isinstance(X, BaseEstimator) else ():
+    if not isinstance(X, NeighborsBase):
+        return X
+    for name in ("metric", "p", "metric_params"):
         if (value := getattr(model, name)) != getattr(X, name):
             raise InputError(f"{name} is {value!r}, but the estimator's is {getattr(X, name)!r}.")
-    return rows_of(X)
+    return X.training_rows()
 
 
 def _queries(rows: Any, include_self: bool | str, mode: str) -> Any:

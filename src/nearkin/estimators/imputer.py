@@ -178,11 +178,11 @@ def _fill(
         if not len(giving):
             return
         entries, starts = entries[giving], giving.searchsorted(starts)
-        copies, ballots = near.copies[entries], EncodedTargets.of_numbers(values[giving])
-        box = ballots._replace(values=ballots.values * copies[:, None]).by_row()
+        copies, targets = near.copies[entries], EncodedTargets.of_numbers(values[giving])
+        box = targets._replace(values=targets.values * copies[:, None]).by_row()
         listed = owners, starts, near.distances[entries], copies, near.beyond[owners]
-        poll = NeighbourBatch(*listed, np.arange(len(entries)), box, ballots.outputs)
-        means = tally(poll, np.array([k]), weighting).means[:, 0, 0]
+        batch = NeighbourBatch(*listed, np.arange(len(entries)), box, targets.outputs)
+        means = tally(batch, np.array([k]), weighting).means[:, 0, 0]
         enough = (np.diff(np.append(0, copies.cumsum())[starts]) >= k) | (reach <= k)
         filled[asking[near.queries[owners]], columns] = np.where(enough, means, np.nan)
 

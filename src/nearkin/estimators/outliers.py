@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin.errors import InputError
-from nearkin.estimators.base import KNeighborsMixin, keep_parameters
-from nearkin.estimators.checks import read_k
+from nearkin.estimators.base import KNeighborsMixin, keep_parameters, query
+from nearkin.estimators.checks import check_others, read_k
 from nearkin.estimators.sharding import chunkwise
 
 USUAL_OFFSET = -1.5  # The paper's line between inliers, which score about -1, and outliers.
@@ -77,8 +76,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         if share != "auto" and not (isinstance(share, Real) and 0 < float(share) <= 0.5):
             raise InputError(f"contamination must be 'auto' or in (0, 0.5], not {share!r}.")
         self._dtype = _float_type(self._fit_unsupervised(X))
-        if (n := self.n_samples_fit_) == 1:
-            raise InputError("A row needs others to be compared with, but X has n_samples = 1.")
+        check_others(n := self.n_samples_fit_)
         if k > n:
             message = f"n_neighbors = {k} is more than the {n} rows, so {n - 1} will be used."
             warnings.warn(message, stacklevel=2)
@@ -117,9 +115,9 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
 
     @_only_if_novelty(True)
     @chunkwise
+    @query
     def score_samples(self, X: ArrayLike | None) -> NDArray:
         """The negative outlier factor of each new row."""
-        check_is_fitted(self)
         if X is None:
             return self.negative_outlier_factor_.copy()
         distances, rows = self.kneighbors(X)

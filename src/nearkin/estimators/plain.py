@@ -9,7 +9,7 @@ from nearkin.estimators.base import KNeighborsMixin, keep_parameters
 from nearkin.estimators.radius import RadiusNeighborsMixin
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.supervised import VotingAtK
-from nearkin.estimators.targets import ClassifierAtK, RegressorBase
+from nearkin.estimators.tasks import ClassifierAtK, RegressorBase
 
 
 class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin.errors import InputError
-from nearkin.estimators.base import NeighborsBase, keep_parameters
+from nearkin.estimators.base import NeighborsBase, keep_parameters, query
 from nearkin.estimators.checks import read_mode, read_plain_weights, read_radius
 from nearkin.estimators.sharding import chunkwise
 from nearkin.estimators.supervised import VotingBase
-from nearkin.estimators.targets import ClassifierBase, RegressorBase
-from nearkin.search import LeftOut, Neighbourhood, threads
+from nearkin.estimators.tasks import ClassifierBase, RegressorBase
+from nearkin.search import LeftOut, Neighbourhood
 from nearkin.search.listing import Lists, rows_within
 from nearkin.voting import EVERYONE, Tally, Weighting, in_order, tallies
 
@@ -24,6 +24,7 @@ class RadiusNeighborsMixin(NeighborsBase):
 
     radius: float
 
+    @query
     def radius_neighbors(
         self,
         X: ArrayLike | None = None,
@@ -60,6 +61,7 @@ class RadiusNeighborsMixin(NeighborsBase):
 
         return (split(distances), split(rows)) if return_distance else split(rows)
 
+    @query
     def radius_neighbors_graph(
         self,
         X: ArrayLike | None = None,
@@ -79,8 +81,7 @@ class RadiusNeighborsMixin(NeighborsBase):
         n = self.n_samples_fit_ if isinstance(queries, LeftOut) else queries.shape[0]
         radius = read_radius(self.radius if radius is None else radius, n)
         index = getattr(self._index, "index", self._index)
-        with threads.limit(self.n_jobs):
-            return rows_within(index, queries, radius, by_row)
+        return rows_within(index, queries, radius, by_row)
 
 
 class _GivenRadius(RadiusNeighborsMixin, VotingBase):
@@ -99,15 +100,14 @@ class _GivenRadius(RadiusNeighborsMixin, VotingBase):
     def _vote_within(self, X: ArrayLike | None, read: Callable[[Tally], NDArray]) -> NDArray:
         """What `read` takes from each query's vote. Neighbours are counted, and never kept."""
         queries, weighting = self._queries(X), self._weighting()
-        poll_of = self._index.batcher(queries)
+        batch_of = self._index.batcher(queries)
 
         def count(near: Neighbourhood) -> list[tuple[NDArray, NDArray]]:
-            parts = tallies(poll_of(near), EVERYONE, weighting)
+            parts = tallies(batch_of(near), EVERYONE, weighting)
             return [(part, read(tally)[:, 0]) for part, tally in parts]
 
-        with threads.limit(self.n_jobs):
-            batches = self._index.index.within(queries, read_radius(self.radius), count)
-            return in_order(part for batch in batches for part in batch)
+        batches = self._index.index.within(queries, read_radius(self.radius), count)
+        return in_order(part for batch in batches for part in batch)
 
 
 class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
@@ -148,31 +148,34 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
         keep_parameters(self, locals())
 
     @chunkwise
+    @query
     def predict(self, X: ArrayLike | None) -> NDArray:
         """Predict each row of X or, if X is None, each training row with itself left out."""
-        winners = self._vote_within(X, self._decisions)
-        predictions, alone = self._predictions(winners), winners[:, 0] < 0
+        winners = self._vote_within(X, self._codec.decide)
+        predictions, alone = self._codec.decode(winners), winners[:, 0] < 0
         if alone.any():
             predictions[alone] = self._outlier_labels(alone)
         return predictions
 
     @chunkwise
+    @query
     def predict_proba(self, X: ArrayLike | None) -> Any:
         """The share of each of `classes_`. A query with no neighbours gives all to its label."""
         means = self._vote_within(X, lambda tally: tally.means)
         if (alone := np.isnan(means[:, 0])).any():
-            pairs = zip(self._classes, self._outlier_labels(alone), strict=True)
+            pairs = zip(self._codec.classes, self._outlier_labels(alone), strict=True)
             means[alone] = np.concatenate([classes == label for classes, label in pairs])
-        return self._probabilities(means)
+        return self._codec.split(means)
 
-    def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
-        super()._learn_targets(y, n_rows)
+    def _rebuild(self, X: NDArray) -> None:
         self.outlier_label_ = None if self.outlier_label is None else self._read_outlier_label()
+        super()._rebuild(X)
 
     def _read_outlier_label(self) -> list:
-        given, targets = self.outlier_label, self._classes
+        given, targets = self.outlier_label, self._codec.classes
         if isinstance(given, str) and given == "most_frequent":
-            return [each[np.bincount(self._y[:, t]).argmax()] for t, each in enumerate(targets)]
+            codes = (self._y - self._codec.firsts).T
+            return [each[np.bincount(c).argmax()] for each, c in zip(targets, codes, strict=True)]
         labels = list(given) if np.ndim(given) else [given] * len(targets)
         if len(labels) != len(targets):
             raise InputError(f"outlier_label has {len(labels)} labels for {len(targets)} targets.")
@@ -190,7 +193,7 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
                 f"No neighbors found within a radius of {self.radius} for {_rows(alone)}. Use a "
                 "larger radius, or give an outlier_label."
             )
-        for classes, label in zip(self._classes, self.outlier_label_, strict=True):
+        for classes, label in zip(self._codec.classes, self.outlier_label_, strict=True):
             if label not in classes:
                 message = f"Outlier label {label} is not in training classes, so every class has "
                 warnings.warn(f"{message}probability 0 for {_rows(alone)}.", stacklevel=3)
@@ -223,13 +226,14 @@ class RadiusNeighborsRegressor(_GivenRadius, RegressorBase):
         keep_parameters(self, locals())
 
     @chunkwise
+    @query
     def predict(self, X: ArrayLike | None) -> NDArray:
         """As for the classifier. A query with no neighbours gets NaN, and a warning."""
-        means = self._vote_within(X, self._decisions)
+        means = self._vote_within(X, self._codec.decide)
         if (alone := np.isnan(means[:, 0])).any():
             message = f"There are no neighbors within a radius of {self.radius} for {_rows(alone)}"
             warnings.warn(f"{message}: predicting NaN.", stacklevel=2)
-        return self._predictions(means)
+        return self._codec.decode(means)
 
 
 def _rows(chosen: NDArray[np.bool_]) -> str:

@@ -43,13 +43,13 @@ class EvaluationSet(NamedTuple):
     queries: NDArray | LeftOut
     X: NDArray
     truth: NDArray
-    """(rows, targets) the right ballot column, or the right numbers."""
+    """(rows, targets) the encoded targets."""
     weights: NDArray[np.float64] | None
     y: Any
     """The answers as a scorer expects them."""
 
     def take(self, rows: NDArray) -> "EvaluationSet":
-        """An exam on some of these rows, as new queries."""
+        """Some of these rows, as new queries."""
         X, weights = self.X[rows], None if self.weights is None else self.weights[rows]
         return EvaluationSet(X, X, self.truth[rows], weights, np.asarray(self.y)[rows])
 
@@ -59,7 +59,7 @@ class Scorer:
 
     def __init__(self, estimator: Any, scoring: Any) -> None:
         self._estimator = estimator
-        scoring = estimator._default_scoring if scoring is None else scoring
+        scoring = estimator._codec.default_scoring if scoring is None else scoring
         if isinstance(scoring, str) or callable(scoring):
             self.scorers = {"score": scoring}
         elif isinstance(scoring, Mapping) and scoring:
@@ -74,20 +74,20 @@ class Scorer:
 
     def scores(
         self,
-        voters: LabelledIndex,
-        exam: EvaluationSet,
+        index: LabelledIndex,
+        held_out: EvaluationSet,
         ks: NDArray[np.int64],
         weightings: list[Weighting],
     ) -> dict[str, NDArray[np.float64]]:
         """Each scorer's (weightings, ks) scores, for ascending `ks`."""
-        quick, pooled = self._quick_and_pooled(voters, exam)
-        outputs, passes, done, with_means = voters.targets.outputs, [], 0, bool(pooled)
+        quick, pooled = self._quick_and_pooled(index, held_out)
+        outputs, passes, done, with_means = index.targets.outputs, [], 0, bool(pooled)
         while done < len(ks):
             columns = outputs.width if with_means else outputs.n_outputs
-            cells = len(exam.truth) * len(weightings) * columns
+            cells = len(held_out.truth) * len(weightings) * columns
             some = ks[done : done + max(1, POOL_CELLS // cells)] if pooled else ks
             scores, wanted = self._one_search(
-                voters, exam, some, weightings, quick, pooled, with_means
+                index, held_out, some, weightings, quick, pooled, with_means
             )
             passes.append(scores)
             # Scorers that ask only for classes let the other ks share one search, however many
@@ -97,29 +97,29 @@ class Scorer:
         return {name: np.hstack([scores[name] for scores in passes]) for name in names}
 
     def standard_error(
-        self, voters: LabelledIndex, exam: EvaluationSet, k: int, weighting: Weighting, name: str
+        self, index: LabelledIndex, held_out: EvaluationSet, k: int, weighting: Weighting, name: str
     ) -> float:
         """How far the score `name` at k would move on another sample of rows, or of groups."""
-        quick, pooled = self._quick_and_pooled(voters, exam)
-        tally = vote(voters, exam.queries, k, weighting)
-        groups = exam.queries.groups if isinstance(exam.queries, LeftOut) else None
+        quick, pooled = self._quick_and_pooled(index, held_out)
+        tally = vote(index, held_out.queries, k, weighting)
+        groups = held_out.queries.groups if isinstance(held_out.queries, LeftOut) else None
         if name in quick:
-            values, weights = quick[name].of_rows(tally, exam.truth)[:, 0], quick[name].weights
+            values, weights = quick[name].of_rows(tally, held_out.truth)[:, 0], quick[name].weights
             pulls = weights / weights.sum() * (values - np.average(values, weights=weights))
             pulls = pulls if groups is None else np.bincount(groups, pulls)
             return float(np.sqrt(pulls @ pulls * len(pulls) / max(len(pulls) - 1, 1)))
 
         # Units are numbered by their content, so that the order of the rows does not matter.
-        order = np.lexsort([*tally.means[:, 0].T.round(9), *exam.truth.T])
+        order = np.lexsort([*tally.means[:, 0].T.round(9), *held_out.truth.T])
         units = order.argsort() if groups is None else groups
         n_units, random = units.max() + 1, np.random.default_rng(0)
         scores = []
         for _ in range(RESAMPLES):
             drawn = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)
             rows = np.arange(len(units)).repeat(drawn[units])
-            sample = exam.take(rows)._replace(queries=exam.queries)
+            sample = held_out.take(rows)._replace(queries=held_out.queries)
             counted = Tally(tally.means[rows], tally.winners[rows])
-            stand_in = _StandIn(self._estimator, voters, sample, k, weighting, counted)
+            stand_in = _StandIn(self._estimator, index, sample, k, weighting, counted)
             # A sample may miss a rare class, at which some scorers warn and others refuse.
             with warnings.catch_warnings(action="ignore"), suppress(ValueError):
                 scores.append(_call_scorers(pooled, stand_in, sample)[name])
@@ -131,17 +131,17 @@ class Scorer:
         return float(np.nanstd(scores, ddof=1))
 
     def _quick_and_pooled(
-        self, voters: LabelledIndex, exam: EvaluationSet
+        self, index: LabelledIndex, held_out: EvaluationSet
     ) -> tuple[dict[str, RowScore], dict[str, Callable]]:
         """The scorers that are means over rows, and the others."""
-        weights = np.ones(len(exam.truth)) if exam.weights is None else exam.weights
+        weights = np.ones(len(held_out.truth)) if held_out.weights is None else held_out.weights
         if not weights.any():
             raise InputError(
                 "Every held-out row of a split has a weight of zero: none can be scored."
             )
         quick, pooled = {}, {}
         for name, scorer in self.scorers.items():
-            if score := row_score(scorer, exam.truth, weights, voters.targets.outputs):
+            if score := row_score(scorer, held_out.truth, weights, index.targets.outputs):
                 quick[name] = score
             else:
                 from sklearn.metrics import get_scorer
@@ -151,8 +151,8 @@ class Scorer:
 
     def _one_search(
         self,
-        voters: LabelledIndex,
-        exam: EvaluationSet,
+        index: LabelledIndex,
+        held_out: EvaluationSet,
         ks: NDArray[np.int64],
         weightings: list[Weighting],
         quick: dict[str, RowScore],
@@ -160,18 +160,18 @@ class Scorer:
         with_means: bool,
     ) -> tuple[dict[str, NDArray[np.float64]], bool]:
         """The scores, and whether any pooled scorer wanted probabilities."""
-        outputs, shape = voters.targets.outputs, (len(weightings), len(ks))
-        n_pooled = len(exam.truth) if pooled else 0
+        outputs, shape = index.targets.outputs, (len(weightings), len(ks))
+        n_pooled = len(held_out.truth) if pooled else 0
         means = np.empty((*shape, n_pooled, outputs.width if with_means else 0))
         winners = np.empty((*shape, n_pooled, outputs.n_outputs), np.int64)
         count_means = with_means or any(score.needs_means for score in quick.values())
 
-        def mark(poll: NeighbourBatch) -> NDArray:
+        def score_batch(batch: NeighbourBatch) -> NDArray:
             sums = np.zeros((len(quick), *shape))
             for i, weighting in enumerate(weightings):
-                for rows, tally in tallies(poll, ks, weighting, count_means):
+                for rows, tally in tallies(batch, ks, weighting, count_means):
                     for score, total in zip(quick.values(), sums, strict=True):
-                        values = score.of_rows(tally, exam.truth[rows])
+                        values = score.of_rows(tally, held_out.truth[rows])
                         total[i] += np.einsum("r,rk->k", score.weights[rows], values)
                     if with_means:
                         means[i][:, rows] = tally.means.swapaxes(0, 1)
@@ -180,7 +180,8 @@ class Scorer:
             return sums
 
         sums = sum(
-            voters.batches(exam.queries, int(ks[-1]), most_demanding(weightings), mark), np.zeros(1)
+            index.batches(held_out.queries, int(ks[-1]), most_demanding(weightings), score_batch),
+            np.zeros(1),
         )
         scores: dict[str, NDArray] = defaultdict(lambda: np.empty(shape))
         for (name, score), total in zip(quick.items(), sums, strict=True):
@@ -188,23 +189,23 @@ class Scorer:
         wanted = False
         for i, j in np.ndindex(shape) if pooled else ():
             tally = Tally(means[i, j, :, None], winners[i, j, :, None])
-            stand_in = _StandIn(self._estimator, voters, exam, int(ks[j]), weightings[i], tally)
-            for name, value in _call_scorers(pooled, stand_in, exam).items():
+            stand_in = _StandIn(self._estimator, index, held_out, int(ks[j]), weightings[i], tally)
+            for name, value in _call_scorers(pooled, stand_in, held_out).items():
                 scores[name][i, j] = value
             wanted |= stand_in.gave_probabilities
         return scores, wanted
 
 
 class _StandIn:
-    """What a scorer sees: the estimator at one k, whose vote on the exam is already counted."""
+    """What a scorer sees: the estimator at one k, whose held-out vote is already counted."""
 
     gave_probabilities = False
 
     def __init__(
         self,
         estimator: Any,
-        voters: LabelledIndex,
-        exam: EvaluationSet,
+        index: LabelledIndex,
+        held_out: EvaluationSet,
         k: int,
         weighting: Weighting,
         tally: Tally,
@@ -212,11 +213,11 @@ class _StandIn:
         self.n_neighbors, self.weights = k, weighting.weights
         self.__sklearn_tags__ = estimator.__sklearn_tags__
         self.classes_ = getattr(estimator, "classes_", None)
-        self._estimator, self._voters, self._exam = estimator, voters, exam
-        self._weighting, self._counted = weighting, tally
+        self._estimator, self._index, self._held_out = estimator, index, held_out
+        self._codec, self._weighting, self._counted = estimator._codec, weighting, tally
 
     def predict(self, X: Any) -> NDArray:
-        return self._estimator._predictions(self._estimator._decisions(self._tally(X))[:, 0])
+        return self._codec.decode(self._codec.decide(self._tally(X))[:, 0])
 
     def predict_proba(self, X: Any) -> Any:
         if self.classes_ is None:
@@ -224,24 +225,24 @@ class _StandIn:
         self.gave_probabilities = True
         if not self._counted.means.size:
             self._counted = vote(
-                self._voters, self._exam.queries, self.n_neighbors, self._weighting
+                self._index, self._held_out.queries, self.n_neighbors, self._weighting
             )
-        shares = _levelled(self._tally(X), self._voters.targets.outputs, self._weighting.fair)
-        return self._estimator._probabilities(shares)
+        shares = _levelled(self._tally(X), self._index.targets.outputs, self._weighting.fair)
+        return self._codec.split(shares)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         return type(self._estimator).score(self, X, y, sample_weight)
 
     def _tally(self, X: Any) -> Tally:
-        if X is self._exam.X or _same_rows(X, self._exam.X):
+        if X is self._held_out.X or _same_rows(X, self._held_out.X):
             return self._counted
-        if isinstance(self._exam.queries, LeftOut):
+        if isinstance(self._held_out.queries, LeftOut):
             raise InputError(
                 "When rows are left out one by one, a scorer must predict the whole X that it is "
                 "given. Select from the predictions instead, or pass a splitter as cv."
             )
         rows = X if issparse(X) else np.asarray(X)
-        return vote(self._voters, rows, self.n_neighbors, self._weighting)
+        return vote(self._index, rows, self.n_neighbors, self._weighting)
 
 
 def _levelled(tally: Tally, outputs: Outputs, fair: bool) -> NDArray[np.float64]:
@@ -269,20 +270,20 @@ def _same_rows(X: Any, rows: Any) -> bool:
 
 
 def _call_scorers(
-    scorers: dict[str, Callable], stand_in: _StandIn, exam: EvaluationSet
+    scorers: dict[str, Callable], stand_in: _StandIn, held_out: EvaluationSet
 ) -> dict[str, float]:
-    """Each scorer's verdict. A callable may return several, by name."""
+    """Each scorer's score. A callable may return several, by name."""
     scores: dict[str, float] = {}
     for name, scorer in scorers.items():
-        score = _weighted_call(scorer, stand_in, exam)
+        score = _weighted_call(scorer, stand_in, held_out)
         scores.update(score if isinstance(score, Mapping) else {name: score})
     return scores
 
 
-def _weighted_call(scorer: Callable, stand_in: _StandIn, exam: EvaluationSet) -> Any:
-    if exam.weights is not None:
+def _weighted_call(scorer: Callable, stand_in: _StandIn, held_out: EvaluationSet) -> Any:
+    if held_out.weights is not None:
         try:
-            return scorer(stand_in, exam.X, exam.y, sample_weight=exam.weights)
+            return scorer(stand_in, held_out.X, held_out.y, sample_weight=held_out.weights)
         except TypeError as error:
             if "sample_weight" not in str(error):
                 raise
@@ -290,4 +291,4 @@ def _weighted_call(scorer: Callable, stand_in: _StandIn, exam: EvaluationSet) ->
                 f"The scorer {scorer!r} takes no sample_weight, so it counts all rows equally."
             )
             warnings.warn(message, stacklevel=2)
-    return scorer(stand_in, exam.X, exam.y)
+    return scorer(stand_in, held_out.X, held_out.y)

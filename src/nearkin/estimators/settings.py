@@ -33,12 +33,12 @@ class Setting(NamedTuple):
         weights = "uniform" if self.weights is None else self.weights
         return Weighting(weights, 1.0 if self.temperature is None else self.temperature, ties)
 
-    def scaled_to(self, voters: LabelledIndex) -> "Setting":
+    def scaled_to(self, index: LabelledIndex) -> "Setting":
         """This setting, with the default temperature for these rows if it needs one."""
         if self.weights != "exponential" or self.temperature is not None:
             return self
         cosine = self.metric == "cosine"
-        return self._replace(temperature=COSINE_TEMPERATURE if cosine else voters.typical_gap)
+        return self._replace(temperature=COSINE_TEMPERATURE if cosine else index.typical_gap)
 
 
 class Grid:
@@ -80,5 +80,5 @@ def is_list(value: Any) -> bool:
 
 
 def most_demanding(weightings: list[Weighting]) -> Weighting:
-    """The one of `weightings` whose polls serve them all."""
+    """The one of `weightings` whose batches serve them all."""
     return max(weightings, key=lambda weighting: weighting.tapered)

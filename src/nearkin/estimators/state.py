@@ -12,17 +12,14 @@ from numpy.typing import NDArray
 
 from nearkin import estimators
 from nearkin.estimators.settings import Setting
+from nearkin.estimators.targets import ClassCodec, NumberCodec
 from nearkin.voting.rules import Choice
 
 # The name in a saved state, which never changes, and the attribute that holds it today.
 _FITTED = {
     "feature_names": "feature_names_in_",
     "setting": "_setting",
-    "targets": "_y",
-    "flat_targets": "_flat",
-    "classes": "_classes",
-    "class_factors": "_factors",
-    "row_weights": "_row_weights",
+    "sample_weight": "_sample_weight",
     "groups": "_groups",
     "choice": "choice_",
     "cv_results": "cv_results_",
@@ -45,6 +42,11 @@ def to_state(estimator: Any) -> tuple[dict[str, Any], dict[str, NDArray]]:
     for name in {"cv", "scoring"} & params.keys():
         params[name] = _plain_or_described(params[name])
     fitted = {name: vars(estimator)[at] for name, at in _FITTED.items() if at in vars(estimator)}
+    if isinstance(codec := getattr(estimator, "_codec", None), ClassCodec):
+        codes = estimator._y - codec.firsts
+        fitted |= {"targets": codes, "classes": codec.classes, "class_factors": codec.factors}
+    elif codec is not None:
+        fitted |= {"targets": estimator._y, "flat_targets": codec.flat}
     arrays = {"rows": estimator.training_rows()}
     return {
         "estimator": type(estimator).__name__,
@@ -60,11 +62,11 @@ def from_state(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Any:
             raise ValueError(f"there is no estimator {facts['estimator']!r}")
         params = {name: read(value, arrays) for name, value in facts["params"].items()}
         estimator = getattr(estimators, facts["estimator"])(**params)
-        X = estimator._start_fit(arrays["rows"])
-        for name, value in facts["fitted"].items():
-            setattr(estimator, _FITTED[name], read(value, arrays))
+        (X,) = estimator._start_fit(arrays["rows"])
+        fitted = {name: read(value, arrays) for name, value in facts["fitted"].items()}
+        vars(estimator).update({at: fitted[name] for name, at in _FITTED.items() if name in fitted})
         if hasattr(estimator, "predict"):
-            _check_votes(estimator, len(X))
+            _restore_targets(estimator, fitted, len(X))
         estimator._rebuild(X)
         estimator._k()
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -72,10 +74,17 @@ def from_state(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Any:
     return estimator
 
 
-def _check_votes(estimator: Any, n_rows: int) -> None:
-    """The kernels trust the ballots, so what they are made from must fit together."""
-    y, weights, groups = estimator._y, estimator._row_weights, estimator._groups
-    if y.ndim != 2 or len(y) != n_rows or not np.isfinite(y).all():
+def _restore_targets(estimator: Any, fitted: dict[str, Any], n_rows: int) -> None:
+    """The kernels trust the targets, so what they are made from must fit together."""
+    y, weights, groups = fitted["targets"], fitted.get("sample_weight"), fitted["groups"]
+    if "classes" in fitted:
+        estimator._codec = ClassCodec(fitted["classes"], fitted["class_factors"])
+        estimator._codec.check()
+        y = y + estimator._codec.firsts
+    else:
+        estimator._codec = NumberCodec(y.shape[1], fitted["flat_targets"])
+    estimator._y, estimator._sample_weight = y, weights
+    if len(y) != n_rows or not estimator._codec.holds(y):
         raise ValueError("its targets do not match its rows")
     if weights is not None and not (
         weights.shape == (n_rows,) and 0 <= weights.min() <= weights.max() < np.inf
@@ -85,10 +94,6 @@ def _check_votes(estimator: Any, n_rows: int) -> None:
         groups.shape == (n_rows,) and 0 <= groups.min() <= groups.max() < n_rows
     ):
         raise ValueError("its groups do not match its rows")
-    if hasattr(estimator, "predict_proba"):
-        counts = [len(classes) for classes in estimator._classes]
-        if y.dtype != np.int64 or len(counts) != y.shape[1] or (y < 0).any() or (y >= counts).any():
-            raise ValueError("its targets do not match its classes")
 
 
 def _plain_or_described(value: Any) -> Any:

@@ -14,50 +14,50 @@ from nearkin.voting import LabelledIndex
 from nearkin.voting.rules import as_good_as, merits, odd_ones
 
 
-class Trial(NamedTuple):
-    """An exam, and the training rows that vote in it (None for all)."""
+class Split(NamedTuple):
+    """The training rows that vote (None for all), and the rows that they are tested on."""
 
-    rows: NDArray[np.int64] | None
-    exam: Callable[[], EvaluationSet]
+    train: NDArray[np.int64] | None
+    test: Callable[[], EvaluationSet]
 
 
 class Sweep:
-    """The scores of every setting in `grid`, in every trial, at the ks tried so far.
+    """The scores of every setting in `grid`, in every split, at the ks tried so far.
 
     Attributes
     ----------
     settings : list of Setting
     ks : ndarray of shape (n_ks,), ascending
-    scores : dict of ndarray of shape (n_settings, n_trials, n_ks), by scorer
+    scores : dict of ndarray of shape (n_settings, n_splits, n_ks), by scorer
     """
 
-    def __init__(self, estimator: Any, X: NDArray, trials: list[Trial]) -> None:
-        self.grid, self.trials = Grid(estimator), trials
+    def __init__(self, estimator: Any, X: NDArray, splits: list[Split]) -> None:
+        self.grid, self.splits = Grid(estimator), splits
         self.settings = [setting for family in self.grid.families for setting in family]
         self.ks = np.zeros(0, np.int64)
         self.scores: dict[str, NDArray[np.float64]] = {}
-        self.examiner = Scorer(estimator, estimator.scoring)
+        self.scorer = Scorer(estimator, estimator.scoring)
         self._estimator, self._X = estimator, X
         self._two_sides = estimator._two_equal_sides()
         self._whole: dict[int, LabelledIndex] = {}
-        self._seconds = np.zeros((2, len(trials)))
+        self._seconds = np.zeros((2, len(splits)))
 
-    def voters(self, setting: int, rows: NDArray | None = None) -> LabelledIndex:
-        """The electorate of `rows` under a setting. Those of the whole table are kept."""
+    def index(self, setting: int, rows: NDArray | None = None) -> LabelledIndex:
+        """The index of `rows` under a setting. Those of the whole table are kept."""
         if rows is not None:
-            return self._estimator._enrol(self._X, self.settings[setting], rows)
+            return self._estimator._build_index(self._X, self.settings[setting], rows)
         family = setting // len(self.grid.families[0])
         if family not in self._whole:
-            self._whole[family] = self._estimator._enrol(self._X, self.settings[setting])
+            self._whole[family] = self._estimator._build_index(self._X, self.settings[setting])
         return self._whole[family]
 
     def scaled(self, setting: int) -> Setting:
         """A setting whose default temperature, if it needs one, is that of the whole table."""
         given = self.settings[setting]
-        return given.scaled_to(self.voters(setting)) if given.weights == "exponential" else given
+        return given.scaled_to(self.index(setting)) if given.weights == "exponential" else given
 
     def extend(self, ks: NDArray[np.int64]) -> None:
-        """Score further, larger ks: one search for each distance and trial."""
+        """Score further, larger ks: one search for each distance and split."""
         size = len(self.grid.families[0])
         found = [
             [*self._score_family(first, size, ks)] for first in range(0, len(self.settings), size)
@@ -76,7 +76,7 @@ class Sweep:
 
     def named(self, name: str) -> str:
         """What to call the score `name` in a sentence."""
-        scorer = self.examiner.scorers.get(name)
+        scorer = self.scorer.scorers.get(name)
         return scorer if isinstance(scorer, str) else name
 
     def prefers_odd(self, setting: int) -> bool:
@@ -89,12 +89,12 @@ class Sweep:
         allowed = np.array(
             [odd_ones(self.ks) | (not self.prefers_odd(s)) for s in range(len(curves))]
         )
-        merit = np.where(allowed, [merits(rule, self.ks, curve) for curve in curves], -np.inf)
+        objective = np.where(allowed, [merits(rule, self.ks, curve) for curve in curves], -np.inf)
         # Of equals, the smallest k, and then the first setting.
-        place, setting = np.argwhere((allowed & as_good_as(merit, merit.max())).T)[0]
+        place, setting = np.argwhere((allowed & as_good_as(objective, objective.max())).T)[0]
         if rule == "one_se":
-            bar = curves[setting, place] - self._standard_error(name, setting, place)
-            place = np.flatnonzero(allowed[setting] & as_good_as(curves[setting], bar))[-1]
+            threshold = curves[setting, place] - self._standard_error(name, setting, place)
+            place = np.flatnonzero(allowed[setting] & as_good_as(curves[setting], threshold))[-1]
         return int(setting), int(place)
 
     def results(self, ks: NDArray[np.int64], splits: bool) -> tuple[dict[str, Any], NDArray]:
@@ -134,21 +134,21 @@ class Sweep:
     def _score_family(
         self, first: int, size: int, ks: NDArray[np.int64]
     ) -> Iterator[dict[str, NDArray]]:
-        """The scores of one family of settings in each trial."""
+        """The scores of one family of settings in each split."""
         ties = self._estimator.ties
         weightings = [self.scaled(s).weighting(ties) for s in range(first, first + size)]
-        for number, trial in enumerate(self.trials):
+        for number, split in enumerate(self.splits):
             started = perf_counter()
-            voters = self.voters(first, trial.rows)
+            index = self.index(first, split.train)
             fitted = perf_counter()
-            scores = self.examiner.scores(voters, trial.exam(), ks, weightings)
+            scores = self.scorer.scores(index, split.test(), ks, weightings)
             self._seconds[:, number] += fitted - started, perf_counter() - fitted
             yield scores
 
     def _standard_error(self, name: str, setting: int, place: int) -> float:
-        if len(self.trials) > 1:
-            splits = self.scores[name][setting, :, place]
-            return float(splits.std(ddof=1) / np.sqrt(len(splits)))
-        (rows, exam), k = self.trials[0], int(self.ks[place])
+        if len(self.splits) > 1:
+            scores = self.scores[name][setting, :, place]
+            return float(scores.std(ddof=1) / np.sqrt(len(scores)))
+        (rows, test), k = self.splits[0], int(self.ks[place])
         weighting = self.scaled(setting).weighting(self._estimator.ties)
-        return self.examiner.standard_error(self.voters(setting, rows), exam(), k, weighting, name)
+        return self.scorer.standard_error(self.index(setting, rows), test(), k, weighting, name)

@@ -1,169 +1,174 @@
-"""The two kinds of target, classes and numbers: how each becomes ballots, and comes back."""
+"""The two kinds of target, classes and numbers: how each is encoded for the vote, and decoded.
 
-import warnings
+*Encoded* targets are a (rows, targets) array. A number stands for itself, and a class for its
+column in the vote, where the classes of several targets stand side by side. A codec holds no rows,
+so it is cheap to save and to send to a shard.
+"""
+
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.exceptions import DataConversionWarning
 
 from nearkin.errors import InputError
 from nearkin.estimators.checks import read_labels, read_numbers
-from nearkin.estimators.sharding import chunkwise, gathering, looked_up
-from nearkin.estimators.supervised import VotingAtK, VotingBase
 from nearkin.estimators.weights import class_factors
+from nearkin.storage.fields import stored
 from nearkin.voting import UNSEEN, EncodedTargets, Tally
 
 
-class ClassifierBase(ClassifierMixin, VotingBase):
-    """Rows vote for classes."""
+@stored("class_codec")
+@dataclass(frozen=True, eq=False)
+class ClassCodec:
+    """The classes of one target or several, and what their votes weigh."""
 
-    class_prior: Any
-    class_weight: Any
+    classes: list[NDArray]
+    """The sorted labels of each target."""
+    factors: NDArray[np.float64] | None = None
+    """(columns,) what class weights and priors multiply a row of each class by."""
 
-    _default_scoring = "accuracy"
-    _classes: list[NDArray]
+    default_scoring = "accuracy"
 
-    score = gathering(ClassifierMixin.score)
+    @classmethod
+    def learn(cls, y: ArrayLike, n_rows: int | None = None) -> tuple[Self, NDArray[np.int64]]:
+        """The codec of y, and y encoded."""
+        classes, codes = read_labels(y, n_rows)
+        codec = cls(classes)
+        return codec, codes + codec.firsts
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
+    def weighted(
+        self, encoded: NDArray, sample_weight: NDArray | None, class_weight: Any, class_prior: Any
+    ) -> Self:
+        """This codec, with the factors that a class weight and a prior come to on these rows."""
+        if class_weight is None and class_prior is None:
+            return replace(self, factors=None)
+        targets = zip(
+            self.classes,
+            (encoded - self.firsts).T,
+            self._for_each_target(class_weight, "class_weight"),
+            self._for_each_target(class_prior, "class_prior"),
+            strict=True,
+        )
+        factors = [class_factors(c, codes, sample_weight, *given) for c, codes, *given in targets]
+        codec = replace(self, factors=np.concatenate(factors))
+        if not np.any(codec.weigh(encoded, sample_weight)):
+            raise InputError("Sample and class weights together give every row a weight of zero.")
+        return codec
 
     @property
-    def classes_(self) -> Any:
-        """The sorted classes: an array, or with several targets a list of arrays."""
-        return self._classes if self.outputs_2d_ else self._classes[0]
+    def n_targets(self) -> int:
+        return len(self.classes)
 
     @property
-    def outputs_2d_(self) -> bool:
-        """Whether there are several targets."""
-        return len(self._classes) > 1
+    def firsts(self) -> NDArray[np.int64]:
+        """The first column of each target."""
+        return np.cumsum([0, *map(len, self.classes[:-1])])
 
-    def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
-        self._classes, self._y = read_labels(y, n_rows)
-        if not self.outputs_2d_ and np.asarray(y).ndim == 2:
-            message = "A column-vector y was passed when a 1d array was expected: use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
-        self._factors = None
-        if self.class_weight is not None or self.class_prior is not None:
-            self._factors = np.concatenate(
-                [
-                    class_factors(classes, codes, self._row_weights, weight, prior)
-                    for classes, codes, weight, prior in zip(
-                        self._classes,
-                        self._y.T,
-                        self._for_each_target("class_weight"),
-                        self._for_each_target("class_prior"),
-                        strict=True,
-                    )
-                ]
-            )
-            factors = self._class_weights(self._own_truth())
-            self._row_weights = (
-                factors if self._row_weights is None else factors * self._row_weights
-            )
-            if not np.any(self._row_weights):
-                raise InputError(
-                    "Sample and class weights together give every row a weight of zero."
-                )
-
-    def _for_each_target(self, name: str) -> list:
-        value, n_targets = getattr(self, name), len(self._classes)
-        if n_targets == 1 or not isinstance(value, list | tuple):
-            return [value] * n_targets
-        if len(value) != n_targets:
-            raise InputError(f"{name} lists {len(value)} targets, but y has {n_targets}.")
-        return list(value)
-
-    def _class_weights(self, truth: NDArray) -> Any:
-        if self._factors is None:
-            return None
-        known = self._factors[truth.clip(min=0)]
-        return np.where(truth == UNSEEN, self._factors.mean(), known).prod(axis=1)
-
-    def _firsts(self) -> NDArray[np.int64]:
-        """The first ballot column of each target."""
-        return np.cumsum([0, *map(len, self._classes[:-1])])
-
-    def _own_truth(self) -> NDArray:
-        return self._y + self._firsts()
-
-    def _encoded_targets(self) -> EncodedTargets:
-        return EncodedTargets.of_classes(self._y, [*map(len, self._classes)], self._row_weights)
-
-    def _truth(self, y: ArrayLike, n_rows: int) -> NDArray:
-        found, truth = read_labels(y, n_rows)
-        self._check_targets(len(found))
-        for target, (classes, first) in enumerate(zip(self._classes, self._firsts(), strict=True)):
+    def encode(self, y: ArrayLike, n_rows: int | None = None) -> NDArray[np.int64]:
+        """A label that is none of the classes becomes `UNSEEN`."""
+        found, encoded = read_labels(y, n_rows)
+        _check_targets(len(found), self.n_targets)
+        for target, (classes, first) in enumerate(zip(self.classes, self.firsts, strict=True)):
             column_of = {label: first + i for i, label in enumerate(classes.tolist())}
             columns = np.array([column_of.get(label, UNSEEN) for label in found[target].tolist()])
             if (columns == UNSEEN).all():
                 raise InputError(f"None of the labels {found[target]} is a class of {classes}.")
-            truth[:, target] = columns[truth[:, target]]
-        return truth
+            encoded[:, target] = columns[encoded[:, target]]
+        return encoded
+
+    def decode(self, encoded: NDArray) -> NDArray:
+        if self.n_targets == 1:
+            return self.classes[0].take(encoded[:, 0])
+        return np.concatenate(self.classes).take(encoded)
+
+    def weigh(self, encoded: NDArray, sample_weight: NDArray | None = None) -> NDArray | None:
+        """What each row counts for, or None if all count alike."""
+        if self.factors is None:
+            return sample_weight
+        known = self.factors[encoded.clip(min=0)]
+        weights = np.where(encoded == UNSEEN, self.factors.mean(), known).prod(axis=1)
+        return weights if sample_weight is None else weights * sample_weight
+
+    def for_vote(self, encoded: NDArray, weights: NDArray | None = None) -> EncodedTargets:
+        return EncodedTargets.of_classes(encoded - self.firsts, [*map(len, self.classes)], weights)
 
     @staticmethod
-    def _decisions(tally: Tally) -> NDArray:
+    def decide(tally: Tally) -> NDArray:
+        """The encoded predictions of a tally."""
         return tally.winners
 
-    def _predictions(self, decisions: NDArray) -> NDArray:
-        labels = np.concatenate(self._classes) if self.outputs_2d_ else self._classes[0]
-        return looked_up(labels, decisions if self.outputs_2d_ else decisions[:, 0])
+    def split(self, shares: NDArray) -> Any:
+        """(rows, columns) shares as they are or, with several targets, as an array for each."""
+        if self.n_targets == 1:
+            return shares
+        return [shares[:, a:b] for a, b in pairwise([*self.firsts, None])]
 
-    def _probabilities(self, means: NDArray) -> Any:
-        if not self.outputs_2d_:
-            return means
-        return [means[:, a:b] for a, b in pairwise([*self._firsts(), None])]
+    def holds(self, encoded: NDArray) -> bool:
+        """Whether these could be encoded training targets. The kernels trust them."""
+        if encoded.dtype != np.int64 or encoded.shape[1:] != (self.n_targets,):
+            return False
+        codes = encoded - self.firsts
+        return bool(((codes >= 0) & (codes < [*map(len, self.classes)])).all())
+
+    def check(self) -> None:
+        factors, width = self.factors, sum(map(len, self.classes))
+        if factors is not None and not (
+            factors.shape == (width,) and 0 <= factors.min() <= factors.max() < np.inf
+        ):
+            raise ValueError("its class weights do not match its classes")
+
+    def _for_each_target(self, value: Any, name: str) -> list:
+        if self.n_targets == 1 or not isinstance(value, list | tuple):
+            return [value] * self.n_targets
+        if len(value) != self.n_targets:
+            raise InputError(f"{name} lists {len(value)} targets, but y has {self.n_targets}.")
+        return list(value)
 
 
-class ClassifierAtK(ClassifierBase, VotingAtK):
-    """The k nearest rows vote for classes."""
+@stored("number_codec")
+@dataclass(frozen=True)
+class NumberCodec:
+    """One numeric target or several. The methods are those of `ClassCodec`."""
 
-    @chunkwise
-    def predict_proba(self, X: ArrayLike | None) -> Any:
-        """The probability of each of `classes_`. `predict` is always its argmax.
+    n_targets: int = 1
+    flat: bool = True
+    """Whether y had the shape (rows,), which predictions then have too."""
 
-        Returns
-        -------
-        ndarray of shape (n_queries, n_classes), or with several targets a list of them
-        """
-        return self._probabilities(self._vote(self._queries(X), None, _means))
+    default_scoring = "neg_mean_squared_error"
 
-    def predict_proba_left_out(self, k: int | None = None, groups: ArrayLike | None = None) -> Any:
-        """The probabilities behind `predict_left_out`."""
-        return self._probabilities(self._vote(self._without(groups), k, _means))
-
-
-class RegressorBase(RegressorMixin, VotingBase):
-    """Rows vote with their numbers."""
-
-    _default_scoring = "neg_mean_squared_error"
-
-    score = gathering(RegressorMixin.score)
-
-    def _learn_targets(self, y: ArrayLike, n_rows: int) -> None:
+    @classmethod
+    def learn(cls, y: ArrayLike, n_rows: int | None = None) -> tuple[Self, NDArray[np.float64]]:
         numbers = read_numbers(y, n_rows)
-        self._y, self._flat = numbers.reshape(n_rows, -1), numbers.ndim == 1
+        encoded = numbers.reshape(len(numbers), -1)
+        return cls(encoded.shape[1], numbers.ndim == 1), encoded
 
-    def _encoded_targets(self) -> EncodedTargets:
-        return EncodedTargets.of_numbers(self._y, self._row_weights)
+    def encode(self, y: ArrayLike, n_rows: int | None = None) -> NDArray[np.float64]:
+        found, encoded = self.learn(y, n_rows)
+        _check_targets(found.n_targets, self.n_targets)
+        return encoded
 
-    def _truth(self, y: ArrayLike, n_rows: int) -> NDArray:
-        truth = read_numbers(y, n_rows).reshape(n_rows, -1)
-        self._check_targets(truth.shape[1])
-        return truth
+    def decode(self, encoded: NDArray) -> NDArray:
+        return encoded[:, 0] if self.flat else encoded
+
+    def weigh(self, encoded: NDArray, sample_weight: NDArray | None = None) -> NDArray | None:
+        return sample_weight
+
+    def for_vote(self, encoded: NDArray, weights: NDArray | None = None) -> EncodedTargets:
+        return EncodedTargets.of_numbers(encoded, weights)
 
     @staticmethod
-    def _decisions(tally: Tally) -> NDArray:
+    def decide(tally: Tally) -> NDArray:
         return tally.means
 
-    def _predictions(self, decisions: NDArray) -> NDArray:
-        return decisions[:, 0] if self._flat else decisions
+    def holds(self, encoded: NDArray) -> bool:
+        return encoded.shape[1:] == (self.n_targets,) and bool(np.isfinite(encoded).all())
 
 
-def _means(tally: Tally) -> NDArray:
-    return tally.means
+Codec = ClassCodec | NumberCodec
+
+
+def _check_targets(found: int, expected: int) -> None:
+    if found != expected:
+        raise InputError(f"y has {found} targets, but the model has {expected}.")

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from nearkin import auto, distributed
 from nearkin.distributed import at_once, chunks_of, combined, constant, each_chunk, stacked, task
 from nearkin.errors import InputError
-from nearkin.estimators.sharding import predictions_at
 from nearkin.evaluation.novelty import rows_looked_at
 from nearkin.evaluation.shuffle import content_order
 from nearkin.model import copies
@@ -118,7 +117,7 @@ class ShardedModel(TableModel):
             trial = trial._replace(kind="copies", groups=np.asarray(held.groups[rows]))
         if not voter.n_classes:
             trial = trial._replace(spread=voter.sampled_spread(rows, held.groups))
-        return trial._replace(at_k1=predictions_at(voter.estimator, held, 1))
+        return trial._replace(at_k1=np.asarray(voter.estimator._predict(held, 1)))
 
     def _account(self, held: LeftOut, most: int) -> Account:
         k, scoring = self.options_.k, str(self.options_.scoring)

@@ -1,0 +1,103 @@
+"""What classifiers and regressors each add to the vote: their codec, and their score."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
+
+from nearkin.estimators.base import query
+from nearkin.estimators.sharding import chunkwise, with_predictions
+from nearkin.estimators.supervised import VotingAtK, VotingBase
+from nearkin.estimators.targets import ClassCodec, NumberCodec
+from nearkin.voting import Tally
+
+
+class Classifier(ClassifierMixin):
+    """scikit-learn's mixin, with a `score` that takes Dask collections too."""
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy of `predict(X)`."""
+        from sklearn.metrics import accuracy_score
+
+        predictions, y, sample_weight = with_predictions(self, X, y, sample_weight)
+        return accuracy_score(y, predictions, sample_weight=sample_weight)
+
+
+class Regressor(RegressorMixin):
+    """scikit-learn's mixin, with a `score` that takes Dask collections too."""
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The R² of `predict(X)`."""
+        from sklearn.metrics import r2_score
+
+        predictions, y, sample_weight = with_predictions(self, X, y, sample_weight)
+        return r2_score(y, predictions, sample_weight=sample_weight)
+
+
+class ClassifierBase(Classifier, VotingBase):
+    """Rows vote for classes."""
+
+    class_prior: Any
+    class_weight: Any
+
+    _codec: ClassCodec
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    @property
+    def classes_(self) -> Any:
+        """The sorted classes: an array, or with several targets a list of arrays."""
+        return self._codec.classes if self.outputs_2d_ else self._codec.classes[0]
+
+    @property
+    def outputs_2d_(self) -> bool:
+        """Whether there are several targets."""
+        return self._codec.n_targets > 1
+
+    def _learn_codec(
+        self, y: ArrayLike, n_rows: int, sample_weight: NDArray | None
+    ) -> tuple[ClassCodec, NDArray]:
+        codec, encoded = ClassCodec.learn(y, n_rows)
+        if codec.n_targets == 1 and np.asarray(y).ndim == 2:
+            message = "A column-vector y was passed when a 1d array was expected: use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
+        return codec.weighted(encoded, sample_weight, self.class_weight, self.class_prior), encoded
+
+
+class ClassifierAtK(ClassifierBase, VotingAtK):
+    """The k nearest rows vote for classes."""
+
+    @chunkwise
+    @query
+    def predict_proba(self, X: ArrayLike | None) -> Any:
+        """The probability of each of `classes_`. `predict` is always its argmax.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes), or with several targets a list of them
+        """
+        return self._codec.split(self._vote(self._queries(X), None, _means))
+
+    @query
+    def predict_proba_left_out(self, k: int | None = None, groups: ArrayLike | None = None) -> Any:
+        """The probabilities behind `predict_left_out`."""
+        return self._codec.split(self._vote(self._without(groups), k, _means))
+
+
+class RegressorBase(Regressor, VotingBase):
+    """Rows vote with their numbers."""
+
+    def _learn_codec(
+        self, y: ArrayLike, n_rows: int, sample_weight: NDArray | None
+    ) -> tuple[NumberCodec, NDArray]:
+        return NumberCodec.learn(y, n_rows)
+
+
+def _means(tally: Tally) -> NDArray:
+    return tally.means
