@@ -2,7 +2,7 @@
 
 import warnings
 from functools import wraps
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from nearkin.errors import InputError
 from nearkin.estimators import sharding
 from nearkin.estimators.checks import check_n_jobs, read_k, read_mode, read_radius, unmasked
+from nearkin.estimators.fields import Storable
 from nearkin.estimators.mixed import mixed_cells, refuse_mixed
 from nearkin.estimators.settings import Setting, is_list
 from nearkin.search import LeftOut, Metric, threads
@@ -43,7 +44,7 @@ def query(method: sharding.Method) -> sharding.Method:
     return cast(sharding.Method, answer)
 
 
-class NeighborsBase(BaseEstimator):
+class NeighborsBase(Storable):
     """An estimator over an index of its training rows."""
 
     algorithm: str
@@ -56,6 +57,7 @@ class NeighborsBase(BaseEstimator):
     _index: Any
     """An `Index`, or a `LabelledIndex` around one."""
     _setting: Setting
+    _fitted: ClassVar[tuple[str, ...]] = ("_setting",)
     _can_shard = False
     """Whether `fit` takes a Dask collection."""
     _sharded = False
@@ -92,6 +94,18 @@ class NeighborsBase(BaseEstimator):
     def training_rows(self) -> NDArray:
         """A copy of the X that was given to `fit`."""
         return self._index.training_rows()
+
+    def _contents(self) -> dict[str, Any]:
+        return {"rows": self.training_rows()}
+
+    def _restore(self, fitted: dict[str, Any], rows: Any) -> None:
+        (rows,) = self._start_fit(rows)
+        self.__dict__.update(fitted)
+        self._check_fitted()
+        self._rebuild(rows)
+
+    def _check_fitted(self) -> None:
+        """Raise a ValueError if loaded attributes do not agree. The kernels trust them."""
 
     def _start_fit(self, X: ArrayLike, *beside: Any) -> tuple[Any, ...]:
         """Forget the last fit. Return X, checked, and the arrays that have a value for each row.
@@ -256,6 +270,9 @@ class KNeighborsMixin(NeighborsBase):
         distances, rows = map(np.asarray, self.kneighbors(X, n_neighbors))
         starts = np.arange(0, rows.size + 1, rows.shape[1])
         return self._graph(mode, Lists(starts, distances.ravel(), rows.ravel()))
+
+    def check(self) -> None:
+        read_k(self._k())
 
     def _k(self) -> int:
         return read_k(self.n_neighbors)

@@ -13,6 +13,7 @@ from nearkin.estimators.checks import read_ks
 from nearkin.estimators.settings import Grid, Setting, most_demanding
 from nearkin.estimators.tasks import ClassifierAtK
 from nearkin.search import LeftOut, threads
+from nearkin.storage.fields import stored
 from nearkin.voting import LabelledIndex, NeighbourBatch, Shares, Tally, nudge, tallies
 from nearkin.voting.softmax import log_likelihoods, mean_softmax
 
@@ -22,6 +23,7 @@ NEGLIGIBLE = 1e-15
 """Cells of the posterior below this are not voted with: they could only move the last bits."""
 
 
+@stored("BayesianKNeighborsClassifier")
 class BayesianKNeighborsClassifier(ClassifierAtK):
     """A classifier that averages over k, by how well each k predicts the left-out training rows.
 
@@ -53,6 +55,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
     """
 
     posterior_: NDArray[np.float64]
+    _fitted = ("ks_", "betas_", "posterior_", "candidates_", "_families")
 
     def __init__(
         self,

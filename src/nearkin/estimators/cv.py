@@ -20,6 +20,7 @@ from nearkin.estimators.tasks import ClassifierAtK, RegressorBase
 from nearkin.search import threads
 from nearkin.search.index import check_k
 from nearkin.search.metrics import WITH_GAPS, check_cells
+from nearkin.storage.fields import stored
 from nearkin.voting.rules import FIRST_KS, RULES, Choice, cap_of, odd_ones
 
 
@@ -30,6 +31,7 @@ class _ChoosesK(VotingAtK):
     rule: str
 
     _can_shard = True
+    _fitted = ("choice_", "cv_results_", "best_index_")
 
     def fit(
         self,
@@ -171,6 +173,7 @@ class _ChoosesK(VotingAtK):
         return check_cv(self.cv, y, classifier=is_classifier(self))
 
 
+@stored("KNeighborsClassifierCV")
 class KNeighborsClassifierCV(_ChoosesK, ClassifierAtK):
     """A k-nearest-neighbour classifier that chooses k, for little more than the cost of one search.
 
@@ -227,6 +230,7 @@ class KNeighborsClassifierCV(_ChoosesK, ClassifierAtK):
         keep_parameters(self, locals())
 
 
+@stored("KNeighborsRegressorCV")
 class KNeighborsRegressorCV(_ChoosesK, RegressorBase):
     """A k-nearest-neighbour regressor that chooses k, for little more than the cost of one search.
 

@@ -12,12 +12,14 @@ from nearkin.estimators.base import KNeighborsMixin, keep_parameters, query
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.sharding import chunkwise
 from nearkin.search import LeftOut, Metric, Neighbourhood
+from nearkin.storage.fields import stored
 from nearkin.voting import in_order
 
 LEAST_RADIUS = np.finfo(np.float64).eps
 """The ball around a query that equals every training row, so that no distance gives a scale."""
 
 
+@stored("KNeighborsDensity")
 class KNeighborsDensity(DensityMixin, KNeighborsMixin):
     """Estimate p(x) as k / (n V), where V is the volume of the ball that reaches the k-th row.
 

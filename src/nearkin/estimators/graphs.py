@@ -11,6 +11,7 @@ from nearkin.estimators.base import KNeighborsMixin, NeighborsBase, keep_paramet
 from nearkin.estimators.checks import read_mode
 from nearkin.estimators.plain import NearestNeighbors
 from nearkin.estimators.radius import RadiusNeighborsMixin
+from nearkin.storage.fields import stored
 
 
 def kneighbors_graph(
@@ -83,10 +84,14 @@ class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neigh
         """Index a copy of X, of shape (n_rows, n_features). `y` is ignored."""
         read_mode(self.mode)
         self._fit_unsupervised(X)
-        self._n_features_out = self.n_samples_fit_
         return self
 
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_samples_fit_
 
+
+@stored("KNeighborsTransformer")
 class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer):
     """Turn rows into a graph of their nearest training rows, for a `metric="precomputed"` step.
 
@@ -117,6 +122,7 @@ class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer):
         return self.kneighbors_graph(X, self._k() + (self.mode == "distance"), self.mode)
 
 
+@stored("RadiusNeighborsTransformer")
 class RadiusNeighborsTransformer(RadiusNeighborsMixin, _GraphTransformer):
     """As `KNeighborsTransformer`, with an edge to every training row within `radius`."""
 

@@ -7,16 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import FLOAT_DTYPES, check_is_fitted, validate_data
 
 from nearkin.errors import InputError
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import check_n_jobs, read_k, read_plain_weights, unmasked
+from nearkin.estimators.fields import Storable
 from nearkin.estimators.sharding import refuse_lazy
 from nearkin.search import Index, Neighbourhood, threads
 from nearkin.search.listing import spans
 from nearkin.search.metrics import OtherMetric, build_index, check_cells
+from nearkin.storage.fields import stored
 from nearkin.voting import EncodedTargets, NeighbourBatch, Weighting, tally
 
 # A column that fewer of the rows fill gets an index of its own: its donors lie too far down the
@@ -25,7 +27,8 @@ WELL_FILLED = 0.2
 PART_ENTRIES = 2**18  # Cells are voted on in parts with about this many neighbours in all.
 
 
-class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+@stored("KNNImputer")
+class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Storable):
     """Fill each missing cell from its *donors*: the nearest training rows that have that column.
 
     Donors tied at the k-th distance share the votes that are left. A row that has no column in
@@ -111,6 +114,12 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         names = super().get_feature_names_out(input_features)
         marks = [] if self.indicator_ is None else [self.indicator_.get_feature_names_out(names)]
         return np.concatenate([names[self._kept()], *marks])
+
+    def _contents(self) -> dict[str, Any]:
+        return {"rows": np.nan_to_num(self._index.training_rows(), nan=self._marker())}
+
+    def _restore(self, fitted: dict[str, Any], rows: Any) -> None:
+        self.fit(rows).__dict__.update(fitted)
 
     def _kept(self) -> NDArray[np.bool_]:
         return (self._n_donors > 0) | self.keep_empty_features

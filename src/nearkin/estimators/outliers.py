@@ -14,6 +14,7 @@ from nearkin.errors import InputError
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters, query
 from nearkin.estimators.checks import check_others, read_k
 from nearkin.estimators.sharding import chunkwise
+from nearkin.storage.fields import require, stored
 
 USUAL_OFFSET = -1.5  # The paper's line between inliers, which score about -1, and outliers.
 LEAST_REACH = 1e-10  # Added to every reach, as in scikit-learn, so that copies divide by something.
@@ -32,6 +33,7 @@ def _only_if_novelty(wanted: bool) -> Callable:
     return available_if(check)
 
 
+@stored("LocalOutlierFactor")
 class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     """Find the rows around which the data is much thinner than around their neighbours.
 
@@ -55,6 +57,8 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     n_neighbors_ : int
     """
 
+    _fitted = ("negative_outlier_factor_", "offset_", "_k_used", "_radii", "_densities")
+
     def __init__(
         self,
         n_neighbors: int = 20,
@@ -75,7 +79,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         share, k = self.contamination, read_k(self.n_neighbors)
         if share != "auto" and not (isinstance(share, Real) and 0 < float(share) <= 0.5):
             raise InputError(f"contamination must be 'auto' or in (0, 0.5], not {share!r}.")
-        self._dtype = _float_type(self._fit_unsupervised(X))
+        narrow = self._fit_unsupervised(X).dtype == np.float32
         check_others(n := self.n_samples_fit_)
         if k > n:
             message = f"n_neighbors = {k} is more than the {n} rows, so {n - 1} will be used."
@@ -85,7 +89,8 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         self._radii = distances[:, -1].copy()
         reaches = self._reaches(distances, rows)
         self._densities = 1 / reaches
-        scores = self.negative_outlier_factor_ = self._scores(reaches, rows)
+        scores: NDArray = self._scores(reaches, rows).astype(np.float32 if narrow else np.float64)
+        self.negative_outlier_factor_ = scores
         self.offset_ = (
             USUAL_OFFSET if share == "auto" else np.percentile(scores, 100 * float(share))
         )
@@ -121,7 +126,12 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         if X is None:
             return self.negative_outlier_factor_.copy()
         distances, rows = self.kneighbors(X)
-        return self._scores(self._reaches(distances, rows), rows)
+        scores = self._scores(self._reaches(distances, rows), rows)
+        return scores.astype(self.negative_outlier_factor_.dtype)
+
+    def _check_fitted(self) -> None:
+        arrays = self.negative_outlier_factor_, self._radii, self._densities
+        require(factors=all(array.shape == (self.n_samples_fit_,) for array in arrays))
 
     def _k(self) -> int:
         return self._k_used
@@ -131,11 +141,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         return np.maximum(distances, self._radii[rows]).mean(axis=1) + LEAST_REACH
 
     def _scores(self, reaches: NDArray, rows: NDArray) -> NDArray:
-        return (-reaches * self._densities[rows].mean(axis=1)).astype(self._dtype)
+        return -reaches * self._densities[rows].mean(axis=1)
 
     def _labels(self, scores: NDArray) -> NDArray[np.int64]:
         return np.where(scores < self.offset_, -1, 1)
-
-
-def _float_type(X: NDArray) -> type:
-    return np.float32 if X.dtype == np.float32 else np.float64

@@ -10,8 +10,10 @@ from nearkin.estimators.radius import RadiusNeighborsMixin
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.supervised import VotingAtK
 from nearkin.estimators.tasks import ClassifierAtK, RegressorBase
+from nearkin.storage.fields import stored
 
 
+@stored("NearestNeighbors")
 class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
     """Exact search for the nearest rows.
 
@@ -87,6 +89,7 @@ class _GivenK(VotingAtK):
         return Setting(*setting[:3], self.weights, self.temperature).scaled_to(self._index)
 
 
+@stored("KNeighborsClassifier")
 class KNeighborsClassifier(_GivenK, ClassifierAtK):
     """Predict the class that the k nearest rows vote for.
 
@@ -137,6 +140,7 @@ class KNeighborsClassifier(_GivenK, ClassifierAtK):
         keep_parameters(self, locals())
 
 
+@stored("KNeighborsRegressor")
 class KNeighborsRegressor(_GivenK, RegressorBase):
     """Predict the weighted mean of the k nearest rows' targets.
 

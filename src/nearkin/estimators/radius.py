@@ -16,6 +16,7 @@ from nearkin.estimators.supervised import VotingBase
 from nearkin.estimators.tasks import ClassifierBase, RegressorBase
 from nearkin.search import LeftOut, Neighbourhood
 from nearkin.search.listing import Lists, rows_within
+from nearkin.storage.fields import stored
 from nearkin.voting import EVERYONE, Tally, Weighting, in_order, tallies
 
 
@@ -110,6 +111,7 @@ class _GivenRadius(RadiusNeighborsMixin, VotingBase):
         return in_order(part for batch in batches for part in batch)
 
 
+@stored("RadiusNeighborsClassifier")
 class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
     """Predict the class that the rows within a radius vote for.
 
@@ -200,6 +202,7 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
         return self.outlier_label_
 
 
+@stored("RadiusNeighborsRegressor")
 class RadiusNeighborsRegressor(_GivenRadius, RegressorBase):
     """Predict the weighted mean of the targets of the rows within a radius.
 

@@ -16,6 +16,7 @@ from scipy.sparse import issparse
 
 from nearkin.errors import InputError
 from nearkin.estimators.settings import most_demanding
+from nearkin.evaluation.scores import Replay, mean_and_error
 from nearkin.search import LeftOut
 from nearkin.voting import (
     LabelledIndex,
@@ -105,9 +106,7 @@ class Scorer:
         groups = held_out.queries.groups if isinstance(held_out.queries, LeftOut) else None
         if name in quick:
             values, weights = quick[name].of_rows(tally, held_out.truth)[:, 0], quick[name].weights
-            pulls = weights / weights.sum() * (values - np.average(values, weights=weights))
-            pulls = pulls if groups is None else np.bincount(groups, pulls)
-            return float(np.sqrt(pulls @ pulls * len(pulls) / max(len(pulls) - 1, 1)))
+            return mean_and_error(values, weights, groups)[1]
 
         # Units are numbered by their content, so that the order of the rows does not matter.
         order = np.lexsort([*tally.means[:, 0].T.round(9), *held_out.truth.T])
@@ -119,10 +118,10 @@ class Scorer:
             rows = np.arange(len(units)).repeat(drawn[units])
             sample = held_out.take(rows)._replace(queries=held_out.queries)
             counted = Tally(tally.means[rows], tally.winners[rows])
-            stand_in = _StandIn(self._estimator, index, sample, k, weighting, counted)
+            replay = _Counted(self._estimator, index, sample, k, weighting, counted)
             # A sample may miss a rare class, at which some scorers warn and others refuse.
             with warnings.catch_warnings(action="ignore"), suppress(ValueError):
-                scores.append(_call_scorers(pooled, stand_in, sample)[name])
+                scores.append(_call_scorers(pooled, replay, sample)[name])
         if np.isfinite(scores).sum() < 2:
             raise InputError(
                 "The score has no standard error, because resamples of the rows miss the rarest "
@@ -189,14 +188,14 @@ class Scorer:
         wanted = False
         for i, j in np.ndindex(shape) if pooled else ():
             tally = Tally(means[i, j, :, None], winners[i, j, :, None])
-            stand_in = _StandIn(self._estimator, index, held_out, int(ks[j]), weightings[i], tally)
-            for name, value in _call_scorers(pooled, stand_in, held_out).items():
+            replay = _Counted(self._estimator, index, held_out, int(ks[j]), weightings[i], tally)
+            for name, value in _call_scorers(pooled, replay, held_out).items():
                 scores[name][i, j] = value
-            wanted |= stand_in.gave_probabilities
+            wanted |= replay.gave_probabilities
         return scores, wanted
 
 
-class _StandIn:
+class _Counted(Replay):
     """What a scorer sees: the estimator at one k, whose held-out vote is already counted."""
 
     gave_probabilities = False
@@ -210,18 +209,16 @@ class _StandIn:
         weighting: Weighting,
         tally: Tally,
     ) -> None:
+        classes = getattr(estimator, "classes_", None)
+        super().__init__(self._predict, None if classes is None else self._probabilities, classes)
         self.n_neighbors, self.weights = k, weighting.weights
-        self.__sklearn_tags__ = estimator.__sklearn_tags__
-        self.classes_ = getattr(estimator, "classes_", None)
-        self._estimator, self._index, self._held_out = estimator, index, held_out
-        self._codec, self._weighting, self._counted = estimator._codec, weighting, tally
+        self._codec, self._index, self._held_out = estimator._codec, index, held_out
+        self._weighting, self._counted = weighting, tally
 
-    def predict(self, X: Any) -> NDArray:
+    def _predict(self, X: Any) -> NDArray:
         return self._codec.decode(self._codec.decide(self._tally(X))[:, 0])
 
-    def predict_proba(self, X: Any) -> Any:
-        if self.classes_ is None:
-            raise InputError("This scorer needs class probabilities, which a regressor lacks.")
+    def _probabilities(self, X: Any) -> Any:
         self.gave_probabilities = True
         if not self._counted.means.size:
             self._counted = vote(
@@ -229,9 +226,6 @@ class _StandIn:
             )
         shares = _levelled(self._tally(X), self._index.targets.outputs, self._weighting.fair)
         return self._codec.split(shares)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return type(self._estimator).score(self, X, y, sample_weight)
 
     def _tally(self, X: Any) -> Tally:
         if X is self._held_out.X or _same_rows(X, self._held_out.X):
@@ -270,20 +264,20 @@ def _same_rows(X: Any, rows: Any) -> bool:
 
 
 def _call_scorers(
-    scorers: dict[str, Callable], stand_in: _StandIn, held_out: EvaluationSet
+    scorers: dict[str, Callable], replay: _Counted, held_out: EvaluationSet
 ) -> dict[str, float]:
     """Each scorer's score. A callable may return several, by name."""
     scores: dict[str, float] = {}
     for name, scorer in scorers.items():
-        score = _weighted_call(scorer, stand_in, held_out)
+        score = _weighted_call(scorer, replay, held_out)
         scores.update(score if isinstance(score, Mapping) else {name: score})
     return scores
 
 
-def _weighted_call(scorer: Callable, stand_in: _StandIn, held_out: EvaluationSet) -> Any:
+def _weighted_call(scorer: Callable, replay: _Counted, held_out: EvaluationSet) -> Any:
     if held_out.weights is not None:
         try:
-            return scorer(stand_in, held_out.X, held_out.y, sample_weight=held_out.weights)
+            return scorer(replay, held_out.X, held_out.y, sample_weight=held_out.weights)
         except TypeError as error:
             if "sample_weight" not in str(error):
                 raise
@@ -291,4 +285,4 @@ def _weighted_call(scorer: Callable, stand_in: _StandIn, held_out: EvaluationSet
                 f"The scorer {scorer!r} takes no sample_weight, so it counts all rows equally."
             )
             warnings.warn(message, stacklevel=2)
-    return scorer(stand_in, held_out.X, held_out.y)
+    return scorer(replay, held_out.X, held_out.y)

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 from nearkin.errors import InputError
 from nearkin.search import Metric
 from nearkin.search.metrics import OtherMetric, metric_named
+from nearkin.storage.fields import stored
 from nearkin.voting import LabelledIndex, Weighting
 
 COSINE_TEMPERATURE = 0.07
 """The temperature with which embeddings are customarily evaluated."""
 
 
+@stored("setting")
 class Setting(NamedTuple):
     """One value for each of the estimator parameters of these names."""
 

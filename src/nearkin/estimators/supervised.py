@@ -1,7 +1,7 @@
 """What all classifiers and regressors share: they hold a labelled index, and read its vote."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,7 @@ from nearkin.estimators.settings import Setting
 from nearkin.estimators.targets import Codec
 from nearkin.search import LeftOut, threads
 from nearkin.search.metrics import among
+from nearkin.storage.fields import require
 from nearkin.voting import LabelledIndex, Shares, Tally, Weighting, enrol
 
 
@@ -36,6 +37,7 @@ class VotingBase(NeighborsBase):
     """(rows, targets) the encoded targets."""
     _sample_weight: NDArray[np.float64] | None
     _groups: NDArray[np.int64] | None
+    _fitted: ClassVar[tuple[str, ...]] = ("_codec", "_y", "_sample_weight", "_groups")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -62,6 +64,15 @@ class VotingBase(NeighborsBase):
     ) -> tuple[Codec, NDArray]:
         """The codec of y, and y encoded."""
         raise NotImplementedError
+
+    def _check_fitted(self) -> None:
+        n, groups = self.n_samples_fit_, self._groups
+        read_weights(self._sample_weight, n)
+        require(
+            targets=len(self._y) == n and self._codec.holds(self._y),
+            groups=groups is None
+            or (groups.shape == (n,) and 0 <= groups.min() <= groups.max() < n),
+        )
 
     def _row_weights(self) -> NDArray[np.float64] | None:
         """Sample and class weights, multiplied."""

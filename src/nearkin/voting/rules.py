@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.search import TIE
+from nearkin.storage.fields import stored
 
 RULES = ("plateau", "min", "one_se")
 
@@ -15,6 +16,7 @@ MOST_KS = 1000
 """Nor are more than these tried: past them a vote is close to the table's average."""
 
 
+@stored("choice")
 class Choice(NamedTuple):
     """The chosen k, with the curve that it was read from."""
 
