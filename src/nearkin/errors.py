@@ -6,12 +6,13 @@ command line reads `--task class`.
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 _as_flags: ContextVar[bool] = ContextVar("as_flags", default=False)
+_row_name: ContextVar[Callable[[int], str]] = ContextVar("row_name", default=str)
 
 
 class InputError(ValueError):
@@ -65,6 +66,21 @@ def _spelt(name: str, value: Any, flag: str | None) -> str:
         value = [f"{key}={item}" for key, item in value.items()]
     values = value if isinstance(value, list) else [value]
     return " ".join(f"--{flag} {shlex.quote(str(each))}" for each in values)
+
+
+@contextmanager
+def part_of_rows(name: Callable[[int], str]) -> Iterator[None]:
+    """Within this context the rows at hand are a part of the user's, who knows row i as name(i)."""
+    token = _row_name.set(name)
+    try:
+        yield
+    finally:
+        _row_name.reset(token)
+
+
+def row(number: Any) -> str:
+    """A row's number in all that the user gave."""
+    return _row_name.get()(int(number))
 
 
 def _literal(value: Any) -> str:

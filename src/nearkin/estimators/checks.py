@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
+from nearkin import errors
 from nearkin.errors import InputError
 from nearkin.search.metrics.missing import is_filled
 
@@ -19,8 +20,9 @@ def read_labels(y: ArrayLike, n_rows: int | None = None) -> tuple[list[NDArray],
         if fractional.any():
             row, target = np.argwhere(fractional)[0]
             raise InputError(
-                f"Unknown label type: continuous. Row {row} of y is {columns[row, target]}, which "
-                "is not a class: use a regressor, or give the labels as text."
+                f"Unknown label type: continuous. Row {errors.row(row)} of y is "
+                f"{columns[row, target]}, which is not a class: use a regressor, or give the "
+                "labels as text."
             )
     codes = np.empty(columns.shape, np.int64)
     classes = []
@@ -54,7 +56,7 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.flo
     weights = _finite(_one_a_row(given, "sample_weight", n_rows), "sample_weight")
     if (weights < 0).any():
         row = (weights < 0).argmax()
-        raise InputError(f"sample_weight is negative in row {row}: {weights[row]}.")
+        raise InputError(f"sample_weight is negative in row {errors.row(row)}: {weights[row]}.")
     if not weights.any():
         raise InputError("sample_weight is zero in every row: at least one must be above zero.")
     return weights
@@ -135,7 +137,9 @@ def label_array(values: Any, name: str = "y") -> NDArray:
         missing = cells != cells
     if missing.any():
         row = np.argwhere(np.atleast_1d(missing))[0, 0]
-        raise InputError(f"{name} is missing (NaN or None) in row {row}: fill it or drop the row.")
+        raise InputError(
+            f"{name} is missing (NaN or None) in row {errors.row(row)}: fill it or drop the row."
+        )
     if labels.dtype == object and all(isinstance(cell, Real | np.bool_) for cell in labels.flat):
         numbers = np.array(labels.tolist())  # scikit-learn would not see classes in objects
         if numbers.tolist() == labels.tolist():
@@ -171,7 +175,9 @@ def _finite(values: NDArray, name: str) -> NDArray[np.float64]:
         raise InputError(f"{name} must hold numbers: {error}.") from None
     if not np.isfinite(numbers).all():
         place = tuple(np.argwhere(~np.isfinite(numbers))[0])
-        raise InputError(f"{name} is NaN or infinite in row {place[0]}: {numbers[place]}.")
+        raise InputError(
+            f"{name} is NaN or infinite in row {errors.row(place[0])}: {numbers[place]}."
+        )
     return numbers
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from nearkin import errors
 from nearkin.errors import InputError
 from nearkin.estimators.base import NeighborsBase, keep_parameters, query
 from nearkin.estimators.checks import read_mode, read_plain_weights, read_radius
@@ -241,4 +242,4 @@ class RadiusNeighborsRegressor(_GivenRadius, RegressorBase):
 
 def _rows(chosen: NDArray[np.bool_]) -> str:
     others = np.count_nonzero(chosen) - 1
-    return f"row {chosen.argmax()}" + (f" (and {others} more)" if others else "")
+    return f"row {errors.row(chosen.argmax())}" + (f" (and {others} more)" if others else "")
