@@ -50,6 +50,23 @@ def test_a_forked_child_fits_and_predicts(data, name):
 
 
 @posix
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_answers_rows_and_refuses_a_file_at_once(tmp_path):
+    (path := tmp_path / "t.csv").write_text("x,c,y\n1.5,p,a\n2.5,q,a\n7.5,p,b\n8.5,q,b\n")
+    model = nearkin.TableModel("y", model="plain", k=1).fit(path)
+
+    def work():
+        assert model.predict({"x": [8], "c": ["q"]}).tolist() == ["b"]
+        with pytest.raises(nearkin.InputError, match="spawn"):
+            model.predict(path)
+
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+@posix
 def test_ctrl_c_ends_a_search_that_would_take_hours():
     script = """
 import numpy as np, nearkin

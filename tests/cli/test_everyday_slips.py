@@ -116,3 +116,9 @@ def test_a_fault_of_ours_is_not_blamed_on_the_file(capsys, monkeypatch, error, s
     assert words in said
     main([*line, "--debug"])
     assert "Traceback" in capsys.readouterr().err
+
+
+def test_the_guess_at_an_encoding_is_told_once_even_if_the_command_fails(run):
+    Path("t.csv").write_text("длина,цвет\n170,белый\n160,синий\n180,белый\n", "cp1251")
+    assert "--encoding cp1251" in run("fit t.csv --target цвет", fails="no column").err
+    assert run("neighbours t.csv -k 1").err.count("--encoding") == 1

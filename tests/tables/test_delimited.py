@@ -247,3 +247,56 @@ def test_what_a_csv_writer_wrote_is_read_back(rows, separator, quoting):
     assert table.names == ["n", "p", "q"]
     read_back = [list(table.row(at).values()) for at in range(len(table))]
     assert read_back == [[cell.strip() for cell in row] for row in rows]
+
+
+def test_cells_that_begin_as_packed_data_do(read):
+    assert read("term,n\nx^2,1\nx^3,2\n")["term"].tolist() == ["x^2", "x^3"]
+
+
+@pytest.mark.parametrize(
+    ("head", "names"),
+    [
+        ("id,wing,,tail,\n,long,wide,long,wide", "id,wing long,wing wide,tail long,tail wide"),
+        (",a,a,b,b\nid,x,y,x,y", "id,a x,a y,b x,b y"),
+        (",wing,,tail,\nid,w,x,y,z", "id,w,x,y,z"),
+        ("id,w,x,y,z\n,cm,cm,kg,kg", "id,w,x,y,z"),
+    ],
+)
+def test_two_rows_make_the_names_where_one_does_not(read, head, names):
+    table = read(head + "\n" + "".join(f"{7 * at},1.5,{at},4,2.5\n" for at in range(6)))
+    assert (table.names, len(table)) == (names.split(","), 6)
+
+
+def test_a_few_broken_rows_are_skipped_together_but_never_among_queries(read):
+    rows = [f"app {at},tools,{at % 5},free,{at},x" for at in range(600)]
+    rows[10], rows[20], rows[30] = "app,tools,3", "a,b,tools,3,free,4,x", "app,3,free,4,x,"
+    rows[40] = "app,tools,3,free,4,"  # only a blank
+    names = ["name", "kind", "stars", "price", "n", "mark"]
+    content = "\n".join([",".join(names), *rows])
+    table = read(content)
+    assert sorted(set(range(2, 602)) - set(table.lines)) == [12, 22, 32]
+    (notice,) = table.notices
+    assert "line 12 has 3 cells" in notice
+    assert "22, 32" in notice
+    with pytest.raises(ValueError, match=r"line 12 has 3 cells.*22, 32"):
+        read(content, like=names)
+
+
+@pytest.mark.parametrize("headers", [("a,c,c,y", "a,b,c,y"), ("a,b,c,y", "a,c,c,y")])
+def test_a_heading_repeated_by_a_slip_is_matched_by_its_place(read, headers):
+    earlier = read(f"{headers[0]}\n5,3,9,1\n")
+    later = read(f"{headers[1]}\n5,3,9,1\n", like=earlier, target="y")
+    assert later.row(0) == earlier.row(0)
+    assert "in its place" in later.notices[0]
+
+
+def test_a_header_is_seen_by_the_words_of_a_table_that_had_none(read):
+    earlier = read("red,big,no\nblue,small,yes\nred,small,no\nblue,big,no\n")
+
+    def later(content):
+        return read(content, like=earlier, target="column 3")
+
+    assert later("colour,size\nred,big\n").lines.tolist() == [2]
+    assert later("green,big\nred,big\n").lines.tolist() == [1, 2]
+    with pytest.raises(ValueError, match="line 1 could be a header"):
+        later("green,huge\nred,tiny\n")

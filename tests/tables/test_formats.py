@@ -1,6 +1,9 @@
 import errno
+import gzip
 import json
-from datetime import date
+import os
+from datetime import date, time, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -9,20 +12,8 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from nearkin import TableEncoder, read_table
-from nearkin.tables import Table, read_batches, read_target
-
-ARFF = """% made up
-@RELATION shirts
-@attribute 'body height' numeric
-@attribute town string
-@attribute size {1,2,3}
-@data
-170.5, 'New York, NY', 1
-% a remark
-?,'O\\'Fallon',2
-160,Leeds,?
-"""
+from nearkin import InputError, TableEncoder, read_table
+from nearkin.tables import Table, as_table, read_batches
 
 
 def test_a_workbook_with_notes_first_and_a_title(tmp_path):
@@ -109,17 +100,6 @@ def test_short_lists_are_measurements_and_ragged_ones_are_text():
     assert encoded.tolist() == [[1, 2, 1], [3, 5, 2], [5, 8, 4]]
 
 
-def test_arff(read):
-    table = read(ARFF)
-    assert table.names == ["body height", "town", "size"]
-    assert table["town"].tolist() == ["New York, NY", "O'Fallon", "Leeds"]
-    assert table.lines.tolist() == [7, 9, 10]
-    target = read_target(table, "last")
-    assert (target.task, target.values.tolist()) == ("class", ["1", "2"])
-    with pytest.raises(ValueError, match="sparse ARFF"):
-        read(ARFF.replace("170.5,", "{0 170.5,"))
-
-
 @pytest.fixture
 def embeddings(tmp_path):
     matrix = np.random.default_rng(0).normal(size=(4, 30)).astype(np.float16)
@@ -188,3 +168,96 @@ def test_lack_of_memory_is_not_called_damage(embeddings, monkeypatch):
     monkeypatch.setattr(np, "load", fail)
     with pytest.raises(MemoryError):
         read_table(embeddings[0])
+
+
+def workbook(path, rows, merged=(), **options):
+    with xlsxwriter.Workbook(path, options) as book:
+        sheet = book.add_worksheet()
+        for block in merged:
+            sheet.merge_range(block, "")
+        for at, row in enumerate(rows):
+            sheet.write_row(at, 0, row)
+    return path
+
+
+def test_merged_cells_have_their_value_but_titles_and_notes_stay_apart(tmp_path):
+    rows = [["Harvest"], ["farm", "am", "pm"], ["north", 1, 2], [None, 3, 5], ["south", 9]]
+    rows += [[None, 6, 2], [], ["Source: made up"]]
+    merged = ["A1:C1", "A3:A4", "A5:A6", "B5:C5", "A8:C8"]
+    table = read_table(workbook(tmp_path / "b.xlsx", rows, merged))
+    assert table["farm"].tolist() == ["north", "north", "south", "south"]
+    assert table["pm"].tolist() == [2, 5, 9, 2]
+
+
+def test_two_rows_of_a_workbook_make_its_names(tmp_path):
+    rows = [["id", "wing", None, "tail", None], [None, "long", "wide", "long", "wide"]]
+    rows += [[7 * at, 1.5, at, 4, 2.5] for at in range(5)]
+    path = workbook(tmp_path / "b.xlsx", rows, ["A1:A2", "B1:C1", "D1:E1"])
+    names = ["id", "wing long", "wing wide", "tail long", "tail wide"]
+    assert read_table(path).names == read_table(path, like=names).names == names
+    released = ["id", "wing", "column 3", "tail", "column 5"]  # as a model of format 1 has them
+    assert read_table(path, like=released).names == released
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_typed_number_is_never_read_as_text(tmp_path, decimal):
+    rows = [["typed", "text", "mixed"], [2.125, "7,5", "0,5"], [3, "8,25", 4.375], [1, "9", 2]]
+    table = read_table(workbook(tmp_path / "b.xlsx", rows), decimal=decimal)
+    assert [table[at][:2].tolist() for at in (1, 2, 3)] == [[2.125, 3], [7.5, 8.25], [0.5, 4.375]]
+    pl.DataFrame({"x": [Decimal("2.125"), None]}).write_parquet(tmp_path / "d.parquet")
+    assert read_table(tmp_path / "d.parquet", decimal=decimal)["x"][0] == 2.125
+
+
+def test_times_of_day_and_durations_in_a_workbook(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "b.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["at", "took", "n"])
+        sheet.write(1, 0, time(9, 30), book.add_format({"num_format": "hh:mm"}))
+        sheet.write(1, 1, timedelta(hours=26), book.add_format({"num_format": "[h]:mm"}))
+        sheet.write(1, 2, 5)
+    assert read_table(path).row(0) == {"at": "09:30:00", "took": "26:00:00", "n": "5"}
+
+
+def test_large_ids_beside_a_null_and_a_zone_given_as_an_offset(tmp_path, capfd):
+    ids = pd.array([2**62 + 1, None], "Int64")
+    frame = pd.DataFrame({"id": ids, "at": pd.to_datetime(["2024-03-01 09:45+05:45"] * 2)})
+    frame.to_parquet(tmp_path / "t.parquet")
+    before = dict(os.environ)
+    for table in (read_table(tmp_path / "t.parquet"), as_table(frame)):
+        assert table.texts("id").tolist() == [str(2**62 + 1), ""]
+        assert table["at"][0] == np.datetime64("2024-03-01T04:00")
+    assert (capfd.readouterr().err, dict(os.environ) == before) == ("", True)
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_an_npz_file_is_its_matrix_and_the_flat_arrays_beside_it(embeddings, tmp_path):
+    alone, matrix = embeddings
+    np.savez_compressed(path := tmp_path / "e.npz", y=list("abab"), X=matrix, id=[5, 9, 2, 7])
+    table = read_table(path)
+    np.testing.assert_array_equal(table.drop("y", "id").matrix, matrix)
+    assert (table.beside_embedding, table["y"].tolist()) == (["y", "id"], list("abab"))
+    assert read_table(alone, like=table, target="y").names == table.names[:30]
+    assert [batch["id"].tolist() for batch in read_batches(path)] == [[5, 9], [2, 7]]
+    np.savez(path, train=matrix, test=matrix[:3], y=[1, 2, 3])
+    with pytest.raises(InputError, match='sheet="train"'):
+        read_table(path)
+    assert read_table(path, sheet="test").shape == (3, 31)
+
+
+@pytest.mark.parametrize("content", ["a,b,c\n" + "1,0,1\n" * 4, "1,0\n0,1\n" * 2])
+def test_several_labels_a_row_are_refused(embeddings, saved, tmp_path, content):
+    np.save(tmp_path / "y.npy", np.eye(4)[:, :2] + np.arange(4)[:, None])
+    for labels in (saved(content, "y.csv"), tmp_path / "y.npy"):
+        with pytest.raises(InputError, match=r"columns of labels.*KNeighborsClassifier"):
+            read_table(embeddings[0], labels=labels)
+
+
+def test_the_files_of_other_programs_are_named(read, tmp_path):
+    for version in (114, 118):
+        pd.DataFrame({"x": [1]}).to_stata(tmp_path / "t.dta", version=version)
+        with pytest.raises(InputError, match="Stata"):
+            read_table(tmp_path / "t.dta")
+    starts = {b"RDX3\nX\n": "an R data", b"X\n\0\0\0\3": "an R data", b"$FL2@(#) SPSS": "SPSS"}
+    for start, kind in starts.items():
+        with pytest.raises(InputError, match=kind):
+            read(gzip.compress(start + bytes(20)))

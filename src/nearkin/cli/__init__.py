@@ -9,13 +9,12 @@ import os
 import signal
 import sys
 import traceback
-import warnings
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 from nearkin import __version__
-from nearkin.cli.console import notice
+from nearkin.cli.console import giving_notices, notice
 from nearkin.errors import InputError, command_line
 
 COMMANDS = {
@@ -58,8 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        with command_line(), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: notice(message)
+        with command_line(), giving_notices():
             _app()([word for word in words if word != DEBUG])
         sys.stdout.flush()
     except KeyboardInterrupt:

@@ -50,7 +50,7 @@ class Reading:
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     """Whether the first row names the columns."""
     sheet: str | None = None
-    """The sheet of an Excel file."""
+    """The sheet of an Excel file, or the matrix of an .npz file."""
     day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
     """How to read a date such as 01/02/2024."""
 

@@ -1,8 +1,10 @@
 """Results go to standard output; notices, progress and errors go to standard error."""
 
+import logging
 import signal
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
@@ -26,6 +28,7 @@ def _console(*, stderr: bool = False) -> Console:
 
 # Notices and the progress bar share one console, so that a notice prints above the bar.
 _ASIDE = _console(stderr=True)
+_given: set[str] = set()
 
 
 def show(result: RenderableType) -> None:
@@ -53,8 +56,32 @@ def notice(message: object, label: str = "note", style: str = "yellow") -> None:
 
 
 def notices(messages: Iterable[str]) -> None:
+    """Give each notice that this command has not given yet."""
     for message in messages:
-        notice(message)
+        if message not in _given:
+            _given.add(message)
+            notice(message)
+
+
+@contextmanager
+def giving_notices() -> Iterator[None]:
+    """Give the library's warnings and logged notices as they arise, since a later step may fail."""
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            notices([record.getMessage()])
+
+    log, handler = logging.getLogger("nearkin"), Handler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: notices([str(message)])
+            yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
+        _given.clear()
 
 
 @contextmanager

@@ -138,6 +138,18 @@ def _of_series(series: nw.Series) -> Column:
         return Strings(series.to_native().str.strip_chars().fill_null(""))
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if isinstance(dtype, nw.Decimal):
+        return Typed(series.cast(nw.Float64).to_numpy()) if dtype.scale else _of_integers(series)
+    if dtype.is_integer() and series.null_count():
+        return _of_integers(series)
     if dtype in (nw.String, nw.Categorical, nw.Enum) or dtype.is_nested():
         return Coded.of(series.to_list(), is_category=dtype in (nw.Categorical, nw.Enum))
     return as_column(series.to_numpy())
+
+
+def _of_integers(series: nw.Series) -> Column:
+    """Whole numbers as floats, which can be NaN, unless that would round them as it does ids."""
+    floats = series.cast(nw.Float64).to_numpy()
+    if not (np.abs(floats) >= 2**53).any():
+        return Typed(floats)
+    return Coded.of([None if np.isnan(x) else int(n) for x, n in zip(floats, series, strict=True)])

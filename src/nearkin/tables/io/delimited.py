@@ -37,7 +37,7 @@ def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
             pass
         style = find_style(sample, options, dialect.separator)
         pieces = split(text, dialect, layout, options.whole)
-        yield from tidy(pieces, layout, style, notices, options.whole)
+        yield from tidy(pieces, layout, style, notices, options)
 
 
 def _first_lines(text: IO[str]) -> tuple[int, list[str]]:

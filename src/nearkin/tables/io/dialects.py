@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from nearkin.errors import InputError
 from nearkin.tables.io.layout import Record, is_value
@@ -16,10 +16,18 @@ _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon":
 _SAMPLE_CHARACTERS = 20_000
 
 
-class Dialect(NamedTuple):
+@dataclass(frozen=True)
+class Dialect:
     separator: str  # a space stands for any run of spaces and tabs
     quote: str = '"'
     escape: str | None = None
+
+    def is_plain(self, block: str) -> bool:
+        """Whether a parser of standard CSV would find the cells that `records` finds."""
+        if self.separator == " " and any(s in f"\n{block}\n" for s in ("  ", "\t", "\n ", " \n")):
+            return False
+        marks = self.escape, f"{self.separator} {self.quote}", f"\n {self.quote}"
+        return not any(mark and mark[-1] in block and mark in block for mark in marks)
 
     def records(self, lines: Iterable[str], first_line: int = 1) -> Iterator[Record]:
         """Each record, with the line on which it starts. Reads no further than it must."""

@@ -1,14 +1,17 @@
-"""Workbooks, through fastexcel."""
+"""Workbooks, through calamine."""
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from nearkin.errors import InputError, option
+from nearkin.tables.cells import Coded, Column
 from nearkin.tables.io.layout import SAMPLE_ROWS, Record, find_layout, find_style
 from nearkin.tables.io.options import Options
 from nearkin.tables.io.sources import library_errors
@@ -21,39 +24,114 @@ _KIND = "an Excel workbook"
 # A sheet with less than this share of the largest one's cells is a cover or notes.
 _NOTES_SHARE = 0.25
 
+Grid = list[list[Any]]
+Block = tuple[tuple[int, int], tuple[int, int]]  # its first and last (row, column), from 0
+
 
 def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
-    import fastexcel
+    from python_calamine import CalamineWorkbook
 
-    _check_size(path)
-    with library_errors(_KIND):
-        book = fastexcel.read_excel(path.read_bytes())
-    name = _choose_sheet(book, options.sheet)
-    if options.sheet is None and (others := [other for other in book.sheet_names if other != name]):
-        notices.append(f"read {quoted(name)}, not {listed(others)}; choose with {option('sheet')}")
+    with library_errors(_KIND), path.open("rb") as file:
+        _check_size(path)
+        book = CalamineWorkbook.from_filelike(file)
+        sheet = _choose_sheet(book, options.sheet)
+        grid = sheet.to_python(skip_empty_area=False)
+    others = [name for name in book.sheet_names if name != sheet.name]
+    if others and options.sheet is None:
+        way_out = f"choose with {option('sheet')}"
+        notices.append(f"read the sheet {quoted(sheet.name)}, not {listed(others)}; {way_out}")
 
-    with library_errors(_KIND):
-        cells = _load_cells(book, name)
-    rows = numbered(cells, range(1, cells.height + 1))
-    filled = rows.filter(pl.any_horizontal(False, pl.col(cells.columns) != ""))
-    if filled.is_empty():
-        raise InputError(f"its sheet {quoted(name)} is empty")
-    sample = [Record(row[-2], list(row[:-2])) for row in filled.head(SAMPLE_ROWS).iter_rows()]
+    left = sheet.start[1] if sheet.start else 0
+    if not (sample := _first_rows(grid, left)):
+        raise InputError(f"its sheet {quoted(sheet.name)} is empty")
     layout = find_layout(sample, options, notices, "row")
-    body = rows.filter(pl.col("line") >= layout.first_line)
-    yield from tidy([body], layout, find_style(sample, options), notices, whole=True)
+    style = find_style(_first_rows(grid, left, words_only=True) or sample, options)
+
+    top = layout.first_line - 1
+    _fill_merged(grid, [block for block in sheet.merged_cell_ranges or () if block[0][0] >= top])
+    texts = [list(map(_text, cells)) for cells in list(zip(*grid[top:], strict=True))[left:]]
+    if not texts:
+        return
+    frame = pl.DataFrame(texts, cell_names(len(texts)), orient="col")
+    rows = numbered(frame, range(top + 1, len(grid) + 1))
+    for table in tidy([rows], layout, style, notices, options):
+        kept = [grid[line - 1] for line in table.lines.tolist()]
+        columns = {
+            name: _with_numbers(table.column(name), [row[at] for row in kept])
+            for at, name in enumerate(table.names, left)
+        }
+        yield replace(table, columns={**columns})
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e21 else repr(cell)
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(abs(cell).total_seconds()), 60)
+        return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(cell).lower().removesuffix(" 00:00:00")
+
+
+def _first_rows(grid: Grid, left: int, *, words_only: bool = False) -> list[Record]:
+    """The first rows that are not empty; with `words_only`, without the cells that have a type."""
+    rows: list[Record] = []
+    for line, row in enumerate(grid, 1):
+        cells = [_text(cell) if isinstance(cell, str) or not words_only else "" for cell in row]
+        if any(cells):
+            rows.append(Record(line, cells[left:]))
+        if len(rows) == SAMPLE_ROWS or (words_only and line > 2 * SAMPLE_ROWS):
+            break
+    return rows
+
+
+def _fill_merged(grid: Grid, blocks: Sequence[Block]) -> None:
+    """Give each cell of a merged block its value, unless it is a remark on a row of its own."""
+    for (top, left), (bottom, right) in blocks:
+        row = grid[top] if top < len(grid) else []
+        if left < len(row) and (left == right or len(row) - row.count("") > 1):
+            width = len(row[left : right + 1])
+            for below in grid[top : bottom + 1]:
+                below[left : right + 1] = [row[left]] * width
+
+
+def _with_numbers(column: Column, cells: list[Any]) -> Column:
+    """The column, such that no decimal mark of the text cells bears on the sheet's own numbers."""
+    is_number = [type(cell) in (int, float) for cell in cells]
+    if not any(is_number):
+        return column
+    if sum(is_number) + cells.count("") == len(cells):
+        return replace(column, style=column.style._replace(decimal="."))
+    mixed = [cell if number else _text(cell) for cell, number in zip(cells, is_number, strict=True)]
+    return replace(Coded.of(mixed), style=column.style)
+
+
+def _choose_sheet(book: Any, wanted: str | int | None) -> Any:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    found = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted is not None:
+        names = [sheet.name for sheet in found]
+        try:
+            return book.get_sheet_by_name(find_column(names, wanted), load_merged_cells=True)
+        except InputError:
+            raise InputError(f"it has no sheet {quoted(wanted)}, only {listed(names)}") from None
+    visible = [sheet for sheet in found if sheet.visible == SheetVisibleEnum.Visible]
+    sheets = [book.get_sheet_by_name(it.name, load_merged_cells=True) for it in visible or found]
+    sizes = [sheet.height * max(0.1, sheet.width - 1) for sheet in sheets]
+    return next(s for s, n in zip(sheets, sizes, strict=True) if n >= _NOTES_SHARE * max(sizes))
 
 
 def _check_size(path: Path) -> None:
     """Refuse a workbook that would unpack, or whose cells would spread, past the limits."""
     if not zipfile.is_zipfile(path):
         return
-    with library_errors(_KIND), zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(path) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}
-    if not any(name.startswith(("xl/", "content.xml")) for name in sizes):
-        raise InputError("it is a zip archive, not a table. Unpack it, and give the table inside")
-    check_unpacked_size(sum(sizes.values()), path.stat().st_size)
-    with library_errors(_KIND), zipfile.ZipFile(path) as archive:
+        if not any(name.startswith(("xl/", "content.xml")) for name in sizes):
+            raise InputError("it is a zip archive. Unpack it, and give the table inside")
+        check_unpacked_size(sum(sizes.values()), path.stat().st_size)
         spans = [_span(archive.read(name)) for name in sizes if "worksheets/" in name]
     check_limit(max(spans, default=0), MAX_SHEET_CELLS, "cells, empty ones included, in one sheet")
 
@@ -66,33 +144,3 @@ def _span(sheet: bytes) -> int:
         height = max(height, int(cell[2]))
     last = max(letters, key=lambda column: (len(column), column)).upper()
     return height * sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(last)))
-
-
-def _choose_sheet(book: Any, wanted: str | int | None) -> str:
-    names = book.sheet_names
-    if wanted is not None:
-        try:
-            return find_column(names, wanted)
-        except ValueError:
-            raise InputError(f"it has no sheet {quoted(wanted)}, only {listed(names)}") from None
-    if len(names) == 1:
-        return names[0]
-    with library_errors(_KIND):
-        sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
-        sizes = [(s.visible == "visible") * s.height * max(0.1, s.width - 1) for s in sheets]
-        least = _NOTES_SHARE * max(sizes)
-    return next(name for name, size in zip(names, sizes, strict=True) if size >= least)
-
-
-def _load_cells(book: Any, name: str) -> pl.DataFrame:
-    """Every cell as text. fastexcel's text rounds to nine decimals, so numbers are loaded twice."""
-    texts, numbers = (
-        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-        for dtype in ("string", "float")
-    )
-    columns = {}
-    for key, text, number in zip(cell_names(texts.width), texts, numbers, strict=True):
-        rounded = (text.cast(float, strict=False) != number).fill_null(False)
-        text = number.cast(str).zip_with(rounded, text).fill_null("")
-        columns[key] = text.str.strip_chars().str.strip_suffix(" 00:00:00")
-    return pl.DataFrame(columns)

@@ -42,7 +42,7 @@ class Layout(NamedTuple):
     first_line: int  # of the data
     min_cells: int  # a row with fewer is short
     line_word: str
-    comment: str = "#"
+    is_bare: bool = False  # the format allows no comments, totals or notes among the rows
 
 
 def is_value(text: str) -> bool:
@@ -85,6 +85,9 @@ def find_layout(rows: list[Record], options: Options, notices: list[str], line_w
     head = _Head(rows)
     at = None if options.header is False else head.find_header(options)
     start = head.first_data_row() if at is None else at
+    header = [] if at is None else head.headings(rows[at])
+    if at and (joined := _joined(rows[at - 1], Record(rows[at].line, header), options, lower=True)):
+        header, start = joined, start - 1
     if start:
         notices.append(skipped(rows[0], line_word, "above the table", start - 1))
     if at is None:
@@ -92,17 +95,36 @@ def find_layout(rows: list[Record], options: Options, notices: list[str], line_w
         least = max(row.extent() for row in rows if len(row.cells) == head.width)
         return Layout(names, False, rows[start].line, least, line_word)
 
-    header = head.headings(rows[at])
     if not options.header and not options.like and any(map(is_value, header)):
         way_out = option("header", False)
         notices.append(f"took {line_word} {rows[at].line} as the header; if not, give {way_out}")
     last_head_row = min(at + _MAX_UNIT_ROWS, len(rows) - 2)
     while at < last_head_row and head.is_units(at + 1):
         at += 1
-        notices.append(skipped(rows[at], line_word, "a second row of headings"))
+        if joined := _joined(Record(rows[at - 1].line, header), rows[at], options):
+            header = joined
+        else:
+            notices.append(skipped(rows[at], line_word, "a second row of headings"))
     breaks = sum(cell.count("\n") for cell in rows[at].cells) if line_word == "line" else 0
     names = distinct_names([" ".join(heading.split()) for heading in header])
     return Layout(names, True, rows[at].line + breaks + 1, Record(0, header).extent(), line_word)
+
+
+def _joined(top: Record, below: Record, options: Options, lower: bool = False) -> list[str] | None:
+    """Names made of two rows, if the header alone leaves columns nameless or alike.
+
+    The header is the `lower` row or else the top one. A top heading spans the blanks to its right.
+    """
+    header = (below if lower else top).cells
+    is_title = top.extent() == 1 or top.cell(0).startswith("#") or below.line > top.line + 1
+    is_known = set(options.like or ()) >= set(distinct_names(header))
+    if is_title or is_known or top.extent() > len(header):
+        return None
+    names, group = [], ""
+    for at in range(len(header)):
+        group = top.cell(at) or (group if below.cell(at) else "")
+        names.append(" ".join(dict.fromkeys(filter(None, (group, below.cell(at))))))
+    return names if len(set(names) - {""}) > len(set(header) - {""}) else None
 
 
 class _Head:

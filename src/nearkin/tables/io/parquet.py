@@ -1,6 +1,8 @@
 """Parquet, through polars. Columns keep their types."""
 
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,13 +16,29 @@ from nearkin.tables.limits import row_batches
 from nearkin.tables.table import Table
 
 _SAMPLE_ROWS = 16
+# polars panics at a zone such as +05:30, which pandas writes, and has only this switch for it.
+_ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
 
 def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
-    with library_errors("a Parquet file"):
-        file = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+    with opened(path) as file:
         width = len(as_table(file.head(_SAMPLE_ROWS).collect()).columns)  # lists are spread out
-        for rows in row_batches(file.select(pl.len()).collect().item(), width, options.whole):
+        n_rows = file.select(pl.len()).collect().item()
+    for rows in row_batches(n_rows, width, options.whole):
+        with opened(path) as file:
             table = as_table(file.slice(rows.start, len(rows)).collect())
-            table = table.styled(Style(options.decimal, options.day_first))
-            yield replace(table, lines=table.lines + rows.start + 1)
+        table = table.styled(Style(options.decimal, options.day_first))
+        yield replace(table, lines=table.lines + rows.start + 1)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[pl.LazyFrame]:
+    """The file, to be collected and made a table within this context."""
+    was_set = _ANY_ZONE in os.environ
+    os.environ.setdefault(_ANY_ZONE, "1")
+    try:
+        with library_errors("a Parquet file"):
+            yield pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+    finally:
+        if not was_set:
+            os.environ.pop(_ANY_ZONE, None)

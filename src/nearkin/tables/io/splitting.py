@@ -42,17 +42,14 @@ def split(text: IO[str], dialect: Dialect, layout: Layout, whole: bool) -> Itera
 
 
 def _split_regular(block: str, dialect: Dialect, width: int) -> pl.DataFrame | None:
-    separator, quote, escape = dialect
+    if not dialect.is_plain(block):
+        return None
+    separator, quote = dialect.separator, dialect.quote
     has_quotes = quote in block
-    if escape and escape in block:
-        return None
-    if separator == " " and any(gap in f"\n{block}\n" for gap in ("  ", "\t", "\n ", " \n")):
-        return None
-    if has_quotes and (f"{separator} {quote}" in block or f"\n {quote}" in block):
-        return None
     try:
         cells = pl.read_csv(
-            block.encode(),
+            f"\n{block}".encode(),  # polars would take a block that begins x^ for packed data
+            skip_lines=1,
             has_header=False,
             separator=separator,
             quote_char=quote if has_quotes else None,

@@ -1,4 +1,4 @@
-"""From split rows to a `Table`: drop the rows that are not data, and refuse the broken ones."""
+"""From split rows to a `Table`: drop the rows that are not data."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from nearkin.errors import InputError, option
 from nearkin.tables.cells import Strings, Style
+from nearkin.tables.io.broken import without_broken
 from nearkin.tables.io.layout import Layout, Record, is_value, probed_columns, skipped
-from nearkin.tables.names import counted
+from nearkin.tables.io.options import Options
 from nearkin.tables.numbers import is_missing, read_numbers
 from nearkin.tables.table import Table
 
@@ -38,22 +38,28 @@ def numbered(
 
 
 def tidy(
-    pieces: Iterable[pl.DataFrame], layout: Layout, style: Style, notices: list[str], whole: bool
+    pieces: Iterable[pl.DataFrame],
+    layout: Layout,
+    style: Style,
+    notices: list[str],
+    options: Options,
 ) -> Iterator[Table]:
-    """Tables of the `numbered` pieces: one if `whole`, otherwise about one for each piece."""
+    """Tables of the `numbered` pieces: a whole one, or about one for each piece."""
+    # Predictions and labels pair with rows by their order, so none of those rows may be dropped.
+    may_skip = options.whole and options.like is None and options.labels is None
 
     def finished(rows: pl.DataFrame) -> Table:
-        _check_counts(rows, layout)
-        return _as_table(rows, layout, style)
+        return _as_table(without_broken(rows, layout, notices, may_skip), layout, style)
 
     held: list[pl.DataFrame] = []
     for piece in pieces:
-        if not whole and held and (rows := pl.concat(held)).height > _FOOT_ROWS:
+        if not options.whole and held and (rows := pl.concat(held)).height > _FOOT_ROWS:
             yield finished(rows[:-_FOOT_ROWS])
             held = [rows[-_FOOT_ROWS:]]
-        held.append(_without_decoration(piece, layout, notices))
+        held.append(piece if layout.is_bare else _without_decoration(piece, layout, notices))
     if held:
-        yield finished(_without_foot(pl.concat(held), layout, style, notices))
+        rows = pl.concat(held)
+        yield finished(rows if layout.is_bare else _without_foot(rows, layout, style, notices))
 
 
 def _as_table(rows: pl.DataFrame, layout: Layout, style: Style) -> Table:
@@ -70,22 +76,22 @@ def _record(rows: pl.DataFrame, at: int) -> Record:
 def _without_decoration(rows: pl.DataFrame, layout: Layout, notices: list[str]) -> pl.DataFrame:
     """Drop empty rows, drawn lines, comments and repeats of the header."""
     first, width = pl.col("0"), len(layout.names)
-    suspect = first.str.contains(rf"{_RULE}|^{layout.comment}") | (first == layout.names[0])
+    suspect = first.str.contains(rf"{_RULE}|^#") | (first == layout.names[0])
     if (suspects := rows.filter(suspect)).is_empty():
         return rows
     cells = pl.exclude("line", "count")
-    alone = (pl.sum_horizontal(cells != "") == 1) & first.str.starts_with(f"{layout.comment} ")
-    ragged = (pl.col("count") != width) | (layout.comment != "#")
+    alone = (pl.sum_horizontal(cells != "") == 1) & first.str.starts_with("# ")
+    ragged = pl.col("count") != width
     headings = [pl.col(str(at)) == layout.names[at] for at in probed_columns(layout.min_cells)]
     kinds = {
         "": pl.all_horizontal(cells.str.contains(_RULE)),
-        "a comment": first.str.starts_with(layout.comment) & (ragged | alone),
+        "a comment": first.str.starts_with("#") & (ragged | alone),
         "the header again": pl.all_horizontal(layout.named and width > 1, *headings),
     }
     for what, condition in kinds.items():
         if (found := suspects.filter(condition)).height:
             rows = rows.filter(~pl.col("line").is_in(found["line"].implode()))
-            if what and layout.comment == "#":
+            if what:
                 notices.append(skipped(_record(found, 0), layout.line_word, what, found.height - 1))
     return rows
 
@@ -127,18 +133,3 @@ def _adds_up(last: Record, rows: pl.DataFrame, layout: Layout, style: Style) -> 
         if np.count_nonzero(np.nan_to_num(values)) < 3 or not np.isclose(np.nansum(values), total):
             return False
     return True
-
-
-def _check_counts(rows: pl.DataFrame, layout: Layout) -> None:
-    width = len(layout.names)
-    counts = rows["count"].to_numpy()
-    for at in np.flatnonzero((counts < layout.min_cells) | (counts > width))[:1].tolist():
-        way_out = (
-            f"Put quotes around a cell that holds the separator, or give {option('separator')}"
-            if counts[at] > width
-            else "Complete or remove the line; an empty cell still needs its separator"
-        )
-        raise InputError(
-            f"line {rows['line'][at]} has {counted(counts[at], 'cell')}, but the table has "
-            f"{counted(width, 'column')}. {way_out}"
-        )
