@@ -58,7 +58,7 @@ def test_names_stay_text_and_left_out_columns_stay_out_on_a_phone(visit):
         "id": [f"SECRET-{row}" for row in range(90)],
     }
     page = page_of(table)
-    tab = visit(page, viewport={"width": 360, "height": 740}, color_scheme="dark")
+    tab = visit(page, phone=True)
     assert "SECRET" not in page.html
     assert [tab.locator(tag).count() for tag in ("script", "img", "#bold")] == [1, 0, 0]
     assert name in tab.inner_text("[data-count]:visible")

@@ -15,7 +15,6 @@ from nearkin.reporting import palette
 from nearkin.reporting.text import percent
 
 DOGS = dogs().rows
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +110,7 @@ def test_pointing_shows_the_neighbours_their_circle_and_their_vote(tab, model):
 
 
 def test_a_tap_or_the_keyboard_picks_a_place(visit, model):
-    tab = visit(report(model), **PHONE)
+    tab = visit(report(model), phone=True)
     the_map(tab).tap(position=spot(tab, 36, 10))
     assert "say beagle" in tab.inner_text("#place")
     slider(tab).press("Shift+Tab")
@@ -227,15 +226,14 @@ def test_labels_and_names_stay_text(visit):
     assert HOSTILE[1] in the_map(tab).text_content()
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_many_long_labels_fit_a_phone(visit, scheme):
+def test_many_long_labels_fit_a_phone(visit):
     random = np.random.default_rng(0)
     table = {name * 90: random.normal(size=260) for name in "abc"}
     table["y" * 90] = [chr(65 + row % 26) * 90 for row in range(260)]
-    tab = visit(report(TableModel("y" * 90, k=3).fit(table)), color_scheme=scheme, **PHONE)
+    tab = visit(report(TableModel("y" * 90, k=3).fit(table)), phone=True)
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
     red = int(tab.evaluate("getComputedStyle(document.body).backgroundColor")[4:].split(",")[0])
-    assert (red < 128) == (scheme == "dark")
+    assert (red < 128) == tab.evaluate("DARK.matches")
     looks = tab.locator("#key path").evaluate_all("paths => paths.map((path) => path.outerHTML)")
     assert len(set(looks)) == 26 <= palette.LOOKS
 
