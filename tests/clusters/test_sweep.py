@@ -119,3 +119,16 @@ def test_single_rows_are_not_clusters():
 def test_bad_input_names_its_cause(X, ks, message):
     with pytest.raises(ValueError, match=message):
         choose_n_clusters(X, ks)
+
+
+@pytest.mark.parametrize("n_values", [2, 3])
+@pytest.mark.parametrize("one_hot", [False, True])
+@pytest.mark.parametrize(("apart", "k"), [(0, None), (9, 2)])
+def test_the_values_of_one_discrete_column_are_not_clusters(n_values, one_hot, apart, k):
+    random = np.random.default_rng(0)
+    values, groups = random.integers(n_values, size=600), random.integers(2, size=(600, 1))
+    category = np.eye(n_values)[values] if one_hot else values
+    X = np.column_stack([random.normal(apart * groups, size=(600, 2)), 7 * category])
+    found = choose_n_clusters(X)
+    assert found.k == k
+    assert apart or "differ in one category alone" in found.reason

@@ -7,6 +7,7 @@ The one idea is that a distance is measured once: it serves both of its rows, un
     kmeans     a clustering for each count    sums        distances, summed by cluster
     selection  reading the two curves         silhouette  exact, or on a sample of rows
     sweep      `choose_n_clusters`            pictures    coordinates for plots and pages
+    gaps       whether clusters are apart
 """
 
 from nearkin.clusters.silhouette import silhouette_samples, silhouette_score

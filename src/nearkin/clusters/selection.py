@@ -1,14 +1,13 @@
 """Read the two curves. Each count is judged by itself, so no pick depends on the ends of the range.
 
 Both curves have a best count even on noise. So a count is *clear* only if the rows also thin out
-between every two of its clusters, which they do nowhere in a single uniform or Gaussian cloud.
+between every two of its clusters: see `gaps`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.clusters.kmeans import Clustering
 
 # Set on seeded blobs and noise. On noise, the sharpest bend is under 3 about 95 times in 100; at
 # the true count of blobs 8 deviations apart it is over 4 as often, and so is their gap.
@@ -41,27 +40,12 @@ def sharpness_of(inertias: np.ndarray) -> np.ndarray:
     return np.where(inertias == 0, np.inf, ratios[: len(inertias)])
 
 
-def narrowest_gap(X: np.ndarray, clustering: Clustering) -> float:
-    """How surely the rows thin out between the two least distinct clusters, in standard errors.
-
-    Two clusters' rows are projected on the line through their centres. Those around its midpoint
-    are counted against those around the sparser centre, in windows a third of its length.
-    """
-    k = len(clustering.centres)
-    around, between = np.zeros((2, k, k))
-    for cluster, centre in enumerate(clustering.centres):
-        ways = clustering.centres - centre
-        lengths = np.einsum("ij,ij->i", ways, ways)
-        along = (X[clustering.labels == cluster] - centre) @ ways.T
-        around[cluster] = (np.abs(along) < lengths / 6).sum(axis=0)
-        between[cluster] = (along > lengths / 3).sum(axis=0)
-    around, between = np.minimum(around, around.T), between + between.T
-    gaps = (around - between) / np.sqrt(np.maximum(around + between, 1))
-    return float(gaps[np.triu_indices(k, 1)].min()) if k > 1 else np.nan
-
-
 def select(
-    ks: np.ndarray, sharpness: np.ndarray, scores: np.ndarray, gaps: np.ndarray
+    ks: np.ndarray,
+    sharpness: np.ndarray,
+    scores: np.ndarray,
+    seen_gaps: np.ndarray,
+    gaps: np.ndarray,
 ) -> Selection:
     """The sharpest clear elbow, or else the clear count with the highest silhouette."""
 
@@ -73,18 +57,18 @@ def select(
     elbow = highest(sharpness, (sharpness >= SHARP) & (gaps > needed))
     best = int(ks[np.nanargmax(scores)])
     k = elbow or highest(scores, (scores >= LEAST_SILHOUETTE) & (gaps >= WIDE_GAP))
+    is_discrete = bool(seen_gaps[ks == best] >= WIDE_GAP > gaps[ks == best])
     by_count = dict(zip(ks.tolist(), scores.tolist(), strict=True))
-    return Selection(k, elbow, best, _reason(k, elbow, best, by_count))
+    return Selection(k, elbow, best, _reason(k, elbow, best, by_count, is_discrete))
 
 
-def _reason(k: int | None, elbow: int | None, best: int, scores: dict[int, float]) -> str:
+def _reason(
+    k: int | None, elbow: int | None, best: int, scores: dict[int, float], is_discrete: bool
+) -> str:
     peak = f"the silhouette is highest at {best} ({scores[best]:.2f})"
+    flaw = "clusters differ in one category alone" if is_discrete else "clusters run together"
     if k is None:
-        fault = (
-            "which is too low"
-            if scores[best] < LEAST_SILHOUETTE
-            else "but those clusters run together"
-        )
+        fault = "which is too low" if scores[best] < LEAST_SILHOUETTE else f"where {flaw}"
         more = f" There may be more than {best}: try higher counts." * (best == max(scores))
         return f"No clear groups: the sum of squares has no clear elbow, and {peak}, {fault}.{more}"
     if elbow:
@@ -97,6 +81,6 @@ def _reason(k: int | None, elbow: int | None, best: int, scores: dict[int, float
     if k == best:
         return f"There is no clear elbow, but {peak}, with a gap between every two clusters."
     return (
-        f"There is no clear elbow, and {peak}, where clusters run together. Of the counts that "
+        f"There is no clear elbow, and {peak}, where {flaw}. Of the counts that "
         f"leave a gap between every two clusters, {k} scores best ({scores[k]:.2f})."
     )

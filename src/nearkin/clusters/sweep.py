@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from nearkin import blas
+from nearkin.clusters.gaps import discrete_columns, narrowest_gap
 from nearkin.clusters.kmeans import clusterings
-from nearkin.clusters.selection import narrowest_gap, select, sharpness_of
+from nearkin.clusters.selection import select, sharpness_of
 from nearkin.clusters.silhouette import checked_rows, silhouettes
 from nearkin.errors import InputError
 from nearkin.search import Metric, threads
@@ -97,6 +98,7 @@ def choose_n_clusters(
     X: ArrayLike,
     ks: Iterable[int] = USUAL_KS,
     *,
+    sources: ArrayLike | None = None,
     sample_size: int | None = None,
     random_state: Any = None,
     n_jobs: int | None = None,
@@ -111,6 +113,10 @@ def choose_n_clusters(
         Numbers, measured by Euclidean distance as they are. `TableEncoder` standardises a table.
     ks : iterable of int, default=range(1, 11)
         The counts to try, up to 200.
+    sources : array-like of shape (n_columns,), optional
+        Equal numbers for the columns of `X` that encode one column of a table, as in
+        `TableEncoder.sources_`. The values of one category are not clusters. By default, a run of
+        one-hot columns is taken for one category.
     sample_size : int, optional
         About how many rows' silhouettes to find, each against all rows. By default that is every
         row up to 50,000 rows, and 10,000 past that.
@@ -130,6 +136,9 @@ def choose_n_clusters(
     X, counts = checked_rows(X), _checked_counts(ks)
     norm = Metric().norm(X.shape[1])
     check_values(X, largest_value(norm))
+    if sources is not None and (sources := np.asarray(sources)).shape != X.shape[1:]:
+        raise InputError(f"sources must have one number for each of the {X.shape[1]} columns.")
+    discrete = discrete_columns(X, sources)
     seed = check_random_state(0 if random_state is None else random_state).randint(2**31 - 1)
     if sample_size is None and len(X) > EXACT_ROWS:
         sample_size = SAMPLE_SIZE
@@ -146,14 +155,16 @@ def choose_n_clusters(
         split = [k for k in counts if k > 1]
         labels = np.array([tried[k].labels for k in split])
         scored = dict(zip(split, silhouettes(X, labels, norm, sample_size, seed), strict=True))
-        gaps = np.array(list(threads.each(lambda k: narrowest_gap(centred, tried[k]), counts)))
+        gaps = np.array(
+            list(threads.each(lambda k: narrowest_gap(centred, tried[k], discrete), counts))
+        )
 
     at = np.array(counts) - 1
     sharpness = sharpness_of(inertias)[at]
     means, errors = np.array([scored[k][1:] if k > 1 else [np.nan] * 2 for k in counts]).T
     gaps[2 * (at + 1) > len(X)] = np.nan  # Single rows are always apart, and are not groups.
     return ClusterSweep(
-        *select(at + 1, sharpness, means, gaps),
+        *select(at + 1, sharpness, means, *gaps.T),
         ks=at + 1,
         inertias=inertias[at],
         sharpness=sharpness,

@@ -45,7 +45,7 @@ class TableClusters:
         self._features, self.encoder = without_target(table, **columns)
         self.X = self.encoder.fit_transform(self._features)
         self.notices = [*table.notices, *self.encoder.notices_]
-        sweep = partial(choose_n_clusters, self.X, random_state=seed)
+        sweep = partial(choose_n_clusters, self.X, sources=self.encoder.sources_, random_state=seed)
         try:
             self.sweep = sweep(range(1, max(max_k or USUAL_KS[-1], k or 0) + 1))
         except TooFewRowsError as few:
