@@ -6,6 +6,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from reader import data_of, overflows, pixels, slider, spot, the_map
 
 import nearkin
 from nearkin import TableModel, report, summarise
@@ -39,28 +40,6 @@ def wider(n=200):
         "town": random.choice(["Leeds", "York", "Hull"], n),
         "y": np.where(a * c > 0, "same", "opposite"),
     }
-
-
-def slider(tab):
-    return tab.get_by_role("slider", name="Neighbours (k)", exact=True)
-
-
-def the_map(tab):
-    return tab.get_by_role("img", name="Decision map", exact=True)
-
-
-def pixels(tab):
-    return the_map(tab).locator("canvas").evaluate("canvas => canvas.toDataURL()")
-
-
-def spot(tab, x, y):
-    """Where a place in the user's units is within the map."""
-    where = "({frame}, [x, y]) => ({x: frame.x(x), y: frame.y(y)})"
-    return the_map(tab).evaluate(where, [x, y])
-
-
-def data_of(page):
-    return json.loads(re.search(r"^const DATA = (.*);$", page.html, re.MULTILINE)[1])
 
 
 def test_the_slider_redraws_the_map_and_moves_along_the_curve(tab, model):
@@ -99,7 +78,7 @@ def test_each_control_changes_the_map(tab):
 def test_pointing_shows_the_neighbours_their_circle_and_their_vote(tab, model):
     the_map(tab).hover(position=spot(tab, 38, 20))
     place = dict(zip(["height_cm", "weight_kg"], tab.evaluate("pointed"), strict=True))
-    assert list(place.values()) == pytest.approx([38, 20], abs=0.2)
+    assert list(place.values()) == pytest.approx([38, 20], abs=0.6)
     (reasons,) = model.explain([place])
     said = tab.get_by_role("status").inner_text()
     assert f"{len(reasons.rows)} neighbours say {reasons.prediction}" in said
@@ -109,9 +88,9 @@ def test_pointing_shows_the_neighbours_their_circle_and_their_vote(tab, model):
     assert reach == pytest.approx(reasons.distances.max() * spread)
 
 
-def test_a_tap_or_the_keyboard_picks_a_place(visit, model):
-    tab = visit(report(model), phone=True)
-    the_map(tab).tap(position=spot(tab, 36, 10))
+def test_a_click_or_the_keyboard_picks_a_place(tab):
+    the_map(tab).click(position=spot(tab, 36, 10))
+    tab.mouse.move(0, 0)
     assert "say beagle" in tab.inner_text("#place")
     slider(tab).press("Shift+Tab")
     for key in ["Shift+ArrowRight", "Shift+ArrowUp"] * 12:
@@ -217,7 +196,9 @@ def test_labels_and_names_stay_text(visit):
     table = {name: random.normal(size=100) for name in HOSTILE[1:4]}
     table |= {HOSTILE[4]: ["constant"] * 100, HOSTILE[0]: HOSTILE * 20}
     tab = visit(report(TableModel(HOSTILE[0], model="plain").fit(table)))
-    tab.get_by_label("Across").select_option(label=HOSTILE[1])
+    tab.get_by_label("Across").select_option(
+        tab.locator("#across option", has_text="<img").get_attribute("value")
+    )
     assert tab.evaluate("window.ran") is None
     assert [tab.locator(tag).count() for tag in ("script", "img", "#bold")] == [1, 0, 0]
     assert tab.inner_text("h1") == f"Predicting {HOSTILE[0]}"
@@ -231,7 +212,7 @@ def test_many_long_labels_fit_a_phone(visit):
     table = {name * 90: random.normal(size=260) for name in "abc"}
     table["y" * 90] = [chr(65 + row % 26) * 90 for row in range(260)]
     tab = visit(report(TableModel("y" * 90, k=3).fit(table)), phone=True)
-    assert tab.evaluate("document.documentElement.scrollWidth") == 360
+    assert not overflows(tab)
     red = int(tab.evaluate("getComputedStyle(document.body).backgroundColor")[4:].split(",")[0])
     assert (red < 128) == tab.evaluate("DARK.matches")
     looks = tab.locator("#key path").evaluate_all("paths => paths.map((path) => path.outerHTML)")

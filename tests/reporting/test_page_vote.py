@@ -11,9 +11,7 @@ VOTE = """([X, y, nClasses, places, ks, rules]) => {
   const index = new LabelledIndex(X.map((row) => row[0]), X.map((row) => row[1]), y, nClasses);
   return ks.map((k) => places.map((place) => {
     const vote = index.vote(index.search(...place, ks.at(-1)), { ...rules, k });
-    const shares = Array(nClasses).fill(0);
-    const probabilities = nClasses && index.probabilities(vote, rules);
-    vote.classes?.forEach((label, i) => (shares[label] = probabilities[i]));
+    const shares = Array.from({ length: nClasses }, (_, c) => index.probability(c, vote, rules));
     return [vote.value, ...shares];
   }));
 }"""
@@ -74,10 +72,7 @@ def test_each_vote_is_the_librarys(script, layout, n_classes, rules):
         model = library(n_classes, k, rules).fit(X, y)
         np.testing.assert_allclose(said[:, 0], model.predict(places), atol=1e-9, err_msg=f"{k=}")
         if n_classes:
-            # Under softmax the script lists only the classes that got a vote.
-            listed = (said[:, 1:] > 0) | (rules["beta"] == 0)
-            expected = model.predict_proba(places)
-            np.testing.assert_allclose(said[:, 1:][listed], expected[listed], atol=1e-8)
+            np.testing.assert_allclose(said[:, 1:], model.predict_proba(places), atol=1e-8)
 
 
 @pytest.mark.parametrize("group_size", [1, 4])

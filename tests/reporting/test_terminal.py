@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from rich.console import Console
 
 from nearkin import TableModel, summarise
 from nearkin.model.evidence import Trial
 from nearkin.reporting import chart, scores
 from nearkin.reporting.terminal import fit_report
-from nearkin.reporting.text import figure, percent, plain
+from nearkin.reporting.text import abridged, figure, percent, plain, printable
 
 
 def test_the_chart_marks_the_chosen_k_at_its_height():
@@ -32,6 +34,26 @@ def test_a_report_is_short_fits_the_terminal_and_can_be_ascii(n_classes, width):
     assert len(lines) < 105
     assert max(map(len, lines)) <= width
     assert not any("\\u" in line or "~" in line for line in lines)
+
+
+def test_only_what_could_drive_a_terminal_is_spelt_out():
+    as_typed = "bien\xa0! 氏名\u3000年齢 \u0647\u200c\u06af \u0dca\u200d\u0dbb"
+    assert printable(as_typed) == as_typed
+    assert printable("a\x1b[2J\n\x9b\u202e") == r"a\x1b[2J\n\x9b\u202e"
+
+
+@given(st.lists(st.text("ab ", min_size=1, max_size=40), unique=True), st.integers(8, 30))
+@example(["x" * 50 + "a" * 50 + end for end in "12"] + ["x" * 50 + "b" * 50], 20)
+@settings(max_examples=50, derandomize=True)
+def test_names_that_are_cut_still_differ(names, width):
+    cut = abridged(names, width)
+    assert len(set(cut)) == len(names)
+    assert all(len(each) <= width for each in cut)
+
+
+def test_a_cut_name_keeps_the_word_that_tells_it_apart():
+    names = [f"Complaint about delivery: {what}" for what in ("damaged", "delayed by a week")]
+    assert abridged(names, 21) == ["Complai…very: damaged", "Complai…delayed by a…"]
 
 
 def test_figures_never_round_to_a_false_certainty():

@@ -8,7 +8,7 @@ from rich.text import Text
 from nearkin.reporting import chart
 from nearkin.reporting.cluster_summary import Cluster, ClusterSummary
 from nearkin.reporting.layout import grid, section, words
-from nearkin.reporting.text import listed, percent, short
+from nearkin.reporting.text import abridged, listed, percent, short
 from nearkin.tables.names import counted
 
 COLUMN_LINES = 12  # --json has the rest.
@@ -61,7 +61,7 @@ def _tables(summary: ClusterSummary, width: int) -> Iterator[RenderableType]:
     """A column for each cluster, in as many tables as the width needs."""
     names = list(summary["clusters"][0]["shown"])
     shown = names[:COLUMN_LINES]
-    titles = ["cluster", "rows", "share", "silhouette", *(short(n, NAME_WIDTH) for n in shown)]
+    titles = ["cluster", "rows", "share", "silhouette", *abridged(shown, NAME_WIDTH)]
     columns = [_cells(cluster, shown, summary["n_rows"]) for cluster in summary["clusters"]]
     widest = max(len(cell) for column in columns for cell in column)
     fitting = max(1, (width - 2 - max(map(len, titles))) // (widest + 2))

@@ -10,7 +10,7 @@ from rich.text import Text
 from nearkin.reporting import chart
 from nearkin.reporting.facts import Result, Setting
 from nearkin.reporting.layout import Cell, grid, section, words
-from nearkin.reporting.text import MEASURES, figure, percent, short
+from nearkin.reporting.text import MEASURES, abridged, figure, percent, short
 
 # Past this many classes, only those with the lowest F1 are listed.
 CLASS_LINES = 30
@@ -58,7 +58,7 @@ def by_class(setting: Setting, result: Result, width: int) -> Iterator[Renderabl
     """Each class's scores, and the confusion matrix if the terminal has room for it."""
     if setting["classes"] is None:
         return
-    names, scores = [short(label, 22) for label in setting["classes"]], result["scores"]
+    names, scores = abridged(setting["classes"], 22), result["scores"]
     counts = {(true, given): count for true, given, count in result["confusion"]}
     where = " in the test file" * (result["kind"] == "test" and "results" in setting)
     matrix, aside = _matrix(names, counts, width - 2), "true class down, predicted across"

@@ -1,14 +1,20 @@
 """Words and numbers as a person reads them, in a terminal or on a page."""
 
 import math
+import os
+import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 _ASCII = str.maketrans("─│━╸●·•²…╭╮╰╯┤┬└", "-|=-O.*2~+++++++") | {ord("±"): "+-"}
 
+# What moves the cursor or reorders the text after it. Spaces and joiners are part of a spelling.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u206f\ud800-\udfff\ufeff]")
+
 
 def printable(text: str) -> str:
     """Text with its control characters spelt out, so that a cell cannot drive the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def plain(text: str, encoding: str) -> str:
@@ -22,6 +28,29 @@ def short(text: object, width: int = 28) -> str:
     """A user's label, name or cell, made printable and cut to a width."""
     shown = printable(str(text)[: width + 1])
     return shown if len(shown) <= width else f"{shown[: width - 1]}…"
+
+
+def abridged(texts: Sequence[object], width: int = 28) -> list[str]:
+    """Names cut to a width. Those that would then look alike keep the part where they differ."""
+    whole, shown = [printable(str(text)) for text in texts], [short(text, width) for text in texts]
+    head = width // 3
+    for alike in _repeats(shown):
+        shared = os.path.commonprefix([whole[at] for at in alike])
+        word = re.sub(rf"[^\W_]{{0,{width // 4}}}$", "", shared)  # back to a word's start
+        for at in alike:
+            start = max(head, min(len(word), len(whole[at]) - (width - head - 1)))
+            shown[at] = f"{whole[at][:head]}…{short(whole[at][start:], width - head - 1)}"
+    for alike in _repeats(shown):
+        for number, at in enumerate(alike, 1):
+            shown[at] = f"{short(shown[at], width - 1 - len(str(number)))} {number}"
+    return shown
+
+
+def _repeats(texts: list[str]) -> list[list[int]]:
+    places = defaultdict(list)
+    for place, text in enumerate(texts):
+        places[text].append(place)
+    return [alike for alike in places.values() if len(alike) > 1]
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -7,7 +7,8 @@ from nearkin.model.clustering import TableClusters
 from nearkin.reporting.cluster_summary import describe, summarise_clusters
 from nearkin.reporting.page.document import Page, name, render
 
-MOST_COLUMNS = 16
+MOST_COLUMNS = 40
+"""The table of typical values has this many, and counts the rest."""
 
 
 def clusters_page(found: TableClusters) -> Page:
@@ -39,6 +40,6 @@ def clusters_page(found: TableClusters) -> Page:
         data,
         summary=summary,
         counts={k: describe(found, k, MOST_COLUMNS) for k in sweep.labels_for},
-        start=found.k if found.k > 1 else sweep.silhouette,
+        start=found.k,
         n_drawn=len(rows),
     )

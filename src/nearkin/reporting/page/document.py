@@ -10,12 +10,14 @@ import jinja2
 
 from nearkin import __version__
 from nearkin.reporting import palette
-from nearkin.reporting.text import figure, percent, short
+from nearkin.reporting.text import abridged, figure, percent, short
 from nearkin.storage.writing import replacing
 from nearkin.tables.names import counted
 
 LONGEST_NAME = 80
 """A label or a column's name is cut here, so that no cell can swell the page."""
+TIGHT_NAME = 20
+"""And here, where it has to fit on a map or beside a matrix."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,12 @@ def _templates() -> jinja2.Environment:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.filters.update(
-        percent=percent, figure=figure, name=name, counted=counted, thousands="{:,}".format
+        percent=percent,
+        abridged=abridged,
+        figure=figure,
+        name=name,
+        counted=counted,
+        thousands="{:,}".format,
     )
     outlines = [" ".join(f"{x:z.2f},{-y:z.2f}" for x, y in shape) for shape in palette.SHAPES]
     templates.globals.update(

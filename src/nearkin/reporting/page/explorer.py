@@ -7,14 +7,15 @@ import numpy as np
 from nearkin.model.projection import Axis, Projection
 from nearkin.model.table_model import TableModel
 from nearkin.reporting.facts import Summary
-from nearkin.reporting.page.document import name
+from nearkin.reporting.page.document import LONGEST_NAME, TIGHT_NAME
+from nearkin.reporting.text import abridged
 
 MOST_COLUMNS = 24
 """The columns on offer as axes. Each costs up to 40 kB."""
 SHORTEST_SLIDER, LONGEST_SLIDER = 50, 180
 """The slider runs to twice the chosen k, within these. No k chosen on 2,000 rows is longer."""
-BETA = 4.0
-"""The softmax's sharpness at the start, unless the model inferred one."""
+UNANIMOUS = 0.98
+"""Unless the model inferred its sharpness, the softmax starts by giving a unanimous vote this."""
 
 
 def explorer(model: TableModel, summary: Summary) -> dict[str, Any]:
@@ -26,17 +27,17 @@ def explorer(model: TableModel, summary: Summary) -> dict[str, Any]:
     most = min(int(np.clip(2 * summary["k"], SHORTEST_SLIDER, LONGEST_SLIDER)), spare)
     vote = "softmax" if posterior else "distance" if summary["weights"] == "distance" else "counted"
     return {
-        "axes": [_axis(axis) for axis in axes],
+        "axes": list(map(_axis, axes, abridged([axis.name for axis in axes], LONGEST_NAME))),
         "pair": [[other is axis for other in axes].index(True) for axis in projection.best],
         "hasChoice": projection.blends is not None and bool(projection.columns),
         "targets": model.y_[projection.rows].tolist(),
         "unit": model.rows_.line_word,
-        "lines": model.rows_.lines[projection.rows].tolist(),
+        "names": model.rows_.lines[projection.rows].tolist(),
         "groups": projection.groups.tolist(),
         "k": min(summary["k"], most),
         "most": most,
         "vote": vote,
-        "beta": posterior["beta"] if posterior else BETA,
+        "beta": posterior["beta"] if posterior else _beta(len(summary["classes"] or [])),
         "isModel": (
             projection.blends is None
             and len(projection.rows) == summary["n_rows"]
@@ -47,13 +48,19 @@ def explorer(model: TableModel, summary: Summary) -> dict[str, Any]:
     }
 
 
-def _axis(axis: Axis) -> dict[str, Any]:
+def _beta(n_classes: int) -> float:
+    return round(4 * np.log(UNANIMOUS / (1 - UNANIMOUS) * max(1, n_classes - 1))) / 4
+
+
+def _axis(axis: Axis, name: str) -> dict[str, Any]:
     return {
-        "name": name(axis.name),
+        "name": name,
         "kind": axis.kind,
         "values": axis.values.tolist(),
         "spread": axis.spread,
         "limits": axis.limits,
-        "levels": [name(level) for level in axis.levels],
+        "levels": abridged(axis.levels, LONGEST_NAME),
+        "shortLevels": abridged(axis.levels, TIGHT_NAME // 2),
+        "whole": np.count_nonzero(axis.values % 1) in (0, axis.blanks) and axis.kind != "blend",
         "blanks": axis.blanks,
     }

@@ -7,10 +7,10 @@ import numpy as np
 from nearkin.model.projection import sample
 from nearkin.model.table_model import TableModel, check_model
 from nearkin.reporting.facts import Confusion, Summary
-from nearkin.reporting.page.document import Page, name, render
+from nearkin.reporting.page.document import LONGEST_NAME, TIGHT_NAME, Page, name, render
 from nearkin.reporting.page.explorer import explorer
 from nearkin.reporting.summary import summarise
-from nearkin.reporting.text import MEASURES, MODELS
+from nearkin.reporting.text import MEASURES, MODELS, abridged
 
 MOST_CLASSES = 30
 """Past these, the heat maps and the table of classes keep to the classes with the lowest F1."""
@@ -43,7 +43,8 @@ def model_page(model: TableModel, summary: Summary) -> Page:
     honest, classes = summary["results"][0], summary["classes"]
     data = {
         "target": name(summary["target"]),
-        "classes": classes and [name(label) for label in classes],
+        "classes": classes and abridged(classes, LONGEST_NAME),
+        "shortClasses": classes and abridged(classes, TIGHT_NAME),
         "k": summary["k"],
         "measure": honest["measure"],
         "curve": summary["curve"],

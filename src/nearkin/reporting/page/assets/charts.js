@@ -4,9 +4,12 @@ const INK = "var(--ink)", MUTED = "var(--muted)", ACCENT = "var(--accent)", WARM
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 const byId = (id) => document.getElementById(id);
+const listen = (selector, type, listener) =>
+  document.querySelectorAll(selector).forEach((element) => element.addEventListener(type, listener));
 const colourOf = (place) => PALETTE.colours[place % PALETTE.colours.length];
 const shapeOf = (place) => PALETTE.shapes[place % PALETTE.shapes.length];
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+const sum = (values) => values.reduce((a, b) => a + b, 0);
 /** The present value of a colour of the style sheet, for a canvas. */
 const themed = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
@@ -15,9 +18,16 @@ const tickPercent = (share) => `${figure(100 * share)}%`;
 const IN_THOUSANDS = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 });
 function figure(value, digits = 4) {
   const size = Math.abs(value);
-  if (size && (size < 1e-4 || size >= 1e12)) return value.toPrecision(digits);
+  if (size && (size < 1e-4 || size >= 1e12)) return (+value.toPrecision(digits)).toExponential().replace("+", "");
   const whole = size >= 10 ** digits;
   return IN_THOUSANDS.format(whole ? Math.round(value) : +value.toPrecision(digits));
+}
+
+/** Shares that add to 1, as whole percentages that add to 100: the largest remainders round up. */
+function wholePercents(shares) {
+  const wholes = shares.map((share) => Math.floor(100 * share + 1e-9)), left = (i) => 100 * shares[i] - wholes[i];
+  for (const i of [...shares.keys()].sort((a, b) => left(b) - left(a)).slice(0, 100 - sum(wholes))) wholes[i]++;
+  return wholes.map((whole, i) => (whole || !shares[i] ? `${whole}%` : "<1%"));
 }
 
 /** Elements, whose children may be strings: those become text, never markup. */
@@ -59,7 +69,7 @@ function roundTicks({ domain: [low, high], whole, log }, count) {
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((lead) => lead * power * 1.3 >= rough);
   const first = Math.ceil(low / step - 1e-9), last = Math.floor(high / step + 1e-9);
-  return Array.from({ length: last - first + 1 }, (_, i) => +((first + i) * step).toPrecision(14));
+  return Array.from({ length: last - first + 1 }, (_, i) => +((first + i) * step).toPrecision(15));
 }
 
 function scale({ domain, log }, from, to) {
@@ -137,18 +147,21 @@ function chart(host, spec) {
 
 function axes({ x, y, paint, aspect, height: wanted = 240 }, width) {
   const CHARACTER = 7; // about the width of one, in pixels
-  const cut = (text, room) => (text.length > room / CHARACTER ? `${text.slice(0, room / CHARACTER - 1)}…` : text);
+  const LINE = 14;
   const ticksOf = (axis, count) =>
-    (axis.ticks?.(count) ?? roundTicks(axis, count)).map((tick) => [tick, cut(axis.format?.(tick) ?? figure(tick, 12), 100)]);
+    (axis.ticks?.(count) ?? roundTicks(axis, count)).map((tick) => [tick, axis.format?.(tick) ?? figure(tick, 15)]);
   const room = (ticks) => CHARACTER * Math.max(0, ...ticks.map(([, text]) => text.length));
 
   const rough = aspect ? width / aspect : (wanted.call?.(null, width) ?? wanted);
-  const down = ticksOf(y, Math.max(3, rough / 60)), left = 26 + room(down), right = width - 8;
-  const top = 6, bottom = Math.round(aspect ? top + (right - left) / aspect : rough - 40), height = bottom + 40;
+  const down = ticksOf(y, Math.max(3, rough / 60)), side = wrapped(y.title, (rough - 50) / CHARACTER);
+  const left = 12 + LINE * side.length + room(down), right = width - 8, foot = wrapped(x.title, (right - left) / CHARACTER);
+  const top = 6, bottom = Math.round(aspect ? top + (right - left) / aspect : rough - 40), height = bottom + 26 + LINE * foot.length;
   const across = ticksOf(x, Math.max(2, (right - left) / Math.max(64, 1.4 * room(ticksOf(x, 5)) + 10)));
   const frame = { x: scale(x, left, right), y: scale(y, bottom, top), left, right, top, bottom };
   const ruled = (d) => svg("path", { d, ...stroked("var(--rule)", false, 1) });
   const centred = { "text-anchor": "middle" };
+  const title = (lines, transform) =>
+    svg("text", { class: "title", transform, ...centred }, ...lines.map((text, i) => svg("tspan", { x: 0, y: LINE * i }, text)));
   const parts = [
     ruled(`M${left},${bottom}H${right}`),
     ...down.flatMap(([tick, text]) => [
@@ -159,10 +172,16 @@ function axes({ x, y, paint, aspect, height: wanted = 240 }, width) {
       ruled(`M${frame.x(tick)},${bottom}v4`),
       svg("text", { x: Math.min(frame.x(tick), width + 6 - (CHARACTER * text.length) / 2), y: bottom + 17, ...centred }, text),
     ]),
-    svg("text", { class: "title", x: (left + right) / 2, y: height - 5, ...centred }, cut(x.title, right - left)),
-    svg("text", { class: "title", transform: `translate(11 ${(top + bottom) / 2}) rotate(-90)`, ...centred }, cut(y.title, height)),
+    title(foot, `translate(${(left + right) / 2} ${bottom + 35})`),
+    title(side, `translate(11 ${(top + bottom) / 2}) rotate(-90)`),
   ];
   return { frame, parts, height };
+}
+
+/** A text in lines of at most `most` characters, broken after a space or an underscore if one is near. */
+function wrapped(text, most) {
+  const width = Math.max(8, Math.floor(most)), half = width >> 1;
+  return text.match(new RegExp(`.{1,${width}}$|.{${half},${width - 1}}[ _]|.{${width}}`, "gu")) ?? [""];
 }
 
 /** Lay a canvas over a frame, cleared, and give a context that draws in the frame's pixels. */

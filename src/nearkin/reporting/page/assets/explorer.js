@@ -4,10 +4,10 @@
 const { explorer: ROWS, classes: CLASSES } = DATA;
 const LISTED = 3; // classes and neighbours, under the map
 const EVERY_K = 50; // Past this the curve has every tenth k, and those that the slider has been to.
-const DAY = 864e5;
+const AXES = ROWS.axes.map((facts) => new Axis(facts));
 
 let map, lossOf, losses; // losses are by k, with holes
-let pinned, pointed; // places: the one last chosen, and the one under a passing mouse
+let pinned, pointed, beforeTouch; // places: the one last chosen, the one under a passing mouse, and one to go back to
 const overlay = svg("g");
 
 function rules() {
@@ -17,16 +17,8 @@ function rules() {
 }
 const unsureBelow = () => (byId("hatch").checked ? +byId("unsure").value : 0);
 
-/** A value of an axis as the user would write it, to about a 300th of the axis. */
-function written({ kind, levels, limits: [low, high] }, value, exact = false) {
-  if (levels.length) return levels[clamp(Math.round(value), 0, 1)];
-  if (kind === "date") return new Date(value * DAY).toISOString().slice(0, high - low > 6 ? 10 : 16).replace("T", " ");
-  const step = 10 ** Math.floor(Math.log10((high - low) / 30));
-  return figure(exact ? value : Math.round(value / step) * step, 12);
-}
-
 function chooseAxes() {
-  const pair = ["across", "up"].map((side) => ROWS.axes[byId(side).value]);
+  const pair = ["across", "up"].map((side) => AXES[byId(side).value]);
   map = new DecisionMap(...pair, ROWS, CLASSES);
   pinned = null;
   const outside = (row) => pair.some(({ values }, side) => values[row] !== clamp(values[row], ...map.domains[side]));
@@ -69,13 +61,9 @@ function redraw() {
 
   map.count(now);
   pinned ??= map.telling(now.k);
-  const [x, y] = [map.across, map.up].map((axis, side) => ({
-    title: axis.name,
-    domain: map.domains[side],
-    format: (tick) => written(axis, tick, true),
-    ticks: !axis.name ? () => [] : axis.levels.length ? () => [0, 1] : null,
-  }));
-  const names = (frame) => (CLASSES?.length > 4 ? map.names(frame) : []);
+  if (!CLASSES) showScale();
+  const [x, y] = map.axes.map((axis, side) => axis.drawn(map.domains[side]));
+  const names = (frame) => (CLASSES?.length > 4 ? map.names(frame, DATA.shortClasses) : []);
   const paint = (context, frame) => map.paint(context, frame, look);
   chart(byId("map"), { x, y, aspect: ACROSS / UP, paint, marks: [names, (frame) => showPlace(frame) ?? overlay] });
   showCurve(now);
@@ -98,48 +86,67 @@ function showCurve(now) {
   });
 }
 
+function showScale() {
+  const [low, high] = map.range.map((end, side) => (map.cut[side] ? ["≤ ", "≥ "][side] : "") + figure(end));
+  byId("scale").replaceChildren(low, html("span", { class: "ramp", style: `background: linear-gradient(90deg, ${PALETTE.ramp})` }), high);
+}
+
 function showPlace(frame = byId("map").frame) {
   const place = pointed ?? pinned, now = rules(), { index } = map;
-  const near = map.search(place, now.k), vote = index.vote(near, now);
-  const points = [...near.points.subarray(0, index.apportion(near, now))];
-  const rows = points.map((point) => index.firstRows[point]);
-  overlay.replaceChildren(map.spokes(frame, place, rows, near.distances[points.length - 1]));
+  const near = map.search(place, now.k), vote = index.vote(near, now), neighbours = index.neighbours(near, now);
+  const points = [...new Set(neighbours.map(({ row }) => index.pointOf[row]))];
+  overlay.replaceChildren(map.spokes(frame, place, points.map((point) => index.firstRows[point]), near.distances[points.length - 1]));
 
-  const voters = points.reduce((sum, point) => sum + index.rows[point], 0);
-  const where = [map.across, map.up].flatMap((axis, side) => (axis.name ? `${axis.name} = ${written(axis, place[side])}` : []));
-  const who = voters > now.k ? `${figure(voters)} neighbours, some tied,` : voters > 1 ? `${voters} neighbours` : "1 neighbour";
-  const says = `${who} ${voters > 1 ? "say" : "says"} `;
-  const nearest = rows.slice(0, LISTED).map((row) => ROWS.lines[row]);
-  const unsure = CLASSES && map.index.confidence(vote, now) * TIE < unsureBelow();
-  const footnote = unsure ? html("p", {}, "Too close: a person should decide.") : html("p", { class: "note" }, `Nearest ${ROWS.unit}s: ${nearest.join(", ")}`);
+  const n = neighbours.length, who = n > 1 ? `${figure(n)} neighbours${n > now.k ? ", some tied," : ""} say ` : "1 neighbour says ";
+  const where = map.axes.flatMap((axis, side) => (axis.name ? `${axis.name} = ${axis.written(place[side])}` : []));
   byId("place").replaceChildren(
-    html("p", {}, says, html("b", {}, CLASSES ? CLASSES[vote.value] : figure(vote.value))),
+    html("p", {}, who, html("b", {}, CLASSES ? CLASSES[vote.value] : figure(vote.value))),
     html("p", { class: "note" }, `at ${where.join(", ")}`),
-    ...(CLASSES ? [classVote(vote, now), footnote] : [nearestValues(rows)]),
+    ...(CLASSES ? [classVote(vote, now), footnote(vote, now, neighbours)] : [nearestValues(neighbours)]),
   );
 }
 
-function nearestValues(rows) {
-  const cells = (row) => [`${ROWS.unit} ${ROWS.lines[row]}`, figure(ROWS.targets[row])].map((text) => html("td", {}, text));
-  return html("table", {}, ...rows.slice(0, LISTED).map((row) => html("tr", {}, ...cells(row))));
+/** The first few of some things with a `share`, and one line for all the rest, so that none is lost. */
+function withRest(items, rest) {
+  if (items.length <= LISTED + 1) return items;
+  const others = items.slice(LISTED), share = sum(others.map((item) => item.share));
+  return [...items.slice(0, LISTED), { share, ...rest(others, share) }];
+}
+
+function nearestValues(neighbours) {
+  const all = neighbours.map(({ row, share }) => ({ share, name: `${ROWS.unit} ${ROWS.names[row]}`, value: ROWS.targets[row] }));
+  const lines = withRest(all, (others, total) => ({
+    name: `${figure(others.length)} more, on average`,
+    value: sum(others.map(({ share, value }) => share * value)) / total,
+  }));
+  const percents = wholePercents(lines.map(({ share }) => share));
+  const cells = ({ name, value }, i) => [name, figure(value), percents[i]].map((text) => html("td", {}, text));
+  return html("table", {}, ...lines.map((each, i) => html("tr", {}, ...cells(each, i))));
 }
 
 function classVote(vote, now) {
-  const probabilities = map.index.probabilities(vote, now);
-  const ranked = vote.classes.map((label, i) => [label, probabilities[i]]);
-  ranked.sort(([a, p], [b, q]) => (b === vote.value) - (a === vote.value) || q - p);
-  const cells = ranked.slice(0, LISTED).flatMap(([label, p]) => [
-    labelled(label, CLASSES[label]),
-    html("span", { class: "bar" }, html("span", { style: `width: ${percent(p)}; background: ${colourOf(label)}` })),
-    html("span", {}, percent(p, 0)),
+  const all = (now.beta ? [...CLASSES.keys()] : vote.classes).map((label) => ({ label, share: map.index.probability(label, vote, now) }));
+  all.sort((a, b) => (b.label === vote.value) - (a.label === vote.value) || b.share - a.share);
+  const lines = withRest(all, (others) => ({ name: `${figure(others.length)} others` }));
+  const percents = wholePercents(lines.map(({ share }) => share));
+  const cells = lines.flatMap(({ label, name, share }, i) => [
+    name ? html("span", { class: "faint" }, name) : labelled(label, DATA.shortClasses[label]),
+    html("span", { class: "bar" }, html("span", { style: `width: ${percent(share)}; background: ${name ? MUTED : colourOf(label)}` })),
+    html("span", {}, percents[i]),
   ]);
   return html("div", { class: "shares" }, ...cells);
 }
 
-const onMap = (place) => place.map((value, side) => clamp(value, ...map.domains[side]));
+function footnote(vote, now, neighbours) {
+  const isUnsure = map.index.probability(vote.value, vote, now) * TIE < unsureBelow();
+  if (isUnsure) return html("p", {}, `Under ${percent(unsureBelow(), 0)}: a person should decide.`);
+  const nearest = neighbours.slice(0, LISTED).map(({ row }) => ROWS.names[row]);
+  return html("p", { class: "note" }, `Nearest, by ${ROWS.unit}: ${nearest.join(", ")}`);
+}
+
 function placeUnder({ clientX, clientY }) {
   const { frame } = byId("map"), { left, top } = byId("map").getBoundingClientRect();
-  return onMap([frame.x.invert(clientX - left), frame.y.invert(clientY - top)]);
+  return map.snapped([frame.x.invert(clientX - left), frame.y.invert(clientY - top)]);
 }
 
 function pick(passing, chosen = pinned) {
@@ -151,8 +158,14 @@ function step(event) {
   const direction = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key];
   if (!direction) return;
   event.preventDefault();
-  const stride = event.shiftKey ? 0.1 : 0.02;
-  pick(null, onMap(map.domains.map(([low, high], side) => pinned[side] + stride * direction[side] * (high - low))));
+  const stride = ([low, high], side) => Math.max((event.shiftKey ? 0.1 : 0.02) * (high - low), map.axes[side].step);
+  pick(null, map.snapped(map.domains.map((domain, side) => pinned[side] + direction[side] * stride(domain, side))));
+}
+
+/** A finger or a held button chooses as it goes. A mouse that only passes leaves the choice alone. */
+function move(event) {
+  if (event.buttons) pick(null, placeUnder(event));
+  else pick(placeUnder(event));
 }
 
 function chooseBestAxes() {
@@ -161,20 +174,15 @@ function chooseBestAxes() {
   chooseAxes();
 }
 
-const listen = (selector, type, listener) =>
-  document.querySelectorAll(selector).forEach((element) => element.addEventListener(type, listener));
 listen("#across, #up", "change", chooseAxes);
 listen("#best", "click", chooseBestAxes);
 listen("[name=vote], #balance", "change", chooseVote);
 listen("#k, #beta, #unsure, #shade, #hatch", "input", redraw);
-listen("#map", "pointermove", (event) => pick(placeUnder(event)));
+listen("#map", "pointerdown", () => (beforeTouch = pinned));
+listen("#map", "pointermove", move);
+listen("#map", "pointercancel", () => pick(null, beforeTouch)); // The finger was scrolling the page.
 listen("#map", "pointerleave", () => pick(null));
 listen("#map", "click", (event) => pick(null, placeUnder(event)));
 listen("#map", "keydown", step);
 
 chooseAxes();
-if (!CLASSES) {
-  const ramp = html("span", { class: "ramp", style: `background: linear-gradient(90deg, ${PALETTE.ramp})` });
-  const [low, high] = map.range.map((value) => html("span", { class: "faint" }, figure(value)));
-  byId("key").append(html("span", { class: "scale" }, low, ramp, high));
-}

@@ -11,7 +11,7 @@ const CLASS_CHANNELS = PALETTE.colours.map(channels), RAMP_CHANNELS = PALETTE.ra
 
 class DecisionMap {
   constructor(across, up, { targets, most }, classes) {
-    Object.assign(this, { across, up, targets, classes });
+    Object.assign(this, { across, up, axes: [across, up], targets, classes });
     const scaled = ({ values, spread }) => values.map((value) => value / spread);
     this.index = new LabelledIndex(scaled(across), scaled(up), targets, classes?.length ?? 0);
 
@@ -25,14 +25,20 @@ class DecisionMap {
         this.squares[square] = this.search(this.middleOf(square), most);
       }
     }
-    const sorted = Float64Array.from(targets).sort(), tail = Math.floor(0.02 * sorted.length);
-    this.range = extent([sorted[tail], sorted.at(-1 - tail)], 0);
   }
 
-  /** The place that a square stands for, in the user's units. */
+  /** The place that a square stands for, in the user's units: a row could have those values. */
   middleOf(square) {
     const shares = sharesOf(square);
-    return this.domains.map(([low, high], side) => low + shares[side] * (high - low));
+    return this.axes.map((axis, side) => {
+      const [low, high] = this.domains[side];
+      return axis.nearestPossible(low + shares[side] * (high - low));
+    });
+  }
+
+  /** The nearest place on the map that can be written exactly. */
+  snapped(place) {
+    return this.axes.map((axis, side) => axis.nearestWritten(place[side], this.domains[side]));
   }
 
   search([x, y], k) {
@@ -47,8 +53,17 @@ class DecisionMap {
     squares.forEach((near, square) => {
       const vote = index.vote(near, rules);
       this.values[square] = vote.value;
-      if (this.classes) this.confidence[square] = index.confidence(vote, rules);
+      if (this.classes) this.confidence[square] = index.probability(vote.value, vote, rules);
     });
+    if (!this.classes) this.fitScale();
+  }
+
+  /** The colour scale covers the map and most rows. `cut` says at which ends there is more beyond it. */
+  fitScale() {
+    const all = extent([...this.values, ...this.targets], 0);
+    const most = [...middle(this.targets, 0.02), ...middle(this.values, 0.002)];
+    this.range = Math.max(...most) > Math.min(...most) ? extent(most, 0) : all;
+    this.cut = all.map((end, side) => Math.abs(end - this.range[side]) > 1e-9 * (all[1] - all[0]));
   }
 
   /** A place to start at: near the middle, where the vote is divided and its circle is plain to see. */
@@ -58,7 +73,7 @@ class DecisionMap {
       const reach = near.distances[this.index.apportion(near, { k }) - 1], [x, y] = sharesOf(square);
       return Math.abs(reach / wanted - 1) + 2 * Math.hypot(x - 0.5, y - 0.5) + 4 * Math.abs(this.confidence[square] - 0.7);
     });
-    return this.middleOf(faults.indexOf(Math.min(...faults)));
+    return this.snapped(this.middleOf(faults.indexOf(Math.min(...faults))));
   }
 
   channelsOf(value) {
@@ -125,9 +140,9 @@ class DecisionMap {
     return path;
   }
 
-  /** The training rows, which are drawn again only for another size or theme. */
+  /** The training rows, which are drawn again only for another size, theme or scale. */
   points(frame, { width, height }) {
-    const edge = this.classes ? themed("card") : `${themed("ink")}90`, look = `${width} ${height} ${edge}`;
+    const edge = this.classes ? themed("card") : `${themed("ink")}90`, look = `${width} ${height} ${edge} ${this.range}`;
     if (this.look === look) return this.layer;
     Object.assign(this, { look, layer: html("canvas") });
     const context = fitted(this.layer, frame), { firstRows, rows, labels, sizes, totals } = this.index;
@@ -143,7 +158,7 @@ class DecisionMap {
   }
 
   /** A mark that names each class deep inside its region, for when colours alone cannot. */
-  names({ left, right, top, bottom }) {
+  names({ left, right, top, bottom }, names) {
     const { values } = this, sides = new Uint8Array(values.length), widest = new Map();
     for (let square = ACROSS; square < values.length; square++) {
       // The side of the largest block of one class that has this square at its bottom right.
@@ -154,9 +169,9 @@ class DecisionMap {
     }
     return [...widest].map(([label, square]) => {
       const [x, y] = [square % ACROSS, Math.floor(square / ACROSS)].map((at) => at + (1 - sides[square]) / 2);
-      const place = { x: left + (x / ACROSS) * (right - left), y: top + (y / UP) * (bottom - top) + 4 };
-      const name = this.classes[label], text = name.length > 10 ? `${name.slice(0, 9)}…` : name;
-      return svg("text", { ...place, class: "tag title", "text-anchor": "middle" }, text);
+      const half = 3.5 * names[label].length; // in pixels
+      const place = { x: clamp(left + (x / ACROSS) * (right - left), left + half, right - half), y: top + (y / UP) * (bottom - top) + 4 };
+      return svg("text", { ...place, class: "tag title", "text-anchor": "middle" }, names[label]);
     });
   }
 
@@ -175,6 +190,12 @@ class DecisionMap {
       svg("circle", { cx, cy, r: 4, "stroke-width": 1.5, style: `fill: ${INK}; stroke: var(--card)` }),
     );
   }
+}
+
+/** The least and greatest of the values, less a share at each end. */
+function middle(values, share) {
+  const sorted = Float64Array.from(values).sort(), tail = Math.floor(share * sorted.length);
+  return [sorted[tail], sorted.at(-1 - tail)];
 }
 
 function widened([low, high], factor) {

@@ -13,12 +13,14 @@ const TIE = 1 + 1e-9;
 class LabelledIndex {
   constructor(xs, ys, targets, nClasses) {
     const labels = nClasses ? targets : targets.map(() => 0), points = new Map();
-    this.firstRows = [];
+    this.members = []; // each point's rows
     this.pointOf = labels.map((label, row) => {
       const key = `${xs[row]} ${ys[row]} ${label}`;
-      if (!points.has(key)) points.set(key, this.firstRows.push(row) - 1);
+      if (!points.has(key)) points.set(key, this.members.push([]) - 1);
+      this.members[points.get(key)].push(row);
       return points.get(key);
     });
+    this.firstRows = this.members.map(([first]) => first);
     const byPoint = (Kind, values) => Kind.from(this.firstRows, (row) => values[row]);
     Object.assign(this, {
       targets,
@@ -119,17 +121,20 @@ class LabelledIndex {
     return { value: running[0], classes, shares };
   }
 
-  /** The probabilities of a vote's classes. Under softmax, the other classes share what is left. */
-  probabilities({ shares }, { beta }) {
-    if (!beta) return shares;
-    const odds = shares.map((share) => Math.exp(beta * share));
-    const total = odds.reduce((sum, odd) => sum + odd, this.nClasses - odds.length);
-    return odds.map((odd) => odd / total);
+  /** The rows that have a say, nearest first, as {row, share}. */
+  neighbours(near, rules) {
+    const votes = this.votes.slice(0, this.apportion(near, rules)), total = sum(votes);
+    return [...votes].flatMap((vote, i) => {
+      const rows = this.members[near.points[i]];
+      return vote ? rows.map((row) => ({ row, share: vote / rows.length / total })) : [];
+    });
   }
 
-  /** The probability of a vote's winner. */
-  confidence(vote, rules) {
-    return this.probabilities(vote, rules)[vote.classes.indexOf(vote.value)];
+  /** The probability of one class. Under softmax, a class with no vote has some too. */
+  probability(label, { classes, shares }, { beta }) {
+    const share = shares[classes.indexOf(label)] ?? 0;
+    if (!beta) return share;
+    return Math.exp(beta * share) / shares.reduce((total, each) => total + Math.exp(beta * each), this.nClasses - shares.length);
   }
 
   /** Call `visit(row)` for each row of `groups`, while its whole group is taken out. */
@@ -146,13 +151,13 @@ class LabelledIndex {
     const { targets, sizes, nClasses, pointOf } = this, near = [];
     this.leavingOut(groups, (row) => (near[row] = this.search(this.xs[pointOf[row]], this.ys[pointOf[row]], most)));
     return (rules) => {
-      let sum = 0, total = 0;
+      let loss = 0, total = 0;
       this.leavingOut(groups, (row) => {
         const weight = byClass ? 1 / sizes[targets[row]] : 1, error = this.vote(near[row], rules).value - targets[row];
-        sum += weight * (nClasses ? +(error !== 0) : error * error);
+        loss += weight * (nClasses ? +(error !== 0) : error * error);
         total += weight;
       });
-      return nClasses ? sum / total : Math.sqrt(sum / total);
+      return nClasses ? loss / total : Math.sqrt(loss / total);
     };
   }
 }

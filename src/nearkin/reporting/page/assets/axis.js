@@ -1,0 +1,40 @@
+// An axis of the map: which values a row can have on it, and how they are written.
+// The page votes only at places that it can write exactly, so one written place has one answer.
+
+const DAY = 864e5;
+
+class Axis {
+  constructor(facts) {
+    Object.assign(this, facts);
+    const length = this.limits[1] - this.limits[0];
+    this.byMinute = this.kind === "date" && !this.whole && length <= 6;
+    const fine = this.kind === "date" ? (this.byMinute ? 1 / 1440 : 1) : 10 ** Math.floor(Math.log10(length / 30));
+    this.step = this.whole ? Math.max(fine, 1) : fine;
+  }
+
+  /** A map of one column has a nameless second axis, along which nothing is any further away. */
+  nearestPossible(value) {
+    if (!this.name) return 0;
+    if (this.levels.length) return clamp(Math.round(value), 0, 1);
+    return this.whole ? Math.round(value) : value;
+  }
+
+  nearestWritten(value, [low, high]) {
+    const { step } = this, steps = clamp(Math.round(value / step), Math.ceil(low / step), Math.floor(high / step));
+    return this.nearestPossible(this.byMinute ? steps / 1440 : +(steps * step).toPrecision(15)) + 0;
+  }
+
+  /** A value as the user would write it. */
+  written(value) {
+    if (this.levels.length) return this.levels[value];
+    if (this.kind !== "date") return figure(value, 15);
+    return new Date(Math.round(value * DAY)).toISOString().slice(0, this.byMinute ? 16 : 10).replace("T", " ");
+  }
+
+  /** What `chart` needs to draw it. */
+  drawn(domain) {
+    const ticks = !this.name ? () => [] : this.levels.length ? () => [0, 1] : null;
+    const format = (tick) => this.shortLevels[tick] ?? this.written(tick);
+    return { title: this.name, domain, ticks, format, whole: this.whole || (this.kind === "date" && !this.byMinute) };
+  }
+}
