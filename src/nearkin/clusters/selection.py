@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-
 # Set on seeded blobs and noise. On noise, the sharpest bend is under 3 about 95 times in 100; at
 # the true count of blobs 8 deviations apart it is over 4 as often, and so is their gap.
 SHARP = 3.0

@@ -1,10 +1,10 @@
 """Words and numbers as a person reads them, in a terminal or on a page."""
 
 import math
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 _ASCII = str.maketrans("─│━╸●·•²…╭╮╰╯┤┬└", "-|=-O.*2~+++++++") | {ord("±"): "+-"}
 
@@ -35,7 +35,8 @@ def abridged(texts: Sequence[object], width: int = 28) -> list[str]:
     whole, shown = [printable(str(text)) for text in texts], [short(text, width) for text in texts]
     head = width // 3
     for alike in _repeats(shown):
-        shared = os.path.commonprefix([whole[at] for at in alike])
+        letters = map(set, zip(*(whole[at] for at in alike), strict=False))
+        shared = "".join(map(min, takewhile(lambda each: len(each) == 1, letters)))
         word = re.sub(rf"[^\W_]{{0,{width // 4}}}$", "", shared)  # back to a word's start
         for at in alike:
             start = max(head, min(len(word), len(whole[at]) - (width - head - 1)))
