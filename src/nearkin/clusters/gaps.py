@@ -7,6 +7,7 @@ rows. So a gap counts only if it is still there without the discrete column that
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearkin.clusters.kmeans import Clustering
 
@@ -22,14 +23,14 @@ class Gap(NamedTuple):
     real: float  # what is left of it without any one discrete column
 
 
-def discrete_columns(X: np.ndarray, sources: np.ndarray | None) -> np.ndarray:
+def discrete_columns(X: np.ndarray, sources: ArrayLike | None) -> np.ndarray:
     """(discrete columns, features): which features hold each column's few values.
 
     Without `sources`, each feature is a column, but for runs of them that are one-hot.
     """
     some = X[:: 1 + len(X) // SAMPLED_ROWS]
     n_values = 1 + np.count_nonzero(np.diff(np.sort(some, axis=0), axis=0), axis=0)
-    sources = _one_hot_runs(some, n_values == 2) if sources is None else sources
+    sources = _one_hot_runs(some, n_values == 2) if sources is None else np.asarray(sources)
     discrete = n_values <= min(FEW_VALUES, len(X) / ROWS_PER_VALUE)
     if len(np.unique(sources[n_values > 1])) < 2:  # A lone column's values are all the groups.
         discrete[:] = False

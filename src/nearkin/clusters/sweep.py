@@ -136,7 +136,7 @@ def choose_n_clusters(
     X, counts = checked_rows(X), _checked_counts(ks)
     norm = Metric().norm(X.shape[1])
     check_values(X, largest_value(norm))
-    if sources is not None and (sources := np.asarray(sources)).shape != X.shape[1:]:
+    if sources is not None and np.shape(sources) != X.shape[1:]:
         raise InputError(f"sources must have one number for each of the {X.shape[1]} columns.")
     discrete = discrete_columns(X, sources)
     seed = check_random_state(0 if random_state is None else random_state).randint(2**31 - 1)
