@@ -210,7 +210,6 @@ JOBS = [
     _metric_job("mahalanobis", 20_000, 1000, 16, metric_params={"VI": np.eye(16) + 0.5}),
     _metric_job("correlation", 20_000, 1000, 32),
     _metric_job("canberra", 20_000, 1000, 32),
-    _metric_job("canberra", 50_000, 5000, 3),
     _metric_job("braycurtis", 20_000, 1000, 32),
     _metric_job("hamming", 20_000, 1000, 32, edges=[-1, 0, 1]),
     _metric_job("jaccard", 20_000, 1000, 128, edges=[1]),

@@ -9,17 +9,19 @@ and Python held at once beyond the inputs.
 import timeit
 import tracemalloc
 from functools import partial
+from unittest import mock
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from benchmarks.search_jobs import gaussian
 from nearkin import KNeighborsClassifier
-from nearkin.search import Index, Metric, processor, threads
-from nearkin.search.jit import kernel
-from nearkin.search.plain import PlainScan
-from nearkin.search.tiles import TILE, _overlap_operation
-from nearkin.search.vector import load, total
+from nearkin.search import Index, Metric, threads
+from nearkin.search.engines.choice import ALGORITHMS
+from nearkin.search.simd import processor
+from nearkin.search.simd.jit import kernel
+from nearkin.search.simd.tiles import TILE, _overlap_operation
+from nearkin.search.simd.vector import load, total
 
 BASE = {"rows": 50_000, "columns": 32, "queries": 5000, "k": 10, "classes": 10}
 
@@ -74,21 +76,20 @@ def awkward_inputs(n=50_000, n_queries=1000, n_columns=32):
     yield "far-off queries", rows[:n], rows[n:] + 1000
 
 
-class PlainIndex(Index):
+def brute_index(X, metric):
     """An index that measures every row in float64."""
-
-    def _choose_engine(self):
-        return PlainScan(self._points, self._norm)
+    with mock.patch.dict(ALGORITHMS, auto=[]):
+        return Index(X, metric)
 
 
 def awkward() -> None:
     def search(kind, X, queries):
-        kind(X, Metric()).nearest(queries, 10)
+        kind(X, Metric.named()).nearest(queries, 10)
 
     print("| 50,000 x 32, 1,000 queries | ms | of our plain scan's time | of `cdist`'s |")
     print("|---|--:|--:|--:|")
     for name, X, queries in awkward_inputs():
-        ours, plain = (seconds(partial(search, kind, X, queries)) for kind in (Index, PlainIndex))
+        ours, plain = (seconds(partial(search, kind, X, queries)) for kind in (Index, brute_index))
         scipy = timeit.timeit(partial(cdist, queries, X), number=1)
         print(f"| {name} | {1000 * ours:.0f} | {ours / plain:.2f} | {ours / scipy:.2f} |")
 
@@ -116,7 +117,7 @@ def peak() -> None:
     print("| 100,000 rows, 5,000 queries | share of that rate |\n|---|--:|")
     for n_columns in (32, 128, 768):
         X, queries = gaussian(100_000, 5000, n_columns)
-        time = seconds(partial(Index(X, Metric()).nearest, queries, 10))
+        time = seconds(partial(Index(X, Metric.named()).nearest, queries, 10))
         print(f"| {n_columns} columns | {X.size * len(queries) / time / rate:.0%} |")
 
 

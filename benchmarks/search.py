@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.search_jobs import Job, jobs
-from nearkin.search import processor
+from nearkin.search.simd import processor
 
 HELD_TO_AVX2 = {
     "NUMBA_CPU_NAME": "haswell",

@@ -10,7 +10,7 @@ from sklearn import metrics
 
 from nearkin import silhouette_samples, silhouette_score
 from nearkin.clusters import silhouette
-from nearkin.search import Metric
+from nearkin.search import Minkowski
 
 METRICS = [
     {"metric": "euclidean"},
@@ -70,7 +70,7 @@ def test_many_tasks_give_the_oracles_answer_on_any_number_of_threads(monkeypatch
 def test_clusterings_that_share_their_distances_score_as_they_do_alone():
     X, _ = table(300)
     labels = np.array([table(300, k=k, seed=k)[1] for k in (2, 3, 9)])
-    together = silhouette.silhouettes(X, labels, Metric().norm(5), None, None)
+    together = silhouette.silhouettes(X, labels, Minkowski().norm_for(5), None, None)
     for found, each in zip(together, labels, strict=True):
         np.testing.assert_allclose(found.of_rows, naive.silhouettes(X, each), 1e-7)
 
@@ -96,7 +96,7 @@ def test_a_sample_keeps_a_small_cluster(seed):
 
 def test_the_standard_error_is_the_spread_of_samples():
     X, labels = table(900)
-    norm = Metric().norm(5)
+    norm = Minkowski().norm_for(5)
     drawn = [silhouette.silhouettes(X, labels[None], norm, 90, seed)[0] for seed in range(200)]
     misses = [(each.mean - silhouette_score(X, labels)) / each.error for each in drawn]
     assert np.mean(misses) == pytest.approx(0, abs=0.25)

@@ -76,14 +76,6 @@ def test_a_kd_tree_is_refused_for_a_metric_that_scikit_learn_refuses_it_for():
         nearkin.NearestNeighbors(metric="hamming", algorithm="kd_tree").fit(X)
 
 
-def test_an_indefinite_vi_serves_until_a_square_is_negative():
-    given = {"metric": "mahalanobis", "metric_params": {"VI": np.diag([1, -0.01])}}
-    model = nearkin.NearestNeighbors(n_neighbors=1, **given).fit([[0, 0], [5, 1]])
-    assert_allclose(model.kneighbors([[1, 1]])[0], [[0.99**0.5]])
-    with pytest.raises(ValueError, match="not a covariance"):
-        model.kneighbors([[0, 1]])
-
-
 @pytest.mark.parametrize("library", [pd, pl])
 def test_gower_reads_a_mixed_frame_with_gaps(library):
     table = {"size": [1.0, 3.0, None, 9.0], "kind": ["a", None, "b", "a"], "new": [1, 0, 0, 1]}

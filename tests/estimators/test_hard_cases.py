@@ -137,7 +137,7 @@ class TestTies:
     def test_copies_cost_no_more_than_one_row(self, r):
         model = KNeighborsClassifier().fit(r.integers(4, size=(50_000, 1)), np.arange(50_000) % 3)
         polls = model._index.batches(LeftOut(), 5, Weighting(), NeighbourBatch.detached)
-        cells = [len(poll.box.values) for poll in polls]
+        cells = [len(poll.targets.values) for poll in polls]
         assert sum(cells) == 50_000 * 4  # one entry a query: three classes and the weight
 
 

@@ -3,18 +3,19 @@ from functools import partial
 import pytest
 
 from nearkin.search import Index, Metric
-from nearkin.search.plain import PlainScan
-from nearkin.search.screen import Screen
-from nearkin.search.tiles import HAS_BYTE_PRODUCTS
-from nearkin.search.tree import Tree
+from nearkin.search.distance import measurable
+from nearkin.search.engines.brute import BruteForce
+from nearkin.search.engines.quantised import QuantisedScan
+from nearkin.search.engines.tree import Tree
+from nearkin.search.simd.tiles import HAS_BYTE_PRODUCTS
 
 ENGINES = {
-    "plain": PlainScan,
+    "brute": BruteForce,
     "tree": Tree,
-    "words": partial(Screen, in_bytes=False),
+    "words": partial(QuantisedScan, in_bytes=False),
 }
 if HAS_BYTE_PRODUCTS:
-    ENGINES["bytes"] = partial(Screen, in_bytes=True)
+    ENGINES["bytes"] = partial(QuantisedScan, in_bytes=True)
 
 
 @pytest.fixture(scope="session")
@@ -24,9 +25,11 @@ def indexes():
     def build(X, metric="minkowski", p=2, w=None):
         metric = Metric.named(metric, p, {"w": w})
         for name, engine in ENGINES.items():
-            if name == "plain" or (not metric.cosine if name == "tree" else metric.p in (1, 2)):
+            if name == "brute" or (not metric.cosine if name == "tree" else metric.p in (1, 2)):
                 index = Index(X, metric)
-                index.engine = engine(index._points, index._norm)
+                index.engine = engine(
+                    measurable(index._store.points, index.metric.norm), index.metric.norm
+                )
                 yield index
 
     return build

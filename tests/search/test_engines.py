@@ -31,11 +31,11 @@ COLUMNS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 33, 130]
 
 def unpack(batches, index):
     """For each query, its points' first rows, distances and copies, and its `beyond`."""
-    firsts, answers = index.copies.rows[index.copies.starts[:-1]], {}
+    rows, starts, answers = index.copies.rows, index.copies.starts, {}
     for near in batches:
         for i, query in enumerate(near.queries):
             part = slice(near.starts[i], near.starts[i + 1])
-            entries = firsts[near.points[part]], near.distances[part], near.copies[part]
+            entries = rows[starts[near.points[part]]], near.distances[part], near.copies[part]
             answers[query] = (*(entry.tolist() for entry in entries), near.beyond[i])
     return [answers[query] for query in range(len(answers))]
 
@@ -89,6 +89,23 @@ def test_leaving_out(indexes, problem):
     assert_like_oracle(indexes(X, **metric), LeftOut(rows, groups), truth, k)
 
 
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(problems())
+def test_hidden_rows_are_never_found(indexes, problem):
+    r, X, queries, metric = problem
+    X = r.permutation(np.vstack([X, X[: len(X) // 3], X[:1] * 2, X[:1] * 3]))
+    visible = r.random(len(X)) < r.choice([0.02, 0.4, 0.9])
+    visible[:2] = True
+    truth = naive.distances(queries, X, **metric)
+    if r.random() < 0.5:
+        queries = LeftOut(r.integers(len(X), size=9))
+        truth = naive.distances(X[queries.rows], X, **metric)
+        truth[np.arange(9), queries.rows] = np.inf
+    truth[:, ~visible] = np.inf
+    views = [index.where(visible) for index in indexes(X, **metric)]
+    assert_like_oracle(views, queries, truth, min(r.choice([1, 4, 40]), visible.sum() - 1))
+
+
 @settings(max_examples=50, derandomize=True, deadline=None)
 @given(problems())
 def test_radius_includes_its_border(indexes, problem):
@@ -125,7 +142,7 @@ def defeating_inputs():
 @pytest.mark.parametrize("name", ["times", "gaps", "outlier", "far", "clumps"])
 def test_inputs_that_defeat_a_grid(indexes, name):
     queries, X = np.split(defeating_inputs()[name], [300])
-    every = [*indexes(X), Index(X, Metric())]
+    every = [*indexes(X), Index(X, Metric.named())]
     assert_like_oracle(every, queries[:40], naive.distances(queries[:40], X), 5)
 
 

@@ -22,7 +22,7 @@ def test_batch_and_threads_leave_no_trace(indexes):
 
 
 def test_identical_rows_are_one_point():
-    copies = Index(np.array([[1, 0], [2, 2], [1, -0.0], [2, 2], [3, 0]]), Metric()).copies
+    copies = Index(np.array([[1, 0], [2, 2], [1, -0.0], [2, 2], [3, 0]]), Metric.named()).copies
     assert copies.point_of.tolist() == [0, 1, 0, 1, 2]
     assert copies.starts.tolist() == [0, 2, 4, 5]
     assert copies.rows.tolist() == [0, 2, 1, 3, 4]
@@ -30,14 +30,14 @@ def test_identical_rows_are_one_point():
 
 def test_an_index_pickles_as_its_rows():
     X = normal(200, 3).round().astype(np.float32)
-    index = pickle.loads(pickle.dumps(Index(X, Metric(p=1))))
+    index = pickle.loads(pickle.dumps(Index(X, Metric.named(p=1))))
     np.testing.assert_array_equal(index.training_rows(), X, strict=True)
     assert index.metric.p == 1
 
 
 def test_batches_are_bounded():
     X = normal(60_000, 2)
-    sizes = list(Index(X, Metric()).search(LeftOut(), 50, lambda near: len(near.points)))
+    sizes = list(Index(X, Metric.named()).search(LeftOut(), 50, lambda near: len(near.points)))
     assert sum(sizes) == 50 * len(X)
     assert max(sizes) < 200_000
 
@@ -45,7 +45,7 @@ def test_batches_are_bounded():
 def test_progress_reaches_the_total():
     X, seen = normal(20_000, 2), []
     with progress.watch(lambda *step: seen.append(step)):
-        Index(X, Metric()).nearest(X, 5)
+        Index(X, Metric.named()).nearest(X, 5)
     assert len(seen) > 1
     assert seen == sorted(seen)
     assert seen[-1] == (20_000, 20_000)
@@ -58,11 +58,11 @@ def test_progress_reaches_the_total():
         (lambda: normal(30_000, 2) @ normal(2, 10), {"tree"}),
         (lambda: normal(30_000, 10), {"bytes", "words"}),
         (lambda: normal(30_000, 20) * np.append(300, np.ones(19)), {"words"}),
-        (lambda: normal(30_000, 40) + np.arange(30_000)[:, None] % 2 * 1e9, {"plain"}),
+        (lambda: normal(30_000, 40) + np.arange(30_000)[:, None] % 2 * 1e9, {"brute"}),
     ],
 )
 def test_the_engine_is_chosen_from_the_data(make, engines):
-    assert Index(make(), Metric()).engine.name in engines
+    assert Index(make(), Metric.named()).engine.name in engines
 
 
 @pytest.mark.parametrize(
@@ -71,16 +71,16 @@ def test_the_engine_is_chosen_from_the_data(make, engines):
 )
 def test_bad_values_are_named(value, message):
     X = normal(90_000, 3)
-    index = Index(X[:9], Metric())
+    index = Index(X[:9], Metric.named())
     X[77_777, 2] = value
-    for use in (lambda: Index(X, Metric()), lambda: index.nearest(X, 1)):
+    for use in (lambda: Index(X, Metric.named()), lambda: index.nearest(X, 1)):
         with pytest.raises(ValueError, match=message + " row 77777, column 2"):
             use()
 
 
 def test_too_few_rows_once_a_group_is_left_out():
     with pytest.raises(ValueError, match="= 3 and n_samples_fit = 2 once a group of 4"):
-        Index(normal(6, 2), Metric()).nearest(LeftOut(groups=np.array([0, 0, 0, 0, 1, 2])), 3)
+        Index(normal(6, 2), Metric.named()).nearest(LeftOut(groups=np.array([0, 0, 0, 0, 1, 2])), 3)
 
 
 @pytest.mark.parametrize(

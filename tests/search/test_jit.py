@@ -8,8 +8,8 @@ import pytest
 
 KERNEL = """
 import numpy as np
-from nearkin.search.jit import kernel, on_compile
-from nearkin.search.vector import load, total
+from nearkin.search.simd.jit import kernel, on_compile
+from nearkin.search.simd.vector import load, total
 from step import factor
 
 @kernel
@@ -21,7 +21,7 @@ def main(dtype, offset=0):
     with on_compile(lambda: compiled.append(True)):
         print(int(scaled(np.ones(4, dtype), offset)), "compiled" if compiled else "cached")
 """
-STEP = "from nearkin.search.jit import inline\n\n@inline\ndef factor():\n    return {}\n"
+STEP = "from nearkin.search.simd.jit import inline\n\n@inline\ndef factor():\n    return {}\n"
 
 
 @pytest.fixture

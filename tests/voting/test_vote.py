@@ -13,13 +13,12 @@ from nearkin.voting import (
     EncodedTargets,
     LabelledIndex,
     Weighting,
-    enrol,
     nudge,
     tallies,
     tally,
     vote,
 )
-from nearkin.voting import batch as polls
+from nearkin.voting import batch as batches
 
 WEIGHTS = ["uniform", "distance", "tapered", "exponential"]
 
@@ -48,9 +47,14 @@ def test_every_k_equals_the_naive_vote(seed, levels, weights, ties, asked, row_w
         queries, distances = LeftOut(groups=groups), naive.without_own_group(cdist(X, X), groups)
 
     weighting = Weighting(weights, 0.3, ties)
-    classes = enrol(X, EncodedTargets.of_classes(labels, [3, 2], w), Metric())
+    classes = LabelledIndex.build(X, EncodedTargets.of_classes(labels, [3, 2], w), Metric.named())
     counted = vote(classes, queries, ks, weighting)
-    numbers = vote(enrol(X, EncodedTargets.of_numbers(Y, w), Metric()), queries, ks, weighting)
+    numbers = vote(
+        LabelledIndex.build(X, EncodedTargets.of_numbers(Y, w), Metric.named()),
+        queries,
+        ks,
+        weighting,
+    )
     listed = classes.mixed_shares(queries, [(4, weighting, 1.0)])
 
     one_hot = np.hstack([np.eye(3)[labels[:, 0]], np.eye(2)[labels[:, 1]]])
@@ -65,53 +69,58 @@ def test_every_k_equals_the_naive_vote(seed, levels, weights, ties, asked, row_w
         shares = np.bincount(listed.rows[own], listed.shares[own], n)
         assert_allclose(shares, naive.row_shares(d, 4, weights, ties, 0.3, w), atol=1e-9)
     alone = vote(
-        enrol(X, EncodedTargets.of_classes(labels[:, 0], [3], w), Metric()), queries, ks, weighting
+        LabelledIndex.build(X, EncodedTargets.of_classes(labels[:, 0], [3], w), Metric.named()),
+        queries,
+        ks,
+        weighting,
     )
     assert_array_equal(alone.winners, counted.winners[..., :1])
     assert_array_equal(counted.means[..., :3].argmax(axis=2), counted.winners[..., 0])
     assert_array_equal(counted.means[..., 3:].argmax(axis=2) + 3, counted.winners[..., 1])
 
 
-def voters_of(X, y):
+def labelled_of(X, y):
     return LabelledIndex(
-        Index(np.array(X, float).reshape(len(y), -1), Metric()), EncodedTargets.of_numbers(y)
+        Index(np.array(X, float).reshape(len(y), -1), Metric.named()), EncodedTargets.of_numbers(y)
     )
 
 
 def test_leaving_out_a_huge_value_loses_no_small_one():
-    voters = voters_of(np.zeros(4), np.array([1.0, 1e30, 2.0, 3.0]))
-    assert vote(voters, LeftOut(), 3, Weighting()).means[1, 0, 0] == 2.0
+    labelled = labelled_of(np.zeros(4), np.array([1.0, 1e30, 2.0, 3.0]))
+    assert vote(labelled, LeftOut(), 3, Weighting()).means[1, 0, 0] == 2.0
 
 
 def test_a_few_left_out_rows_of_a_large_table_vote_as_they_do_among_all():
     r = np.random.default_rng(0)
-    voters, rows = voters_of(np.arange(1000) // 2, r.normal(size=1000)), np.array([7, 500])
-    some, everyone = (vote(voters, LeftOut(which), 3, Weighting()) for which in (rows, None))
+    labelled, rows = labelled_of(np.arange(1000) // 2, r.normal(size=1000)), np.array([7, 500])
+    some, everyone = (vote(labelled, LeftOut(which), 3, Weighting()) for which in (rows, None))
     assert_array_equal(some.means, everyone.means[rows])
 
 
 def test_tapered_weights_do_not_cancel_far_from_the_neighbours():
     r = np.random.default_rng(0)
     X, y, ks = 1e6 + np.arange(50) * 0.01, r.normal(size=50), np.arange(1, 40)
-    means = vote(voters_of(X, y), np.zeros((1, 1)), ks, Weighting("tapered")).means[0, :, 0]
+    means = vote(labelled_of(X, y), np.zeros((1, 1)), ks, Weighting("tapered")).means[0, :, 0]
     assert_allclose(means, [naive.row_shares(X, k, "tapered") @ y for k in ks], atol=1e-7)
 
 
 def test_a_callable_may_weigh_by_rank_and_equally_far_rows_share_their_places():
-    voters = voters_of([1, 2, -2, 2, 3, -3], np.eye(6))
+    labelled = labelled_of([1, 2, -2, 2, 3, -3], np.eye(6))
     by_rank = Weighting(lambda d: np.broadcast_to([10, 6, 3, 0, 2][: d.shape[1]], d.shape))
-    means = vote(voters, np.zeros((1, 1)), [2, 5], by_rank).means[0]
+    means = vote(labelled, np.zeros((1, 1)), [2, 5], by_rank).means[0]
     assert_allclose(means[0], np.array([10, 2, 2, 2, 0, 0]) / 16)
     assert_allclose(means[1], np.array([10, 3, 3, 3, 1, 1]) / 21)
 
 
 @pytest.mark.parametrize("weights", [*WEIGHTS, np.exp])
-def test_a_detached_poll_counts_the_same_whole_or_in_parts(weights, monkeypatch):
+def test_a_detached_batch_counts_the_same_whole_or_in_parts(weights, monkeypatch):
     r, weighting, ks = np.random.default_rng(0), Weighting(weights), np.array([1, 5])
-    voters = voters_of(r.integers(5, size=(60, 2)), r.normal(size=60))
-    expected = vote(voters, LeftOut(), ks, weighting).means
-    monkeypatch.setattr(polls, "PART_CELLS", 14)
-    for sent in voters.batches(LeftOut(), 5, weighting, lambda poll: pickle.dumps(poll.detached())):
+    labelled = labelled_of(r.integers(5, size=(60, 2)), r.normal(size=60))
+    expected = vote(labelled, LeftOut(), ks, weighting).means
+    monkeypatch.setattr(batches, "PART_CELLS", 14)
+    for sent in labelled.batches(
+        LeftOut(), 5, weighting, lambda batch: pickle.dumps(batch.detached())
+    ):
         parts = list(tallies(pickle.loads(sent), ks, weighting))
         assert max(len(queries) for queries, _ in parts) == 7
         for queries, part in parts:
@@ -119,10 +128,10 @@ def test_a_detached_poll_counts_the_same_whole_or_in_parts(weights, monkeypatch)
 
 
 def test_within_a_radius_everyone_votes_and_nobody_gives_nan():
-    voters = voters_of([0, 1, 1, 5], np.array([3.0, 6.0, 9.0, 100.0]))
+    labelled = labelled_of([0, 1, 1, 5], np.array([3.0, 6.0, 9.0, 100.0]))
     queries = np.array([[0.0], [20.0]])
-    (poll,) = voters.index.within(queries, 2, voters.batcher(queries))
-    assert_array_equal(tally(poll, polls.EVERYONE, Weighting()).means.ravel(), [6, np.nan])
+    (batch,) = labelled.index.within(queries, 2, labelled.batcher(queries))
+    assert_array_equal(tally(batch, batches.EVERYONE, Weighting()).means.ravel(), [6, np.nan])
 
 
 def test_nudge_follows_the_preferences_and_leaves_clear_winners_alone():

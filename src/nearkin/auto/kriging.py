@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin.auto.manhattan import Floats, in_lanes
-from nearkin.search.jit import inline, kernel
-from nearkin.search.vector import Lanes, load, magnitude, maximum, splat, sqrt, store
+from nearkin.search.simd.jit import inline, kernel
+from nearkin.search.simd.vector import Lanes, load, magnitude, maximum, splat, sqrt, store
 
 LANES = 32
 """Queries are solved side by side, one in each lane, so the batch leaves no trace in the bits."""

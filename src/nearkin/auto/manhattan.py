@@ -7,8 +7,8 @@ processor. A matrix of pairs is therefore (rows, queries).
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.search.jit import kernel
-from nearkin.search.vector import load, magnitude, minimum, splat, store
+from nearkin.search.simd.jit import kernel
+from nearkin.search.simd.vector import load, magnitude, minimum, splat, store
 
 Floats = NDArray[np.float32]
 

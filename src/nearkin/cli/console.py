@@ -100,7 +100,8 @@ def working(job: str, *, writes_rows: bool = False) -> Iterator[None]:
 
     A job that writes rows to the terminal as it goes gets no bar, which they would run into.
     """
-    from nearkin.search import jit, progress
+    from nearkin.search import progress
+    from nearkin.search.simd import jit
 
     _let_ctrl_c_end_a_wait()
     said_compiling = False

@@ -15,7 +15,8 @@ from nearkin.clusters.sums import Layout, square_cost, sums_between
 from nearkin.errors import InputError
 from nearkin.search import Metric, progress, threads
 from nearkin.search.distance import PANEL, Norm
-from nearkin.search.metric import NAMES, check_values, largest_value, warn_of_zero_rows
+from nearkin.search.metrics.cells import check_values, largest_value, warn_of_zero_rows
+from nearkin.search.metrics.minkowski import NAMES
 
 # A sample holds this many rows of each cluster, or all of a smaller one: enough for a variance.
 LEAST_SAMPLED = 20
@@ -138,7 +139,7 @@ def _one_clustering(
     **params: Any,
 ) -> Silhouettes:
     X = checked_rows(X)
-    norm = Metric.named(metric, params=params).norm(X.shape[1])
+    norm = Metric.named(metric, params=params).fitted(X, slice(None)).norm
     check_values(X, largest_value(norm))
     if norm.cosine:
         warn_of_zero_rows(np.flatnonzero(~X.any(axis=1)), "Input")

@@ -27,9 +27,9 @@ from nearkin.search.distance import (
     panel_keys,
     row_key,
 )
-from nearkin.search.jit import inline, kernel, routine
-from nearkin.search.processor import AVX512
-from nearkin.search.vector import (
+from nearkin.search.simd.jit import inline, kernel, routine
+from nearkin.search.simd.processor import AVX512
+from nearkin.search.simd.vector import (
     I64,
     Emitter,
     Vector,

@@ -15,8 +15,8 @@ from nearkin.clusters.kmeans import clusterings
 from nearkin.clusters.selection import select, sharpness_of
 from nearkin.clusters.silhouette import checked_rows, silhouettes
 from nearkin.errors import InputError
-from nearkin.search import Metric, threads
-from nearkin.search.metric import check_values, largest_value
+from nearkin.search import Minkowski, threads
+from nearkin.search.metrics.cells import check_values, largest_value
 
 USUAL_KS = range(1, 11)
 LARGEST_K = 200  # Every count up to the largest is fitted, so the work grows with its square.
@@ -134,7 +134,7 @@ def choose_n_clusters(
     (4, (4, 2))
     """
     X, counts = checked_rows(X), _checked_counts(ks)
-    norm = Metric().norm(X.shape[1])
+    norm = Minkowski().norm_for(X.shape[1])
     check_values(X, largest_value(norm))
     if sources is not None and np.shape(sources) != X.shape[1:]:
         raise InputError(f"sources must have one number for each of the {X.shape[1]} columns.")

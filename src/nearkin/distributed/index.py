@@ -22,9 +22,9 @@ from nearkin.distributed.arrays import (
 from nearkin.distributed.cluster import combined, current_client, in_turn, spread, task
 from nearkin.distributed.results import Question, ShardResult, merge
 from nearkin.distributed.shard import Shard
-from nearkin.search import Copies, LeftOut, Metric, Neighbourhood, progress, threads
+from nearkin.search import Copies, LeftOut, Neighbourhood, progress, threads
 from nearkin.search.index import check_k
-from nearkin.search.metric import check_values, largest_value
+from nearkin.search.metrics.cells import check_values, largest_value
 
 T = TypeVar("T")
 Queries: TypeAlias = NDArray | da.Array | LeftOut
@@ -42,20 +42,20 @@ class ShardedIndex:
     indexed or counted in `n_rows`.
     """
 
-    copies = Copies(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.int64))
+    copies = Copies(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.int64), True)
     """None to spell out: what it finds are rows already."""
 
     def __init__(
         self,
         X: da.Array,
-        metric: Metric,
+        metric: Any,
         algorithm: str = "auto",
         ballots: Sequence[Delayed] | None = None,
         weights: da.Array | None = None,
     ) -> None:
         self.metric, self.n_columns = metric, X.shape[1]
         self.weights = weights
-        self._largest = largest_value(metric.norm(self.n_columns))
+        self._largest = largest_value(metric.norm_for(self.n_columns))
         chunks, firsts = chunks_of(X), np.cumsum([0, *X.chunks[0][:-1]]).tolist()
         inputs = zip(chunks, ballots or [None] * len(chunks), firsts, strict=True)
         client = current_client()
@@ -71,8 +71,18 @@ class ShardedIndex:
             "cluster. Keep its parameters and the data, and fit it again."
         )
 
-    def training_rows(self) -> da.Array:
-        return self._X
+    @property
+    def n_visible(self) -> int:
+        return self.n_rows
+
+    def visible_rows(self) -> NDArray[np.int64]:
+        weights = self.weights
+        return (
+            np.arange(self.n_rows) if weights is None else np.flatnonzero(np.asarray(weights > 0))
+        )
+
+    def training_rows(self, rows: Any = slice(None)) -> da.Array:
+        return self._X[rows]
 
     def most_left_out(self, queries: Queries) -> int:
         """The most rows that one of the queries may not have as neighbours."""

@@ -83,10 +83,7 @@ class ShardedLabelledIndex(LabelledIndex):
         vote = {"outputs": self.targets.outputs, "ks": ks, "weighting": weighting, "keep": read}
         return self.index.answer(queries, _question(ks[-1], weighting), _count, **vote)[0]
 
-    def most_neighbours(self, queries: Queries) -> int:
-        return self.index.n_rows - self.index.most_left_out(queries)
-
-    def _roll_calls(
+    def _batches_by_row(
         self,
         queries: Queries,
         k: int,
@@ -98,10 +95,6 @@ class ShardedLabelledIndex(LabelledIndex):
         for found in self.index.stream(queries, question):
             found = _polled(found, question)
             yield then(found.poll(self.targets.outputs), found.near.points)
-
-    def _numbered(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        weights = self.index.weights
-        return rows if weights is None else np.flatnonzero(np.asarray(weights > 0))[rows]
 
 
 def _census(y: NDArray, weights: NDArray | None, mark: Marking) -> tuple[Outputs, float]:

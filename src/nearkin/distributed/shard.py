@@ -76,7 +76,7 @@ class Shard:
         if question.listing != "sums":
             return lambda near: self._by_row(near, queries, question)
         poll_of = self._voters.batcher(queries)
-        return lambda near: ShardResult(near, poll_of(near).detached().box)
+        return lambda near: ShardResult(near, poll_of(near).detached().targets)
 
     def _by_row(
         self, near: Neighbourhood, queries: NDArray | Visitors, question: Question

@@ -17,9 +17,9 @@ from nearkin.estimators.checks import check_n_jobs, read_k, read_mode, read_radi
 from nearkin.estimators.fields import Storable
 from nearkin.estimators.mixed import mixed_cells, refuse_mixed
 from nearkin.estimators.settings import Setting, is_list
-from nearkin.search import LeftOut, Metric, threads
+from nearkin.search import Index, LeftOut, Minkowski, threads
 from nearkin.search.listing import Lists
-from nearkin.search.metrics import WITH_GAPS, build_index
+from nearkin.search.metrics import WITH_GAPS
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
@@ -150,7 +150,7 @@ class NeighborsBase(Storable):
 
     def _distance(self, setting: Setting) -> Any:
         metric = setting.distance()
-        if self._sharded and not isinstance(metric, Metric):
+        if self._sharded and not isinstance(metric, Minkowski):
             raise InputError(
                 f"Sharded rows take a Minkowski or cosine metric, not {setting.metric!r}. Fit on "
                 "X.compute(), or on a sample."
@@ -206,7 +206,7 @@ class NeighborsBase(Storable):
 
     def _rebuild(self, X: NDArray) -> None:
         """Index the training rows under `_setting`, as the last step of fitting or loading."""
-        build = sharding.cluster().ShardedIndex if self._sharded else build_index
+        build = sharding.cluster().ShardedIndex if self._sharded else Index
         with threads.limit(self.n_jobs):
             self._index = build(X, self._distance(self._setting), self.algorithm)
 

@@ -11,7 +11,7 @@ from nearkin.errors import InputError
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters, query
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.sharding import chunkwise
-from nearkin.search import LeftOut, Metric, Neighbourhood
+from nearkin.search import LeftOut, Minkowski, Neighbourhood
 from nearkin.storage.fields import stored
 from nearkin.voting import in_order
 
@@ -51,7 +51,7 @@ class KNeighborsDensity(DensityMixin, KNeighborsMixin):
         """Index a copy of X, of shape (n_rows, n_features). `y` is ignored."""
         self._k()
         metric = Setting(self.metric, self.p, self.metric_params).distance()
-        if not isinstance(metric, Metric) or metric.cosine:
+        if not isinstance(metric, Minkowski) or metric.cosine:
             raise InputError(
                 f"A ball has no known volume under {self.metric!r}: a density needs a Minkowski "
                 "metric."
@@ -94,7 +94,7 @@ class KNeighborsDensity(DensityMixin, KNeighborsMixin):
         return counts, log_unit + dimensions * np.log(radii)
 
 
-def _unit_ball(metric: Metric, n_columns: int) -> tuple[int, float]:
+def _unit_ball(metric: Minkowski, n_columns: int) -> tuple[int, float]:
     """The dimension of the metric's ball of radius 1, and the logarithm of its volume."""
     weights = np.ones(n_columns) if metric.weights is None else metric.weights[metric.weights > 0]
     d, p = len(weights), metric.p

@@ -15,9 +15,9 @@ from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import check_n_jobs, read_k, read_plain_weights, unmasked
 from nearkin.estimators.fields import Storable
 from nearkin.estimators.sharding import refuse_lazy
-from nearkin.search import Index, Neighbourhood, threads
+from nearkin.search import Index, Metric, Neighbourhood, threads
 from nearkin.search.listing import spans
-from nearkin.search.metrics import OtherMetric, build_index, check_cells
+from nearkin.search.metrics import check_cells
 from nearkin.storage.fields import stored
 from nearkin.voting import EncodedTargets, NeighbourBatch, Weighting, tally
 
@@ -94,7 +94,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Storable):
         self._means = np.nansum(rows, axis=0) / self._n_donors.clip(min=1)
         params = {"missing_values": np.nan} if callable(self.metric) else {}
         with threads.limit(self.n_jobs):
-            self._index = build_index(rows, OtherMetric(self.metric, params, lenient=True))
+            self._index = Index(rows, Metric.named(self.metric, 2, params).with_gaps())
         return self
 
     def transform(self, X: ArrayLike) -> NDArray:
@@ -161,7 +161,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Storable):
         for column in np.flatnonzero(wanted.any(axis=0)):
             donors = training[~np.isnan(training[:, column])]
             cells = wanted & (np.arange(X.shape[1]) == column)
-            _fill(filled, X, cells, build_index(donors, index.metric), donors, k, k, weighting)
+            _fill(filled, X, cells, Index(donors, index.metric), donors, k, k, weighting)
         return filled
 
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from nearkin.errors import InputError
 from nearkin.search import Metric
-from nearkin.search.metrics import OtherMetric, metric_named
 from nearkin.storage.fields import stored
 from nearkin.voting import LabelledIndex, Weighting
 
@@ -23,13 +22,13 @@ class Setting(NamedTuple):
     weights: Any = "uniform"
     temperature: Any = None
 
-    def distance(self) -> Metric | OtherMetric:
+    def distance(self) -> Metric:
         if any(map(is_list, self[:3])):
             raise InputError(
                 "metric, p and metric_params take one value each here. The CV and Bayesian "
                 "estimators choose among lists."
             )
-        return metric_named(self.metric, self.p, self.metric_params)
+        return Metric.named(self.metric, self.p, self.metric_params)
 
     def weighting(self, ties: str) -> Weighting:
         weights = "uniform" if self.weights is None else self.weights

@@ -21,9 +21,8 @@ from nearkin.estimators.scoring import EvaluationSet, Scorer
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.targets import Codec
 from nearkin.search import LeftOut, threads
-from nearkin.search.metrics import among
 from nearkin.storage.fields import require
-from nearkin.voting import LabelledIndex, Shares, Tally, Weighting, enrol
+from nearkin.voting import LabelledIndex, Shares, Tally, Weighting
 
 
 class VotingBase(NeighborsBase):
@@ -88,8 +87,8 @@ class VotingBase(NeighborsBase):
             return sharding.cluster().ShardedLabelledIndex(*labelled, metric, self.algorithm, rows)
         targets = self._codec.for_vote(self._y, weights)
         if rows is not None:
-            X, targets, metric = X[rows], targets.take(rows), among(metric, rows)
-        return enrol(X, targets, metric, self.algorithm)
+            X, targets, metric = X[rows], targets.take(rows), metric.among(rows)
+        return LabelledIndex.build(X, targets, metric, self.algorithm)
 
     def _rebuild(self, X: NDArray) -> None:
         with threads.limit(self.n_jobs):

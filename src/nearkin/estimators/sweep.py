@@ -11,7 +11,7 @@ from nearkin.errors import InputError
 from nearkin.estimators.scoring import EvaluationSet, Scorer
 from nearkin.estimators.settings import Grid, Setting
 from nearkin.voting import LabelledIndex
-from nearkin.voting.rules import as_good_as, merits, odd_ones
+from nearkin.voting.rules import as_good_as, criteria, odd_ones
 
 
 class Split(NamedTuple):
@@ -89,7 +89,7 @@ class Sweep:
         allowed = np.array(
             [odd_ones(self.ks) | (not self.prefers_odd(s)) for s in range(len(curves))]
         )
-        objective = np.where(allowed, [merits(rule, self.ks, curve) for curve in curves], -np.inf)
+        objective = np.where(allowed, [criteria(rule, self.ks, curve) for curve in curves], -np.inf)
         # Of equals, the smallest k, and then the first setting.
         place, setting = np.argwhere((allowed & as_good_as(objective, objective.max())).T)[0]
         if rule == "one_se":

@@ -1,18 +1,18 @@
 """Arrays in, neighbours out: exact, repeatable and fast.
 
-An `Index` stores identical rows once and hands the distinct *points* to one of three engines: a
-k-d tree, a scan that screens in small integers, or a plain scan. Cheap arithmetic only ever rules
-points out, under a proven bound. Every reported distance comes from `distance`, so the engine, the
-batch, the threads and the processor leave no trace in the answer, a `Neighbourhood`.
+An `Index` is made of three parts. The *store* holds identical rows once, as a *point*. The *metric*
+checks rows and says what distance means. The *engine* finds the points near a query. Cheap
+arithmetic only ever rules points out, under a proven bound, so the engine, the batch, the threads
+and the processor leave no trace in the answer, a `Neighbourhood`.
 """
 
 from nearkin.search import threads
-from nearkin.search.copies import Copies
 from nearkin.search.index import Index
-from nearkin.search.leaving_out import LeftOut, Visitors
-from nearkin.search.metric import Metric
-from nearkin.search.neighbourhood import NO_GROUP, TIE, Neighbourhood, cut
+from nearkin.search.mask import NO_GROUP, LeftOut, Visitors
+from nearkin.search.metrics import Metric, Minkowski
+from nearkin.search.neighbourhood import TIE, Neighbourhood, cut
 from nearkin.search.projection import project
+from nearkin.search.store import Copies
 
 __all__ = [
     "NO_GROUP",
@@ -21,6 +21,7 @@ __all__ = [
     "Index",
     "LeftOut",
     "Metric",
+    "Minkowski",
     "Neighbourhood",
     "Visitors",
     "cut",

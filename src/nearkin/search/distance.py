@@ -8,13 +8,13 @@ from first to last. With no fused or reordered operations, every processor gets 
 operations in the same order with many rows across the lanes, so the two agree to the bit.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.search import threads
-from nearkin.search.jit import inline, kernel, routine
-from nearkin.search.vector import (
+from nearkin.search.simd.jit import inline, kernel, routine
+from nearkin.search.simd.vector import (
     Lanes,
     convert,
     get,
@@ -42,7 +42,8 @@ class Norm(NamedTuple):
 
     p: float
     weights: np.ndarray  # (columns,)
-    cosine: bool  # Rows are scaled to unit length, and the distance is half the key.
+    cosine: bool = False  # Rows are scaled to unit length, and the distance is half the key.
+    rooted: bool = True  # Whether the distance is the key's p-th root, or the key itself.
 
 
 class Rows(NamedTuple):
@@ -56,6 +57,7 @@ class Rows(NamedTuple):
 
 
 NO_SCALES = np.empty(0)
+AS_GIVEN = Norm(1.0, np.empty(0))  # Under this norm a key is its own distance.
 _Row = tuple[np.ndarray, int, float]  # An array, a row's number in it, and the row's scale.
 
 
@@ -72,6 +74,12 @@ def measurable(values: np.ndarray, norm: Norm) -> Rows:
     return Rows(values, scales)
 
 
+def as_queries(rows: Any, norm: Norm) -> Rows:
+    """Any rows, as the float64 ones that kernels take for queries."""
+    dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
+    return measurable(np.ascontiguousarray(dense, np.float64), norm)
+
+
 def cell_cost(norm: Norm) -> float:
     """About how many nanoseconds one column of one key takes."""
     if norm.p in (1, 2, np.inf):
@@ -84,7 +92,7 @@ def key_of(distance: float, norm: Norm) -> float:
     if norm.cosine:
         return 2 * distance
     with np.errstate(over="ignore"):
-        return distance if norm.p == np.inf else float(np.float64(distance) ** norm.p)
+        return float(np.float64(distance) ** (norm.p if norm.rooted and norm.p < np.inf else 1))
 
 
 @inline
@@ -92,11 +100,9 @@ def distances_of(keys: Lanes, norm: Norm) -> Lanes:
     """The distances that these keys stand for."""
     if norm.cosine:
         return keys * 0.5
-    if norm.p == 2:
-        return sqrt(keys)
-    if norm.p == 1 or norm.p == np.inf:
+    if norm.p == 1 or norm.p == np.inf or not norm.rooted:
         return keys
-    return _power(keys, 1 / norm.p)
+    return sqrt(keys) if norm.p == 2 else _power(keys, 1 / norm.p)
 
 
 @inline

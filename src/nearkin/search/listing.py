@@ -11,14 +11,14 @@ import numpy as np
 
 from nearkin.errors import InputError
 from nearkin.search import threads
-from nearkin.search.copies import Copies
-from nearkin.search.engine import SPARE
+from nearkin.search.engines.base import SPARE
+from nearkin.search.engines.selection import sort_into
 from nearkin.search.index import Index
-from nearkin.search.jit import kernel
-from nearkin.search.leaving_out import LeftOut
-from nearkin.search.neighbourhood import NO_GROUP, Neighbourhood
-from nearkin.search.selection import sort_into
-from nearkin.search.vector import get, put
+from nearkin.search.mask import NO_GROUP, LeftOut
+from nearkin.search.neighbourhood import Neighbourhood
+from nearkin.search.simd.jit import kernel
+from nearkin.search.simd.vector import get, put
+from nearkin.search.store import Copies
 
 # A listed row is a number and a distance, held once in its batch and once in the joined lists.
 BYTES_A_ROW = 32
@@ -44,8 +44,8 @@ def spans(starts: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def every_row(near: Neighbourhood, copies: Copies, groups: np.ndarray | None = None) -> Lists:
     """The rows at a neighbourhood's points, by (distance, row). `groups` is that of `LeftOut`."""
-    n_rows = len(copies.rows)
-    if copies.n_points == n_rows:
+    n_rows = len(copies.point_of)
+    if copies.distinct:
         return Lists(near.starts, near.distances.copy(), near.points.copy())
     starts, places = spans(copies.starts, near.points)
     rows = copies.rows[places]

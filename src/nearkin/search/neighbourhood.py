@@ -4,18 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.search.jit import kernel
-from nearkin.search.vector import get, put
+from nearkin.search.mask import NO_GROUP
+from nearkin.search.simd.jit import inline, kernel
+from nearkin.search.simd.vector import get, prefetch, put
+from nearkin.search.store import Copies
 
 TIE = 1e-9  # Distances within this relative gap of the k-th are tied with it.
-NO_GROUP = -1
 
 
 class Neighbourhood(NamedTuple):
     """The neighbours of one batch of queries, as a ragged list.
 
-    A *point* is a distinct training row. Each query lists its points by (distance, point), through
-    the last one tied with its k-th training row.
+    A *point* is a distinct training row. Each query lists its points by distance and then by their
+    first visible rows, through the last one tied with its k-th training row.
     """
 
     queries: np.ndarray  # (batch,) which of the search's queries these are
@@ -64,3 +65,93 @@ def _cut(
             kept += 1
         start, starts[query + 1] = stop, kept
     return kept
+
+
+@kernel
+def restore_order(near: Neighbourhood, copies: Copies) -> None:
+    """Sort again, after rounding has joined a few distances or a mask has hidden first rows."""
+    starts, points, distances = near.starts, near.points, near.distances
+    for query in range(len(starts) - 1):
+        for entry in range(starts[query] + 1, starts[query + 1]):
+            distance, point, at = distances[entry], points[entry], entry
+            while at > starts[query] and distances[at - 1] >= distance:
+                before, own = copies.starts[points[at - 1]], copies.starts[point]
+                if distances[at - 1] == distance and copies.rows[before] < copies.rows[own]:
+                    break
+                distances[at], points[at] = distances[at - 1], points[at - 1]
+                at -= 1
+            distances[at], points[at] = distance, point
+
+
+@kernel
+def count_copies(near: Neighbourhood, starts: np.ndarray, of_member: np.ndarray) -> None:
+    """Fill in `near.copies`. `starts` is that of `Copies`."""
+    for query in range(len(near.queries)):
+        group = near.left_out[query]
+        for entry in range(near.starts[query], near.starts[query + 1]):
+            point = get(near.points, entry)
+            start, stop = get(starts, point), get(starts, point + 1)
+            count = stop - start
+            if count > 1 and group != NO_GROUP:
+                members = of_member[start:stop]
+                count -= _count_below(members, group + 1) - _count_below(members, group)
+            put(near.copies, entry, count)
+
+
+@kernel
+def list_first_rows(
+    near: Neighbourhood,
+    copies: Copies,
+    of_row: np.ndarray,
+    places: np.ndarray,
+    distances: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    """Write each query's first k rows by (distance, row) to its place in the (..., k) outputs.
+
+    `of_row` is each training row's group, or empty if each row is its own.
+    """
+    k = rows.shape[1]
+    for query in range(len(places)):
+        upcoming = get(places, min(query + 4, len(places) - 1)) * k  # The places are scattered.
+        for at in range(upcoming, upcoming + min(k, 64), 8):
+            prefetch(distances, at)
+            prefetch(rows, at)
+        group, start, first = near.left_out[query], near.starts[query], places[query] * k
+        if copies.distinct:
+            for i in range(k):
+                put(distances, first + i, get(near.distances, start + i))
+                put(rows, first + i, get(near.points, start + i))
+            continue
+        end, tie_start, previous = first, first, -1.0
+        for entry in range(start, near.starts[query + 1]):
+            point, distance = get(near.points, entry), get(near.distances, entry)
+            tie_start, previous = tie_start if distance == previous else end, distance
+            if tie_start == first + k:
+                break
+            for member in range(get(copies.starts, point), get(copies.starts, point + 1)):
+                row = get(copies.rows, member)
+                if group != NO_GROUP and group == (get(of_row, row) if len(of_row) else row):
+                    continue
+                if end < first + k:
+                    put(distances, end, distance)
+                    end += 1
+                elif get(rows, end - 1) < row:
+                    break
+                at = end - 1  # The rows of points at one distance interleave.
+                while at > tie_start and get(rows, at - 1) > row:
+                    put(rows, at, get(rows, at - 1))
+                    at -= 1
+                put(rows, at, row)
+
+
+@inline
+def _count_below(ascending: np.ndarray, value: int) -> int:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) // 2
+        if ascending[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low

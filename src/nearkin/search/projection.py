@@ -7,8 +7,8 @@ little apart after projection, and ties would depend on the batch.
 import numpy as np
 
 from nearkin.search import threads
-from nearkin.search.jit import kernel
-from nearkin.search.vector import append, load, splat
+from nearkin.search.simd.jit import kernel
+from nearkin.search.simd.vector import append, load, splat
 
 WIDTH = 16  # Output columns in a tile. With four rows, that is eight AVX-512 accumulators.
 

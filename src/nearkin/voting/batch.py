@@ -1,4 +1,4 @@
-"""Step two of a vote: count a poll, for any list of ks."""
+"""Step two of a vote: count a batch, for any list of ks."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -19,7 +19,7 @@ PART_CELLS = 1 << 18
 
 
 class NeighbourBatch(NamedTuple):
-    """One batch of queries, each with its neighbours and their ballots.
+    """One batch of queries, each with its neighbours and their targets.
 
     Query i owns the entries `starts[i]:starts[i + 1]`, nearest first, through the last tie.
     """
@@ -32,29 +32,32 @@ class NeighbourBatch(NamedTuple):
     """(entries,) the training rows that the entry stands for."""
     beyond: NDArray[np.float64]
     """(queries,) the first distance past the entries. Only tapered weights read it."""
-    voters: NDArray[np.int64]
-    """(entries,) where in `box` the summed ballot of those rows is."""
-    box: SparseTargets
+    target_rows: NDArray[np.int64]
+    """(entries,) where in `targets` the summed target of those rows is."""
+    targets: SparseTargets
     outputs: Outputs
 
     def detached(self) -> "NeighbourBatch":
-        """The same poll with a box of its own, which holds one ballot an entry and no others."""
-        return self._replace(voters=np.arange(len(self.voters)), box=self.box.take(self.voters))
-
-    def recast(self, entries: NDArray[np.int64], ballots: SparseTargets) -> "NeighbourBatch":
-        """The same poll, with `ballots` in place of those of `entries`."""
-        # They are appended to a copy of the box. Picking a ballot out of it costs as much as
-        # copying ten, so only a box much larger than the poll is cut down first.
-        poll = self.detached() if len(self.box.starts) > 10 * len(self.voters) else self
-        starts, columns, values = poll.box
-        voters = poll.voters.copy()
-        voters[entries] = len(starts) - 1 + np.arange(len(entries))
-        box = SparseTargets(
-            np.concatenate([starts[:-1], starts[-1] + ballots.starts]),
-            np.concatenate([columns, ballots.columns]),
-            np.concatenate([values, ballots.values]),
+        """The same batch, holding one target an entry and no others."""
+        return self._replace(
+            target_rows=np.arange(len(self.target_rows)),
+            targets=self.targets.take(self.target_rows),
         )
-        return poll._replace(voters=voters, box=box)
+
+    def with_targets(self, entries: NDArray[np.int64], new: SparseTargets) -> "NeighbourBatch":
+        """The same batch, with `new` targets in place of those of `entries`."""
+        # They are appended to a copy of the old ones. Picking a target out costs as much as
+        # copying ten, so only far more targets than entries are cut down first.
+        batch = self.detached() if len(self.targets.starts) > 10 * len(self.target_rows) else self
+        starts, columns, values = batch.targets
+        target_rows = batch.target_rows.copy()
+        target_rows[entries] = len(starts) - 1 + np.arange(len(entries))
+        targets = SparseTargets(
+            np.concatenate([starts[:-1], starts[-1] + new.starts]),
+            np.concatenate([columns, new.columns]),
+            np.concatenate([values, new.values]),
+        )
+        return batch._replace(target_rows=target_rows, targets=targets)
 
 
 class Tally(NamedTuple):
@@ -67,22 +70,22 @@ class Tally(NamedTuple):
 
 
 def tally(
-    poll: NeighbourBatch, ks: NDArray[np.int64], weighting: Weighting, with_means: bool = True
+    batch: NeighbourBatch, ks: NDArray[np.int64], weighting: Weighting, with_means: bool = True
 ) -> Tally:
-    """Count a whole poll at each of the ascending `ks`.
+    """Count a whole batch at each of the ascending `ks`.
 
     Without means the tally has no rows of them, and its cost does not grow with the classes.
     """
     if callable(weighting.weights) and len(ks) > 1:
-        each = [tally(poll, ks[j : j + 1], weighting, with_means) for j in range(len(ks))]
+        each = [tally(batch, ks[j : j + 1], weighting, with_means) for j in range(len(ks))]
         return Tally(*(np.concatenate(parts, axis=1) for parts in zip(*each, strict=True)))
-    outputs, n = poll.outputs, len(poll.queries)
+    outputs, n = batch.outputs, len(batch.queries)
     means = np.zeros((n if with_means else 0, len(ks), outputs.width))
     winners = np.empty((n, len(ks), outputs.n_outputs), np.int64)
     counting.count(
-        *_described(poll, ks[-1], weighting),
-        poll.voters,
-        *poll.box,
+        *_described(batch, ks[-1], weighting),
+        batch.target_rows,
+        *batch.targets,
         outputs.output_of,
         outputs.sizes,
         ks,
@@ -95,20 +98,20 @@ def tally(
 
 
 def tallies(
-    poll: NeighbourBatch, ks: NDArray[np.int64], weighting: Weighting, with_means: bool = True
+    batch: NeighbourBatch, ks: NDArray[np.int64], weighting: Weighting, with_means: bool = True
 ) -> Iterator[tuple[NDArray[np.int64], Tally]]:
-    """Count a poll in parts of bounded size. Each comes with the numbers of its queries."""
-    columns = poll.outputs.width if with_means else poll.outputs.n_outputs
+    """Count a batch in parts of bounded size. Each comes with the numbers of its queries."""
+    columns = batch.outputs.width if with_means else batch.outputs.n_outputs
     step = max(1, PART_CELLS // (len(ks) * columns))
-    for start in range(0, len(poll.queries), step):
-        part = poll if step >= len(poll.queries) else _part(poll, start, start + step)
+    for start in range(0, len(batch.queries), step):
+        part = batch if step >= len(batch.queries) else _part(batch, start, start + step)
         yield part.queries, tally(part, ks, weighting, with_means)
 
 
-def row_votes(poll: NeighbourBatch, k: int, weighting: Weighting) -> NDArray[np.float64]:
-    """(entries,) what `tally` multiplies the ballot of each of the entry's rows by."""
-    votes = np.zeros(len(poll.distances))
-    counting.apportion(*_described(poll, k, weighting), k, votes)
+def row_votes(batch: NeighbourBatch, k: int, weighting: Weighting) -> NDArray[np.float64]:
+    """(entries,) what `tally` multiplies the target of each of the entry's rows by."""
+    votes = np.zeros(len(batch.distances))
+    counting.apportion(*_described(batch, k, weighting), k, votes)
     return votes
 
 
@@ -123,30 +126,30 @@ def nudge(probabilities: NDArray[np.float64], *preferences: NDArray) -> None:
     split = np.flatnonzero(running.sum(axis=1) > 1)
     running = running[split]
     for preference in preferences:
-        merit = np.broadcast_to(preference, probabilities.shape)[split] * running
-        running &= merit * (1 + TIE) >= merit.max(axis=1, keepdims=True)
+        score = np.broadcast_to(preference, probabilities.shape)[split] * running
+        running &= score * (1 + TIE) >= score.max(axis=1, keepdims=True)
     probabilities[split, running.argmax(axis=1)] = tops[split, 0] * counting.NUDGE
 
 
 def _described(
-    poll: NeighbourBatch, k: int, weighting: Weighting
+    batch: NeighbourBatch, k: int, weighting: Weighting
 ) -> tuple[NDArray, NDArray, NDArray, NDArray, NDArray, bool, bool]:
     """The arguments with which both kernels start."""
-    filled = np.zeros(len(poll.copies) + 1, np.int64)
-    np.add.accumulate(poll.copies, out=filled[1:])
-    strengths = weighting.strengths(poll.starts, poll.distances, filled, k)
+    filled = np.zeros(len(batch.copies) + 1, np.int64)
+    np.add.accumulate(batch.copies, out=filled[1:])
+    strengths = weighting.strengths(batch.starts, batch.distances, filled, k)
     fair, tapered = weighting.fair, weighting.tapered
-    return poll.starts, poll.distances, filled, strengths, poll.beyond, fair, tapered
+    return batch.starts, batch.distances, filled, strengths, batch.beyond, fair, tapered
 
 
-def _part(poll: NeighbourBatch, start: int, stop: int) -> NeighbourBatch:
-    starts = poll.starts[start : stop + 1]
+def _part(batch: NeighbourBatch, start: int, stop: int) -> NeighbourBatch:
+    starts = batch.starts[start : stop + 1]
     entries = slice(starts[0], starts[-1])
-    return poll._replace(
-        queries=poll.queries[start:stop],
+    return batch._replace(
+        queries=batch.queries[start:stop],
         starts=starts - starts[0],
-        distances=poll.distances[entries],
-        copies=poll.copies[entries],
-        beyond=poll.beyond[start:stop],
-        voters=poll.voters[entries],
+        distances=batch.distances[entries],
+        copies=batch.copies[entries],
+        beyond=batch.beyond[start:stop],
+        target_rows=batch.target_rows[entries],
     )

@@ -1,15 +1,15 @@
-"""The kernels that count a poll: one pass over a query's entries serves every k.
+"""The kernels that count a batch: one pass over a query's entries serves every k.
 
 At a given k the entries fall into three runs: those *inside* the k-th distance, which vote in
 full; those *tied* with it, which share the votes that are left; and the rest. The inside run only
-grows with k, so its ballots are kept as running sums.
+grows with k, so its targets are kept as running sums.
 
 Tapered weights (1 - d/h)^2 change with k, because the horizon h does. With u = 1 - d/h, a new
 horizon h' turns u into a + b u, where b = h/h' and a = 1 - b. So the running sums of v, v u and
-v u^2 (the *moments* of the ballots v) move to the new horizon by adding terms of one sign: nothing
+v u^2 (the *moments* of the targets v) move to the new horizon by adding terms of one sign: nothing
 cancels or overflows. Other weights have no horizon, which is h = infinity and u = 1.
 
-Both kernels take the same description of a poll:
+Both kernels take the same description of a batch:
 
     starts      (queries + 1,) the entries of each query
     distances   (entries,) ascending within a query
@@ -23,7 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.search import TIE
-from nearkin.search.jit import inline, kernel
+from nearkin.search.simd.jit import inline, kernel
 
 # The rows of `count`'s float scratch. PLAIN, LINEAR and SQUARE are the inside run's moments.
 PLAIN, LINEAR, SQUARE, TIED, CLOSENESS, BEST, UNKEPT, N_SUMS = range(8)
@@ -55,7 +55,7 @@ def _runs(
 
 
 @inline
-def _voters(
+def _full_and_shared(
     filled: NDArray, first: int, k: int, at: tuple[int, int, int], fair: bool
 ) -> tuple[int, int, float]:
     """Where the full votes end, where the shared ones end, and the portion each of those gets."""
@@ -73,17 +73,17 @@ def _taper(distance: float, horizon: float) -> float:
 
 
 @inline
-def _add(box: tuple, voter: int, vote: float, sums: NDArray) -> None:
-    starts, columns, values = box
-    for cell in range(starts[voter], starts[voter + 1]):
+def _add(targets: tuple, row: int, vote: float, sums: NDArray) -> None:
+    starts, columns, values = targets
+    for cell in range(starts[row], starts[row + 1]):
         sums[columns[cell]] += vote * values[cell]
 
 
 @inline
-def _meet(box: tuple, voter: int, query: int, lists: NDArray, n_met: int) -> int:
-    """List the voter's columns that are new to this query. Only listed columns cost any work."""
-    starts, columns, _ = box
-    for cell in range(starts[voter], starts[voter + 1]):
+def _meet(targets: tuple, row: int, query: int, lists: NDArray, n_met: int) -> int:
+    """List the row's columns that are new to this query. Only listed columns cost any work."""
+    starts, columns, _ = targets
+    for cell in range(starts[row], starts[row + 1]):
         if lists[MET_BY, columns[cell]] != query + 1:
             lists[MET_BY, columns[cell]] = query + 1
             lists[MET, n_met] = columns[cell]
@@ -109,17 +109,17 @@ def _move_horizon(sums: NDArray, columns: NDArray, old: float, new: float) -> No
 
 @inline
 def _leaders(
-    columns: NDArray, merit: NDArray, output_of: NDArray, best: NDArray, out: NDArray
+    columns: NDArray, score: NDArray, output_of: NDArray, best: NDArray, out: NDArray
 ) -> int:
-    """List in `out`, which may hold `columns`, those whose merit ties with their output's best."""
+    """List in `out`, which may hold `columns`, those whose score ties with their output's best."""
     for c in columns:
         best[output_of[c]] = 0.0
     for c in columns:
-        best[output_of[c]] = max(best[output_of[c]], merit[c])
+        best[output_of[c]] = max(best[output_of[c]], score[c])
     n = 0
     for c in columns:
         out[n] = c
-        n += merit[c] * (1 + TIE) >= best[output_of[c]]
+        n += score[c] * (1 + TIE) >= best[output_of[c]]
     return n
 
 
@@ -146,10 +146,10 @@ def count(
     beyond: NDArray,
     fair: bool,
     tapered: bool,
-    voters: NDArray,
-    box_starts: NDArray,
-    box_columns: NDArray,
-    box_values: NDArray,
+    target_rows: NDArray,
+    target_starts: NDArray,
+    target_columns: NDArray,
+    target_values: NDArray,
     output_of: NDArray,
     sizes: NDArray,
     ks: NDArray,
@@ -161,10 +161,10 @@ def count(
     """Fill `means` (queries, ks, width) and `winners` (queries, ks, outputs) for ascending `ks`.
 
     `means` and the scratch, `sums` (N_SUMS, width + 1) and `lists` (N_LISTS, width + 1), start as
-    zeros. Where nobody votes the means are NaN and the winners -1. If `means` has no rows, only
+    zeros. Where no row votes the means are NaN and the winners -1. If `means` has no rows, only
     the winners are kept.
     """
-    box = (box_starts, box_columns, box_values)
+    targets = (target_starts, target_columns, target_values)
     width, n_outputs = means.shape[2], winners.shape[2]
     for query in range(len(winners)):
         first, end = starts[query], starts[query + 1]
@@ -172,9 +172,9 @@ def count(
         at, inside, past, horizon = (first, first, first), first, first, np.inf
         for j in range(len(ks)):
             at = _runs(distances, filled, first, end, ks[j], at)
-            new_inside, new_past, portion = _voters(filled, first, ks[j], at, fair)
+            new_inside, new_past, portion = _full_and_shared(filled, first, ks[j], at, fair)
             for e in range(past, new_past):
-                n_met = _meet(box, voters[e], query, lists, n_met)
+                n_met = _meet(targets, target_rows[e], query, lists, n_met)
             met = lists[MET, :n_met]
 
             if tapered:
@@ -184,15 +184,15 @@ def count(
                 horizon = new_horizon
             for e in range(inside, new_inside):
                 u = _taper(distances[e], horizon)
-                _add(box, voters[e], strengths[e] * u * u, sums[SQUARE])
+                _add(targets, target_rows[e], strengths[e] * u * u, sums[SQUARE])
                 if tapered:
-                    _add(box, voters[e], strengths[e] * u, sums[LINEAR])
-                    _add(box, voters[e], strengths[e], sums[PLAIN])
+                    _add(targets, target_rows[e], strengths[e] * u, sums[LINEAR])
+                    _add(targets, target_rows[e], strengths[e], sums[PLAIN])
             if portion > 0 and (new_inside != inside or new_past != past):
                 _clear(sums[TIED], met)
                 for e in range(new_inside, new_past):
                     vote = strengths[e] * _taper(distances[e], horizon) ** 2
-                    _add(box, voters[e], vote, sums[TIED])
+                    _add(targets, target_rows[e], vote, sums[TIED])
             inside, past = new_inside, new_past
 
             mean, won = means[query, j] if len(means) else sums[UNKEPT], winners[query, j]
@@ -222,7 +222,12 @@ def count(
                 for e in range(first, past):
                     vote = strengths[e] * _taper(distances[e], horizon) ** 2
                     vote *= 1.0 if e < inside else portion
-                    _add(box, voters[e], vote / max(distances[e], NEAREST_APART), sums[CLOSENESS])
+                    _add(
+                        targets,
+                        target_rows[e],
+                        vote / max(distances[e], NEAREST_APART),
+                        sums[CLOSENESS],
+                    )
                 leaders = running[: _leaders(rivals, sums[CLOSENESS], output_of, best, running)]
                 leaders = running[: _leaders(leaders, sizes, output_of, best, running)]
             _declare(leaders, rivals, output_of, NUDGE if fair else 1.0, mean, won)
@@ -246,7 +251,7 @@ def apportion(
     for query in range(len(starts) - 1):
         first, end = starts[query], starts[query + 1]
         at = _runs(distances, filled, first, end, k, (first, first, first))
-        inside, past, portion = _voters(filled, first, k, at, fair)
+        inside, past, portion = _full_and_shared(filled, first, k, at, fair)
         horizon = np.inf
         if tapered:
             horizon = distances[at[2]] if at[2] < end else beyond[query]

@@ -1,20 +1,21 @@
-"""Step one of a vote: from an index and its rows' ballots to polls."""
+"""Step one of a vote: from an index and its rows' targets to batches of neighbours."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
-from nearkin.search import Index, LeftOut, Neighbourhood
+from nearkin.errors import InputError
+from nearkin.search import Index, LeftOut, Metric, Neighbourhood
 from nearkin.search.listing import every_row
-from nearkin.search.metrics.precomputed import Precomputed
+from nearkin.storage.fields import require, stored
 from nearkin.voting.batch import NeighbourBatch, Tally, row_votes, tallies
-from nearkin.voting.targets import EncodedTargets, Remainders
+from nearkin.voting.targets import EncodedTargets, Remainders, SparseTargets
 from nearkin.voting.weighting import Weighting
 
 T = TypeVar("T")
@@ -36,27 +37,56 @@ class Shares(NamedTuple):
     shares: NDArray[np.float64]
 
 
+@stored("LabelledIndex")
 class LabelledIndex:
-    """The training rows as voters: an index, and a ballot for each of its rows.
+    """An index, and an encoded target for each of its rows. Rows of weight 0 are masked.
 
-    This is all that an estimator knows of either. Anything else that yields polls, such as rows
+    This is all that an estimator knows of either. Anything else that yields batches, such as rows
     spread over several machines, can take its place.
+
+    Parameters
+    ----------
+    index : Index
+    targets : EncodedTargets
+
+    Examples
+    --------
+    >>> targets = EncodedTargets.of_numbers(np.array([10.0, 20.0, 90.0]))
+    >>> labelled = LabelledIndex.build(np.array([[0.0], [1.0], [5.0]]), targets, Metric.named())
+    >>> vote(labelled, np.array([[0.4]]), 2, Weighting()).means
+    array([[[15.]]])
     """
 
-    def __init__(self, index: Index, ballots: EncodedTargets) -> None:
-        self.index = index
-        self.targets = ballots
-        self._box = ballots.by_point(index.copies)
+    def __init__(self, index: Index, targets: EncodedTargets) -> None:
+        require(targets=len(targets.values) == index.n_rows)
+        weightless = np.count_nonzero(targets.weights) < index.n_rows
+        self.index = index.where(targets.weights > 0) if weightless else index
+        self.targets = targets
+
+    @classmethod
+    def build(
+        cls, X: Any, targets: EncodedTargets, metric: Metric, algorithm: str = "auto"
+    ) -> Self:
+        """Index the rows of X. A metric's scales come only from the rows that have a weight."""
+        visible = targets.weights > 0
+        if not visible.any():
+            raise InputError(f"All {len(visible)} training rows have a weight of zero.")
+        return cls(Index(X, metric, algorithm, None if visible.all() else visible), targets)
+
+    def to_fields(self) -> dict[str, Any]:
+        return {"index": self.index, "targets": self.targets}
 
     def batches(
         self, queries: Queries, k: int, weighting: Weighting, then: Callable[[NeighbourBatch], T]
     ) -> Iterator[T]:
-        """Yield `then(poll)` for bounded batches of queries, in any order, from worker threads.
+        """Yield `then(batch)` for bounded batches of queries, in any order, from worker threads.
 
-        The polls serve every k up to `k`. They carry `beyond` if `weighting` is tapered.
+        The batches serve every k up to `k`. They carry `beyond` if `weighting` is tapered.
         """
-        poll_of = self.batcher(queries) if weighting.fair else partial(self._first, queries, k)
-        return self._search(queries, k, lambda near: then(poll_of(near)), weighting.tapered)
+        batch_of = self.batcher(queries) if weighting.fair else partial(self._first, queries, k)
+        return self.index.search(
+            queries, k, lambda near: then(batch_of(near)), beyond=weighting.tapered
+        )
 
     def gather(
         self,
@@ -67,28 +97,28 @@ class LabelledIndex:
     ) -> NDArray:
         """Vote at each of the ascending `ks`, and keep `read(tally)`: a row a query, in order."""
 
-        def read_poll(poll: NeighbourBatch) -> list[tuple[NDArray, NDArray]]:
-            return [(part, read(tally)) for part, tally in tallies(poll, ks, weighting)]
+        def read_batch(batch: NeighbourBatch) -> list[tuple[NDArray, NDArray]]:
+            return [(part, read(tally)) for part, tally in tallies(batch, ks, weighting)]
 
         return in_order(
-            chain.from_iterable(self.batches(queries, int(ks[-1]), weighting, read_poll))
+            chain.from_iterable(self.batches(queries, int(ks[-1]), weighting, read_batch))
         )
 
     def batcher(self, queries: Queries) -> Callable[[Neighbourhood], NeighbourBatch]:
-        """The function that polls a neighbourhood of `queries`, with one entry a distinct row."""
+        """The function from a neighbourhood of `queries` to its batch, with an entry a point."""
         copies = self.index.copies
-        if not isinstance(queries, LeftOut) or copies.n_points == self.index.n_rows:
+        if not isinstance(queries, LeftOut) or copies.distinct:
             return self._whole
-        remainders = Remainders(self.targets, copies, self._groups(queries))
-        sizes = np.diff(copies.starts)
+        remainders = Remainders(self.targets, copies, _groups(queries))
+        sizes = copies.sizes()
 
         def without_own_group(near: Neighbourhood) -> NeighbourBatch:
             thinned = np.flatnonzero(near.copies < sizes[near.points])
             if not len(thinned):
                 return self._whole(near)
             groups = near.left_out[near.starts.searchsorted(thinned, side="right") - 1]
-            rest = remainders.without(self._box, near.points[thinned], groups)
-            return self._whole(near).recast(thinned, rest)
+            rest = remainders.without(self._sums, near.points[thinned], groups)
+            return self._whole(near).with_targets(thinned, rest)
 
         return without_own_group
 
@@ -99,17 +129,17 @@ class LabelledIndex:
         reach, fair = int(max(k for k, _, _ in votes)), votes[0][1].fair
         whole = sum(weight for _, _, weight in votes)
 
-        def share_out(poll: NeighbourBatch, rows: NDArray[np.int64]) -> tuple[NDArray, ...]:
-            weights = poll.box.values[poll.box.starts[1:] - 1]
-            owners = np.arange(len(poll.queries)).repeat(np.diff(poll.starts))
+        def share_out(batch: NeighbourBatch, rows: NDArray[np.int64]) -> tuple[NDArray, ...]:
+            weights = batch.targets.values[batch.targets.starts[1:] - 1]
+            owners = np.arange(len(batch.queries)).repeat(np.diff(batch.starts))
             shares = np.zeros(len(rows))
             for k, weighting, weight in votes:
-                cast = row_votes(poll, int(k), weighting) * weights
+                cast = row_votes(batch, int(k), weighting) * weights
                 shares += weight / whole * cast / np.bincount(owners, cast)[owners]
-            return poll.queries[owners], rows, poll.distances, shares
+            return batch.queries[owners], rows, batch.distances, shares
 
         tapered = any(weighting.tapered for _, weighting, _ in votes)
-        batches = self._roll_calls(queries, reach, fair, tapered, share_out)
+        batches = self._batches_by_row(queries, reach, fair, tapered, share_out)
         owners, rows, distances, shares = map(np.concatenate, zip(*batches, strict=True))
         order = np.lexsort((rows, distances, owners))
         starts = np.concatenate([[0], np.bincount(owners).cumsum()])
@@ -124,22 +154,19 @@ class LabelledIndex:
 
     def most_neighbours(self, queries: Queries) -> int:
         """The largest k that every one of `queries` can have."""
-        if not isinstance(queries, LeftOut):
-            return self.index.n_rows
-        groups = self._groups(queries)
-        return self.index.n_rows - (1 if groups is None else int(np.bincount(groups).max()))
+        return self.index.n_visible - self.index.most_left_out(queries)
 
     @cached_property
     def typical_gap(self) -> float:
         """The scale of distances among neighbours: the median step from the 1st to the 10th."""
-        if (n := self.index.n_rows) < 3:
+        if (n := self.index.n_visible) < 3:
             return 1.0
         # Rows are sampled by their content, so that their order does not matter. That of a
         # precomputed row depends on the order, but there a search of them all is quick.
-        rows = self._numbered(np.arange(n))
-        if n > GAP_SAMPLE and not isinstance(self.index, Precomputed):
+        rows = self.index.visible_rows()
+        if n > GAP_SAMPLE and not self.index.metric.pairwise:
             places = np.linspace(0, n - 1, GAP_SAMPLE).astype(np.int64)
-            rows = rows[_content_keys(self.training_rows())[rows].argsort()[places]]
+            rows = rows[_content_keys(self.index.training_rows(rows)).argsort()[places]]
 
         def gaps_of(near: Neighbourhood) -> NDArray:
             nearest = near.distances[near.starts[:-1]]
@@ -147,16 +174,15 @@ class LabelledIndex:
             return np.where(gaps > 1e-6 * nearest, gaps, near.beyond - nearest)
 
         k = min(GAP_RANK, n - 1)
-        gaps = np.concatenate(list(self._search(LeftOut(rows), k, gaps_of, beyond=True)))
+        gaps = np.concatenate(list(self.index.search(LeftOut(rows), k, gaps_of, beyond=True)))
         gaps = gaps[np.isfinite(gaps)]
         return float(np.median(gaps)) if len(gaps) else 1.0
 
-    def _search(
-        self, queries: Queries, k: int, then: Callable[[Neighbourhood], T], beyond: bool
-    ) -> Iterator[T]:
-        return self.index.search(queries, k, then, beyond=beyond)
+    @cached_property
+    def _sums(self) -> SparseTargets:
+        return self.targets.by_point(self.index.copies)
 
-    def _roll_calls(
+    def _batches_by_row(
         self,
         queries: Queries,
         k: int,
@@ -164,21 +190,16 @@ class LabelledIndex:
         beyond: bool,
         then: Callable[[NeighbourBatch, NDArray], T],
     ) -> Iterator[T]:
-        """Yield `then(poll, rows)` for polls that have an entry and a ballot for each row."""
+        """Yield `then(batch, rows)` for batches that have an entry and a target for each row."""
 
         def call(near: Neighbourhood) -> T:
-            poll, rows = self._by_row(near, queries) if fair else self._first_rows(near, queries, k)
-            return then(poll, self._numbered(rows))
+            if fair:
+                return then(
+                    *self._of_rows(near, *every_row(near, self.index.copies, _groups(queries)))
+                )
+            return then(*self._first_rows(near, queries, k))
 
-        return self._search(queries, k, call, beyond)
-
-    def _groups(self, queries: Queries) -> NDArray[np.int64] | None:
-        """The group of each row of the index, if the queries leave groups out."""
-        return queries.groups if isinstance(queries, LeftOut) else None
-
-    def _numbered(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The caller's numbers for rows of the index."""
-        return rows
+        return self.index.search(queries, k, call, beyond=beyond)
 
     def _whole(self, near: Neighbourhood) -> NeighbourBatch:
         return NeighbourBatch(
@@ -188,7 +209,7 @@ class LabelledIndex:
             near.copies,
             near.beyond,
             near.points,
-            self._box,
+            self._sums,
             self.targets.outputs,
         )
 
@@ -198,34 +219,28 @@ class LabelledIndex:
     def _first_rows(
         self, near: Neighbourhood, queries: Queries, k: int
     ) -> tuple[NeighbourBatch, NDArray[np.int64]]:
-        """A poll of each query's first k rows, and those rows."""
-        distances, rows = self.index.first_rows(near, k, self._groups(queries))
+        """A batch of each query's first k rows, and those rows."""
+        distances, rows = self.index.first_rows(near, k, _groups(queries))
         return self._of_rows(near, np.arange(0, rows.size + 1, k), distances.ravel(), rows.ravel())
-
-    def _by_row(
-        self, near: Neighbourhood, queries: Queries
-    ) -> tuple[NeighbourBatch, NDArray[np.int64]]:
-        """A poll with one entry for every row of the neighbourhood, and those rows."""
-        return self._of_rows(near, *every_row(near, self.index.copies, self._groups(queries)))
 
     def _of_rows(
         self, near: Neighbourhood, starts: NDArray, distances: NDArray, rows: NDArray
     ) -> tuple[NeighbourBatch, NDArray[np.int64]]:
-        poll = self._whole(near)._replace(
+        batch = self._whole(near)._replace(
             starts=starts,
             distances=distances,
             copies=np.ones(len(rows), np.int64),
-            voters=np.arange(len(rows)),
-            box=self.targets.take(rows).by_row(),
+            target_rows=np.arange(len(rows)),
+            targets=self.targets.take(rows).by_row(),
         )
-        return poll, rows
+        return batch, rows
 
 
-def vote(voters: LabelledIndex, queries: Queries, ks: ArrayLike, weighting: Weighting) -> Tally:
+def vote(index: LabelledIndex, queries: Queries, ks: ArrayLike, weighting: Weighting) -> Tally:
     """The whole result of a vote at each of the ascending `ks`."""
     ks = np.array(ks, np.int64, ndmin=1)
-    polled = voters.batches(queries, int(ks[-1]), weighting, lambda p: [*tallies(p, ks, weighting)])
-    parts = list(chain.from_iterable(polled))
+    counted = index.batches(queries, int(ks[-1]), weighting, lambda p: [*tallies(p, ks, weighting)])
+    parts = list(chain.from_iterable(counted))
     return Tally(
         in_order((part, tally.means) for part, tally in parts),
         in_order((part, tally.winners) for part, tally in parts),
@@ -243,6 +258,10 @@ def in_order(parts: Iterable[tuple[NDArray[np.int64], NDArray]]) -> NDArray:
         queries, rows = parts.pop()
         joined[queries] = rows
     return joined
+
+
+def _groups(queries: Queries) -> NDArray[np.int64] | None:
+    return queries.groups if isinstance(queries, LeftOut) else None
 
 
 def _content_keys(X: Any) -> NDArray:

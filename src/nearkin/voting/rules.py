@@ -63,7 +63,7 @@ def cap_of(n_rows: int) -> int:
     return min(int(4 * np.sqrt(n_rows)), MOST_KS)
 
 
-def merits(rule: str, ks: NDArray[np.int64], scores: NDArray) -> NDArray:
+def criteria(rule: str, ks: NDArray[np.int64], scores: NDArray) -> NDArray:
     """What `rule` maximises over the ascending `ks`. `one_se` starts from the best score."""
     if rule != "plateau":
         return scores
@@ -78,6 +78,6 @@ def odd_ones(ks: NDArray[np.int64]) -> NDArray[np.bool_]:
     return (ks % 2 == 1) | ~(np.append(beside, False) | np.append(False, beside))
 
 
-def as_good_as(values: NDArray, bar: float) -> NDArray[np.bool_]:
-    """Where values reach the bar. Sums differ in their last bits with the order of the rows."""
-    return values >= bar - TIE * abs(bar)
+def as_good_as(values: NDArray, threshold: float) -> NDArray[np.bool_]:
+    """Where values reach the threshold. Sums differ in their last bits with the rows' order."""
+    return values >= threshold - TIE * abs(threshold)

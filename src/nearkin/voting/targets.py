@@ -7,37 +7,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.search import Copies
-from nearkin.search.jit import kernel
 from nearkin.search.listing import spans
+from nearkin.search.simd.jit import kernel
+from nearkin.storage.fields import require, stored
 
 
+@stored("Outputs")
 class Outputs(NamedTuple):
-    """Which columns of a ballot compete. Each class target is a output; numbers run none."""
+    """Which columns compete. The classes of each output do, and numbers do not."""
 
     width: int
-    """The number of columns. One more, numbered `width`, carries the voter's weight."""
+    """The number of columns. One more, numbered `width`, carries the row's weight."""
     n_outputs: int
     output_of: NDArray[np.int64]
-    """(width,) the output that each column runs in."""
+    """(width,) the output that each column belongs to."""
     sizes: NDArray[np.float64]
     """(width,) the training rows in each class, which settle a vote that nothing else does."""
 
 
 class SparseTargets(NamedTuple):
-    """Sparse ballots: voter v owns the cells `starts[v]:starts[v + 1]`."""
+    """Encoded targets, as compressed rows: row i owns the cells `starts[i]:starts[i + 1]`."""
 
     starts: NDArray[np.int64]
     columns: NDArray[np.int64]
     values: NDArray[np.float64]
 
-    def take(self, voters: NDArray[np.int64]) -> "SparseTargets":
-        """A new box with these voters' ballots, in this order."""
-        starts, cells = spans(self.starts, voters)
+    def take(self, rows: NDArray[np.int64]) -> "SparseTargets":
+        """A copy of these rows, in this order."""
+        starts, cells = spans(self.starts, rows)
         return SparseTargets(starts, self.columns[cells], self.values[cells])
 
 
+@stored("EncodedTargets")
 class EncodedTargets(NamedTuple):
-    """The ballot of each training row: (rows, marks) columns and values, the weight last."""
+    """The target of each training row: (rows, cells) columns and values, the weight last."""
 
     columns: NDArray[np.int64]
     values: NDArray[np.float64]
@@ -69,25 +72,39 @@ class EncodedTargets(NamedTuple):
         columns = np.tile(np.arange(width + 1), (len(Y), 1))
         return cls(columns, _weighted(values, weights), outputs)
 
+    def check(self) -> None:
+        columns, values, (width, n_outputs, output_of, sizes) = self
+        n_classes = width if n_outputs else 0
+        require(
+            types=columns.dtype == output_of.dtype == np.int64
+            and values.dtype == sizes.dtype == float,
+            targets=columns.ndim == 2
+            and columns.shape == values.shape
+            and np.isfinite(values).all(),
+            columns=((columns >= 0) & (columns <= width)).all(),
+            classes=output_of.shape == sizes.shape == (n_classes,),
+            outputs=np.array_equal(np.unique(output_of), np.arange(n_outputs)),
+        )
+
     @property
     def weights(self) -> NDArray[np.float64]:
         return self.values[:, -1]
 
     def take(self, rows: NDArray) -> "EncodedTargets":
-        """These rows' ballots. Class sizes stay those of the whole table."""
+        """These rows' targets. Class sizes stay those of the whole table."""
         return EncodedTargets(self.columns[rows], self.values[rows], self.outputs)
 
     def by_row(self) -> SparseTargets:
-        """A box in which each row is a voter. It shares these arrays."""
+        """The same, compressed. It shares these arrays."""
         starts = np.arange(0, self.values.size + 1, self.values.shape[1])
         return SparseTargets(starts, self.columns.ravel(), self.values.ravel())
 
     def by_point(self, copies: Copies) -> SparseTargets:
-        """A box in which each distinct row is a voter, with the summed ballots of its copies."""
-        if copies.n_points == len(copies.rows):
+        """For each point, the sum of the targets of its visible rows."""
+        if copies.distinct:
             return self.by_row()
         stride = self.outputs.width + 1
-        keys, values, _ = _marks(self, copies, copies.rows)
+        keys, values, _ = _cells(self, copies, copies.rows)
         firsts = _run_starts(keys)
         points, columns = np.divmod(keys[firsts], stride)
         starts = np.searchsorted(points, np.arange(len(copies.starts)))
@@ -95,22 +112,22 @@ class EncodedTargets(NamedTuple):
 
 
 class Remainders:
-    """What is left of each point's summed ballot when one group of rows stays away.
+    """What is left of each point's summed target when one group of rows is left out.
 
     Subtracting the group would lose small values beside large ones, and summing the others afresh
     would cost as much as there are copies. So each cell's groups are summed once from both ends.
     """
 
     def __init__(
-        self, ballots: EncodedTargets, copies: Copies, groups: NDArray[np.int64] | None
+        self, targets: EncodedTargets, copies: Copies, groups: NDArray[np.int64] | None
     ) -> None:
-        self._stride = ballots.outputs.width + 1
-        rows = np.flatnonzero(np.diff(copies.starts)[copies.point_of] > 1)
+        self._stride = targets.outputs.width + 1
+        rows = np.sort(copies.rows[(copies.sizes() > 1).repeat(copies.sizes())])
         if groups is None:
-            groups = np.arange(len(copies.rows))
+            groups = np.arange(len(copies.point_of))
         rows = rows[np.argsort(groups[rows], kind="stable")]
-        keys, values, order = _marks(ballots, copies, rows)
-        rows = rows[order // ballots.values.shape[1]]
+        keys, values, order = _cells(targets, copies, rows)
+        rows = rows[order // targets.values.shape[1]]
         # One record for each (cell, group). Both are numbered densely, so a pair fits an int64.
         self._cells, cells = np.unique(keys, return_inverse=True)
         self._groups, members = np.unique(groups[rows], return_inverse=True)
@@ -121,32 +138,32 @@ class Remainders:
         _sum_others(cells[firsts], np.add.reduceat(values, firsts), self._others)
 
     def without(
-        self, box: SparseTargets, points: NDArray, groups: NDArray[np.int64]
+        self, sums: SparseTargets, points: NDArray, groups: NDArray[np.int64]
     ) -> SparseTargets:
-        """The ballots that `points` have in `box`, each without its one of `groups`."""
-        box = box.take(points)
-        counts = np.diff(box.starts)
-        keys = points.repeat(counts) * self._stride + box.columns
+        """The targets that `points` have in `sums`, each without its one of `groups`."""
+        sums = sums.take(points)
+        counts = np.diff(sums.starts)
+        keys = points.repeat(counts) * self._stride + sums.columns
         members = self._groups.searchsorted(groups).repeat(counts)
         pairs = self._cells.searchsorted(keys) * len(self._groups) + members
         found = self._pairs.searchsorted(pairs).clip(max=len(self._pairs) - 1)
         voted = self._pairs[found] == pairs
-        box.values[voted] = self._others[found[voted]]
-        return box
+        sums.values[voted] = self._others[found[voted]]
+        return sums
 
 
 def _weighted(values: NDArray[np.float64], weights: NDArray | None) -> NDArray[np.float64]:
     return values if weights is None else values * (weights / weights.max())[:, None]
 
 
-def _marks(
-    ballots: EncodedTargets, copies: Copies, rows: NDArray
+def _cells(
+    targets: EncodedTargets, copies: Copies, rows: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
-    """The cell key and value of each mark on these rows' ballots, and their order by key."""
-    keys = ballots.columns.take(rows, axis=0)
-    keys += copies.point_of[rows, None] * (ballots.outputs.width + 1)
+    """The cell key and value of each cell of these rows' targets, and their order by key."""
+    keys = targets.columns.take(rows, axis=0)
+    keys += copies.point_of[rows, None] * (targets.outputs.width + 1)
     order = np.argsort(keys, axis=None, kind="stable")
-    return keys.take(order), ballots.values.take(rows, axis=0).take(order), order
+    return keys.take(order), targets.values.take(rows, axis=0).take(order), order
 
 
 def _run_starts(keys: NDArray) -> NDArray[np.int64]:

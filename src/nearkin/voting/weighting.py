@@ -14,7 +14,7 @@ WEIGHTS = ("uniform", "distance", "tapered", "exponential")
 TIES = ("share", "first")
 
 CALL_CELLS = 1 << 17
-"""The distances that a user's function gets at once. Copies can make a small poll list millions."""
+"""The distances that a user's function gets at once. With copies, a small batch lists millions."""
 
 
 @dataclass(frozen=True)

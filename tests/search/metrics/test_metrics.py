@@ -1,5 +1,6 @@
 """Every further index against distances that SciPy, scikit-learn or the oracle measure."""
 
+import json
 from copy import deepcopy
 from itertools import pairwise
 
@@ -14,10 +15,10 @@ from scipy.spatial.distance import cdist, cityblock
 from sklearn.metrics import DistanceMetric
 from sklearn.metrics.pairwise import haversine_distances, nan_euclidean_distances
 
-from nearkin.search import LeftOut, listing
+from nearkin.search import Index, LeftOut, Metric, listing
 from nearkin.search.listing import every_row, rows_within
-from nearkin.search.metrics import build_index, metric_named, shortlists
-from nearkin.search.metrics.rare import YES_OR_NO
+from nearkin.search.metrics.pairwise import YES_OR_NO
+from nearkin.storage import codec
 
 r = np.random.default_rng(0)
 NUMBERS = r.random((300, 4))[r.integers(0, 300, 330)]  # With copies.
@@ -32,7 +33,7 @@ VI = np.cov(r.normal(size=(4, 9)))
 def case(name, rows, oracle=None, form=np.asarray, algorithm="auto", **params):
     oracle = oracle or (lambda a, b: cdist(a, b, name, **params))
     label = f"{name if isinstance(name, str) else type(name).__name__}-{form.__name__}-{algorithm}"
-    return pytest.param(metric_named(name, 2, params), rows, oracle, form, algorithm, id=label)
+    return pytest.param(Metric.named(name, 2, params), rows, oracle, form, algorithm, id=label)
 
 
 CASES = [
@@ -75,10 +76,9 @@ def assert_listed(starts, distances, rows, every, reach):
 
 @pytest.mark.filterwarnings("ignore:.*all zeros")
 @pytest.mark.parametrize(("metric", "rows", "oracle", "form", "algorithm"), CASES)
-def test_neighbourhoods_equal_the_oracles(metric, rows, oracle, form, algorithm, monkeypatch):
-    monkeypatch.setattr(shortlists.ByManhattan, "longest_share", 0.9)
+def test_neighbourhoods_equal_the_oracles(metric, rows, oracle, form, algorithm):
     X, new, groups, k = rows[:300], rows[300:], np.arange(300) % 7, 4
-    index = deepcopy(build_index(form(X), metric, algorithm))  # As pickling does.
+    index = deepcopy(Index(form(X), metric, algorithm))  # As pickling does.
     among_rows = oracle(X, X)
     for queries, every in [
         (form(new), oracle(new, X)),
@@ -97,10 +97,24 @@ def test_neighbourhoods_equal_the_oracles(metric, rows, oracle, form, algorithm,
         assert_listed(*rows_within(index, queries, radius), every, np.full(len(every), radius))
 
 
+@pytest.mark.filterwarnings("ignore:.*all zeros")
+@pytest.mark.parametrize(("metric", "rows", "oracle", "form", "algorithm"), CASES)
+def test_a_saved_index_gives_the_same_answers(metric, rows, oracle, form, algorithm):
+    index = Index(form(rows[:300]), metric, algorithm, visible=np.arange(300) % 3 > 0)
+    encoder, queries = codec.Encoder(), form(rows[300:])
+    if not isinstance(metric.name, str):
+        with pytest.raises(ValueError, match="Cannot save metric"):
+            encoder.encode(index)
+        return
+    opened = codec.decode(json.loads(json.dumps(encoder.encode(index))), encoder.arrays)
+    assert_array_equal(opened.nearest(queries, 4), index.nearest(queries, 4))
+    assert (opened.nearest(queries, 4)[1] % 3).all()
+
+
 @pytest.mark.parametrize("name", ["mahalanobis", "seuclidean", "correlation", "nan_euclidean"])
 def test_a_row_is_at_0_from_itself_and_has_the_same_bits_alone(name):
     X = r.normal(1e6, 1, (300, 20))
-    index = build_index(X, metric_named(name))
+    index = Index(X, Metric.named(name))
     distances, _ = index.nearest(X, 3)
     assert not distances[:, 0].any()
     assert_array_equal(index.nearest(X[7:8], 3)[0], distances[7:8])
@@ -113,17 +127,17 @@ def test_scales_that_are_not_given_come_from_the_training_rows_in_any_units():
         ("seuclidean", {"V": X.var(axis=0, ddof=1)}),
         ("mahalanobis", {"VI": np.linalg.inv(np.cov(X.T))}),
     ]:
-        found = build_index(flat, metric_named(name)).nearest(flat[:20], 5)[0]
+        found = Index(flat, Metric.named(name)).nearest(flat[:20], 5)[0]
         assert_allclose(found, np.sort(cdist(X[:20], X, name, **params))[:, :5])
 
 
 def test_squared_distances_of_whole_numbers_are_whole():
-    index = build_index([[0, 0], [1, 1], [1, 2]], metric_named("sqeuclidean"))
+    index = Index([[0, 0], [1, 1], [1, 2]], Metric.named("sqeuclidean"))
     assert rows_within(index, np.zeros((1, 2)), 5).distances.tolist() == [0, 2, 5]
 
 
 def test_haversine_reaches_round_the_globe_and_notices_degrees():
-    index = build_index([[0, np.pi - 0.01], [0, 0.01 - np.pi], [0, 0]], metric_named("haversine"))
+    index = Index([[0, np.pi - 0.01], [0, 0.01 - np.pi], [0, 0]], Metric.named("haversine"))
     assert_allclose(index.nearest(LeftOut(), 1)[0][:2], 0.02)
     assert len(rows_within(index, np.array([[0, np.pi]]), 4).rows) == 3
     with pytest.warns(UserWarning, match="Row 0 has a latitude of 51.5.*radians"):
@@ -132,7 +146,7 @@ def test_haversine_reaches_round_the_globe_and_notices_degrees():
 
 def test_near_sparse_rows_are_measured_by_subtracting():
     X = csr_array([[1.7e9, 0, 1], [1.7e9 + 3, 0, 1], [1.7e9 + 7, 0, 1], [0, 5, 0]])
-    index = build_index(X, metric_named("euclidean"))
+    index = Index(X, Metric.named("euclidean"))
     distances, rows = index.nearest(np.array([[1.7e9 + 6, 0, 1]]), 2)
     assert (distances.tolist(), rows.tolist()) == ([[1, 3]], [[2, 1]])
 
@@ -150,30 +164,30 @@ def test_the_sparse_screen_loses_no_neighbour(seed, n, filled, offset, metric):
     random = np.random.default_rng(seed)
     rows = (random.random((n + 9, 12)) < filled) * (offset + random.integers(-3, 4, (n + 9, 12)))
     (X, queries), k = np.split(rows.astype(float), [n]), random.integers(1, min(n, 40) + 1)
-    found, _ = build_index(csr_array(X), metric_named(metric)).nearest(csr_array(queries), k)
+    found, _ = Index(csr_array(X), Metric.named(metric)).nearest(csr_array(queries), k)
     expected = np.sort(naive.distances(queries, X, metric))[:, :k]
     assert_allclose(found, expected, rtol=1e-7, atol=1e-20)
 
 
 def test_sparse_rows_are_never_made_dense():
     X = random_array((20_000, 2_000_000), density=2e-6, rng=0, format="csr")  # 320 GB if dense.
-    assert not build_index(X, metric_named("manhattan")).nearest(X[:50], 1)[0].any()
+    assert not Index(X, Metric.named("manhattan")).nearest(X[:50], 1)[0].any()
 
 
 def test_a_pair_stored_twice_in_a_graph_is_listed_once():
     graph = csr_array(([1.0, 2.0, 5.0, 4.0], [1, 1, 0, 0], [0, 3, 4]))
-    distances, rows = build_index(graph, metric_named("precomputed")).nearest(graph[:1], 2)
+    distances, rows = Index(graph, Metric.named("precomputed")).nearest(graph[:1], 2)
     assert (distances.tolist(), rows.tolist()) == ([[3, 5]], [[1, 0]])
 
 
 def test_sparse_queries_of_dense_rows():
-    index = build_index(WORDS, metric_named("euclidean"))
+    index = Index(WORDS, Metric.named("euclidean"))
     assert_array_equal(index.nearest(csr_array(WORDS), 3), index.nearest(WORDS, 3))
 
 
 def test_a_precomputed_graph_counts_its_stored_zeros_and_says_when_it_runs_out():
     graph = csr_array(([2.0, 0, 0, 1, 1], [2, 1, 0, 2, 1], [0, 2, 4, 5]))
-    index = build_index(graph, metric_named("precomputed"))
+    index = Index(graph, Metric.named("precomputed"))
     assert index.nearest(LeftOut(), 1)[1].ravel().tolist() == [1, 0, 1]
     with pytest.raises(ValueError, match=r"Row 2 of the precomputed graph lists only 1"):
         index.nearest(LeftOut(), 2)
@@ -191,7 +205,7 @@ def test_a_precomputed_graph_counts_its_stored_zeros_and_says_when_it_runs_out()
         (WHOLE, "precomputed", {}, "must be square"),
         (WHOLE, "haversine", {}, "has 4 columns"),
         (WHOLE, "seuclidean", {"V": [1, 0, 1, 1]}, "variances above 0"),
-        (WHOLE, "mahalanobis", {"VI": -np.eye(4)}, "not a covariance"),
+        (WHOLE, "mahalanobis", {"VI": np.diag([1, 1, 1, -0.01])}, "not a covariance"),
         (WHOLE, "gower", {"categorical": [9]}, "column numbers"),
         (WHOLE, "dice", {"V": 1}, "no parameter 'V'"),
         (WHOLE, "nearest", {}, "Unknown metric 'nearest'"),
@@ -200,11 +214,11 @@ def test_a_precomputed_graph_counts_its_stored_zeros_and_says_when_it_runs_out()
 )
 def test_bad_input_is_named(X, metric, params, message):
     with pytest.raises(ValueError, match=message):
-        build_index(X, metric_named(metric, 2, params)).nearest(LeftOut(), 1)
+        Index(X, Metric.named(metric, 2, params)).nearest(LeftOut(), 1)
 
 
 def test_a_radius_that_memory_cannot_hold_is_refused_from_a_sample():
-    index = build_index(np.arange(300_000.0)[:, None] // 300, metric_named("euclidean"))
+    index = Index(np.arange(300_000.0)[:, None] // 300, Metric.named("euclidean"))
     with pytest.raises(ValueError, match=r"finds [\d,]{13,} neighbours.*smaller radius"):
         rows_within(index, LeftOut(), 1e6)
 
@@ -214,4 +228,4 @@ def test_a_crowd_that_the_sample_missed_is_refused_as_it_is_found(monkeypatch):
     queries = np.full((1000, 4), 9.0)
     queries[1:5] = 0.5
     with pytest.raises(ValueError, match="smaller radius"):
-        rows_within(build_index(NUMBERS, metric_named("euclidean")), queries, 1)
+        rows_within(Index(NUMBERS, Metric.named("euclidean")), queries, 1)

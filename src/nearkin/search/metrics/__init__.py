@@ -1,12 +1,12 @@
-"""Every other distance, and sparse rows. Each is one more `Index`, so the one vote serves it.
+"""What distance means. A metric checks rows, and names the engine that can search them.
 
-A distance that is Euclidean or cosine in other `coordinates` runs on the tuned search. The rest are
-measured in bounded `blocks`: by SciPy if they are `rare`, by one kernel if cells are `missing`, or
-not at all if they are `precomputed`. `sparse` rows are screened through their columns, and a few
-rare metrics through `shortlists`.
+Importing a file registers its metrics, so a new one is a file here and a name in the import below.
 """
 
-from nearkin.search.metrics.naming import build_index, metric_named
-from nearkin.search.metrics.other import WITH_GAPS, OtherMetric, among, check_cells
+from nearkin.search.metrics import coordinates, missing, pairwise, precomputed  # noqa: F401
+from nearkin.search.metrics.base import Metric
+from nearkin.search.metrics.cells import check_cells
+from nearkin.search.metrics.minkowski import Minkowski
+from nearkin.search.metrics.missing import WITH_GAPS
 
-__all__ = ["WITH_GAPS", "OtherMetric", "among", "build_index", "check_cells", "metric_named"]
+__all__ = ["WITH_GAPS", "Metric", "Minkowski", "check_cells"]

@@ -9,13 +9,25 @@ from typing import Any
 import numpy as np
 
 from nearkin.errors import InputError
-from nearkin.search.distance import PANEL, Norm
-from nearkin.search.jit import kernel
-from nearkin.search.metric import Metric
-from nearkin.search.metrics.blocks import AS_GIVEN, Blocks, distinct_with_gaps
-from nearkin.search.metrics.other import dense_rows, refuse_sparse
-from nearkin.search.vector import get, load, magnitude, maximum, minimum, put, splat, store, where
+from nearkin.search.distance import AS_GIVEN, PANEL
+from nearkin.search.engines.base import Engine
+from nearkin.search.engines.blocks import Blocks
+from nearkin.search.metrics.base import Metric
+from nearkin.search.metrics.cells import column_weights, dense_rows, refuse_sparse
+from nearkin.search.simd.jit import kernel
+from nearkin.search.simd.vector import (
+    get,
+    load,
+    magnitude,
+    maximum,
+    minimum,
+    put,
+    splat,
+    store,
+    where,
+)
 
+WITH_GAPS = ("gower", "nan_euclidean")  # The metrics under which a cell may be missing.
 UNSEEN = -1  # The code of a category that no training row has.
 
 
@@ -23,85 +35,83 @@ class Level(float):
     """A number that names a category."""
 
 
-class Patchy(Blocks):
+class WithGaps(Metric):
     """The key is the weighted mean of min(cap, scale |x - y|^p) over the columns in common."""
 
-    _why_too_few = "has a filled column in common with only {} training rows"
+    too_few = "has a filled column in common with only {} training rows"
+    _p: int
+    _terms: np.ndarray  # (columns, 3) the weight, scale and cap of each
 
-    def _lay_out(self, rows: np.ndarray, p: int, terms: np.ndarray, norm: Norm = AS_GIVEN) -> None:
-        """Store the rows. `terms` is (columns, 3): the weight, scale and cap of each."""
-        self._store(*distinct_with_gaps(rows), norm)
-        self._p, self._terms = p, terms
-        self._columns = np.pad(self._points.values.T, [(0, 0), (0, PANEL)]).copy()
-        self._pair_cost = 1 + self.n_columns / 8
+    def engine(self, points: np.ndarray, algorithm: str) -> Engine:
+        columns = np.pad(points.T, [(0, 0), (0, PANEL)]).copy()
 
-    def _measure(self, queries: np.ndarray, part: slice) -> np.ndarray:
-        keys = np.empty((len(queries), part.stop - part.start + PANEL))
-        job = queries, self._p, self._terms, np.empty(PANEL), keys
-        _mean_terms(self._columns, part.start, part.stop, *job)
-        return keys
+        def measure(queries: np.ndarray, part: slice) -> np.ndarray:
+            keys = np.empty((len(queries), part.stop - part.start + PANEL))
+            job = queries, self._p, self._terms, np.empty(PANEL), keys
+            _mean_terms(columns, part.start, part.stop, *job)
+            return keys
+
+        return Blocks(len(points), measure, 1 + len(columns) / 8, self.norm)
 
 
-class NanEuclidean(Patchy):
+class NanEuclidean(WithGaps, names=["nan_euclidean"], takes=["missing_values", "squared"]):
     """Euclidean over the columns in common, scaled up as if all were."""
 
-    def training_rows(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        points = super().training_rows(rows)
-        return np.where(np.isnan(points), self._marker(), points)
+    _p = 2
+
+    def fitted(self, X: Any, visible: np.ndarray | slice) -> Metric:
+        norm = AS_GIVEN._replace(p=1.0 if self.params.get("squared") else 2.0)
+        return self._with(norm=norm, _terms=np.tile([1.0, X.shape[1], np.inf], (X.shape[1], 1)))
+
+    def read(self, X: Any) -> np.ndarray:
+        rows = dense_rows(X, self.name, gaps=True)
+        return np.where(np.isnan(rows) | (self._marker() == X), np.nan, rows)
+
+    def as_given(self, rows: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(rows), self._marker(), rows)
 
     def _marker(self) -> float:
         """What a missing cell holds. NumPy compares a Python float at the rows' own precision."""
-        return float(self.metric.params.get("missing_values", np.nan))
-
-    def _build(self, X: Any) -> None:
-        norm = AS_GIVEN._replace(p=1.0 if self.metric.params.get("squared") else 2.0)
-        terms = np.tile([1.0, self.n_columns, np.inf], (self.n_columns, 1))
-        self._lay_out(self._read(X), 2, terms, norm)
-
-    def _read(self, queries: Any) -> np.ndarray:
-        rows = dense_rows(queries, self.metric, gaps=True)
-        rows[queries == self._marker()] = np.nan
-        return rows
+        return float(self.params.get("missing_values", np.nan))
 
 
-class Gower(Patchy):
+class Gower(WithGaps, names=["gower"], takes=["w", "categorical"]):
     """Numbers differ by their gap over the training range, and categories by 0 or 1.
 
     A column is of categories if it holds anything but numbers, or is named in `categorical`.
     """
 
-    def training_rows(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return self._given[rows].copy()
+    _p = 1
+    _codes: dict[int, dict[Any, int]]  # For each column of categories.
+    _numbers: bool  # Whether the rows came as an array of numbers.
 
-    def _build(self, X: Any) -> None:
-        refuse_sparse(X, "gower")
-        self._given = X.copy()
-        named = np.zeros(self.n_columns, bool)
-        given = self.metric.params.get("categorical")
+    def fitted(self, X: Any, visible: np.ndarray | slice) -> Metric:
+        refuse_sparse(X, self.name)
+        n, given = X.shape[1], self.params.get("categorical")
+        named = np.array([not _numeric(column) for column in X.T])
         try:
             named[[] if given is None else list(given)] = True
         except (IndexError, TypeError):
             raise InputError(
-                f"categorical must be a list of column numbers under {self.n_columns}, or a mask, "
-                f"not {given!r}."
+                f"categorical must be a list of column numbers under {n}, or a mask, not {given!r}."
             ) from None
-        self._codes = {
-            j: {cell: code for code, cell in enumerate(dict.fromkeys(filter(is_filled, column)))}
-            for j, column in enumerate(X.T)
-            if named[j] or not _numeric(column)
+        codes = {
+            j: {cell: code for code, cell in enumerate(dict.fromkeys(filter(is_filled, X[:, j])))}
+            for j in np.flatnonzero(named).tolist()
         }
-        rows = self._read(X)
+        params = {**self.params, "categorical": list(codes)}  # A file does not keep `Level`s.
+        coded = self._with(params=params, _codes=codes, _numbers=X.dtype.kind in "biuf")
+        rows = coded.read(X)[visible]
         ranges = np.fmax.reduce(rows) - np.fmin.reduce(rows)
         # Codes differ by 1 or more. A column of one number has no scale, and counts as equal.
-        scales, caps = 1 / np.where(ranges > 0, ranges, np.inf), np.full(self.n_columns, np.inf)
-        scales[list(self._codes)] = caps[list(self._codes)] = 1
-        weights = Metric.named(params={"w": self.metric.params.get("w")}).norm(len(caps)).weights
-        self._lay_out(rows, 1, np.column_stack([weights, scales, caps]))
+        scales = np.where(named, 1, 1 / np.where(ranges > 0, ranges, np.inf))
+        weights, caps = column_weights(params.get("w"), n), np.where(named, 1, np.inf)
+        return coded._with(_terms=np.column_stack([weights, scales, caps]))
 
-    def _read(self, queries: Any) -> np.ndarray:
-        refuse_sparse(queries, "gower")
-        rows = np.empty(queries.shape)
-        for j, column in enumerate(queries.T):
+    def read(self, X: Any) -> np.ndarray:
+        refuse_sparse(X, self.name)
+        rows = np.empty(X.shape)
+        for j, column in enumerate(X.T):
             if (codes := self._codes.get(j)) is not None:
                 column = [codes.get(cell, UNSEEN) if is_filled(cell) else np.nan for cell in column]
             elif not _numeric(column):
@@ -110,7 +120,14 @@ class Gower(Patchy):
             elif column.dtype == object:
                 column = [cell if is_filled(cell) else np.nan for cell in column]
             rows[:, j] = column
-        return dense_rows(rows, self.metric, gaps=True)
+        return dense_rows(rows, self.name, gaps=True)
+
+    def as_given(self, rows: np.ndarray) -> np.ndarray:
+        cells = np.where(np.isnan(rows), np.array(None), rows)
+        for j, codes in self._codes.items():
+            levels = np.fromiter([*codes, None], object)
+            cells[..., j] = levels[np.nan_to_num(rows[..., j], nan=-1).astype(np.int64)]
+        return cells.astype(np.float64) if self._numbers else cells
 
 
 def is_filled(cell: Any) -> bool:

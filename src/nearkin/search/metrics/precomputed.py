@@ -1,34 +1,45 @@
 """Distances that the user has measured: a dense matrix, or a sparse graph of the near ones."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from nearkin.errors import InputError
 from nearkin.search import threads
-from nearkin.search.copies import Copies
-from nearkin.search.jit import kernel
-from nearkin.search.metric import check_values
-from nearkin.search.metrics.blocks import Blocks, offer_block, offer_stored
-from nearkin.search.metrics.other import LARGEST
+from nearkin.search.engines.base import Candidates, Engine, Request
+from nearkin.search.engines.blocks import offer_block, offer_listed
+from nearkin.search.mask import Mask
+from nearkin.search.metrics.base import Metric
+from nearkin.search.metrics.cells import LARGEST, check_values
+from nearkin.search.simd.jit import kernel
+from nearkin.search.store import Copies, Store
 
 
-class Precomputed(Blocks):
+class Precomputed(Metric, names=["precomputed"]):
     """A row holds its distances to the training rows. In a graph, a stored 0 is a distance."""
 
-    _why_too_few = "of the precomputed graph lists only {} usable neighbours"
+    too_few = "of the precomputed graph lists only {} usable neighbours"
+    pairwise = True
+    _columns: np.ndarray | None = None  # Those of the rows that are indexed, if not all are.
 
-    def _build(self, X: Any) -> None:
-        if self.metric.columns is None and self.n_rows != self.n_columns:
+    def among(self, rows: np.ndarray) -> Self:
+        return self._with(_columns=rows if self._columns is None else self._columns[rows])
+
+    def store(self, X: Any) -> Store:
+        n = X.shape[0]
+        if self._columns is None and X.shape[1] != n:
             raise InputError(f"Precomputed matrix must be square, but has shape {X.shape}.")
-        rows = np.arange(self.n_rows)
-        self._store(_copy(self._read(X)), Copies(rows, np.arange(self.n_rows + 1), rows))
-        self._pair_cost = self._query_cells / self.n_rows * (10 if issparse(X) else 1)
+        return Store(_copy(self.read(X)), Copies.of(np.arange(n), n))
 
-    def _read(self, queries: Any) -> Any:
+    def engine(self, points: Any, algorithm: str) -> Engine:
+        return Lookup(
+            self._columns, points.size / points.shape[0] * (10 if issparse(points) else 1)
+        )
+
+    def read(self, X: Any) -> Any:
         """Check the distances. They are many, so they are not copied."""
-        rows = _graph(queries) if issparse(queries) else queries
+        rows = _graph(X) if issparse(X) else X
         values = rows.data[:, None] if issparse(rows) else rows
 
         def sound(part: slice) -> bool:
@@ -43,13 +54,27 @@ class Precomputed(Blocks):
             )
         return rows
 
-    def _offer(self, queries: Any, *job: Any) -> None:
-        if self.metric.columns is not None:
-            queries = queries[:, self.metric.columns]
-        if issparse(queries):
-            offer_stored(queries, *job)
+
+class Lookup(Engine):
+    """The queries bring their keys."""
+
+    name = "precomputed"
+    least_batch = 32
+
+    def __init__(self, columns: np.ndarray | None, cost: float) -> None:
+        self._columns, self._cost = columns, cost
+
+    def cost(self, k: int) -> float:
+        return self._cost + 50 * k
+
+    def offer(self, queries: Any, mask: Mask, request: Request, lists: Candidates) -> None:
+        keys = queries if self._columns is None else queries[:, self._columns]
+        if issparse(keys):
+            places = keys.indptr.astype(np.int64), keys.indices.astype(np.int64)
+            offer_listed(*places, keys.data.astype(np.float64), mask, request, lists)
         else:
-            offer_block(np.ascontiguousarray(queries, np.float64), 0, self.n_rows, *job)
+            keys = np.ascontiguousarray(keys, np.float64)
+            offer_block(keys, 0, keys.shape[1], mask, request, lists)
 
 
 def _copy(X: Any) -> Any:

@@ -12,15 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearkin.search.copies import Copies, distinct_rows
 from nearkin.search.distance import LANES, ZERO_ROW_KEY, Norm
-from nearkin.search.engine import Candidates, Request, offer, tighten_one
-from nearkin.search.jit import inline, kernel, routine
-from nearkin.search.metric import check_values, largest_value, warn_of_zero_rows
-from nearkin.search.metrics.blocks import Blocks, is_voter
-from nearkin.search.metrics.other import LARGEST, refuse_sparse
-from nearkin.search.selection import kth_smallest
-from nearkin.search.vector import (
+from nearkin.search.engines.base import Candidates, Engine, Request, offer, tighten_one
+from nearkin.search.engines.selection import kth_smallest
+from nearkin.search.mask import Mask, allows
+from nearkin.search.simd.jit import inline, kernel, routine
+from nearkin.search.simd.vector import (
     first_lane,
     get,
     lane_of,
@@ -66,60 +63,25 @@ class Sized(NamedTuple):
         return sized
 
 
-class Sparse(Blocks):
-    """An inverted index: for each column, the points that fill it."""
+class InvertedIndex(Engine):
+    """For each column, the points that fill it."""
 
     name = "sparse"
-    least_batch = 1
 
-    def _build(self, X: Any) -> None:
-        if (p := self.metric.p) not in (1, 2):
-            refuse_sparse(X, "chebyshev" if p == np.inf else f"minkowski with p={p:g}")
-        norm = self.metric.norm(self.n_columns)
-        self._largest = largest_value(norm)
-        rows, copies = distinct_sparse_rows(sparse_rows(X, self._largest))
-        self._store(rows, copies, norm)
-        self._by_row = points = Sized.of(rows, norm)
-        self._by_column = Ragged.of(rows.tocsc())
+    def __init__(self, points: csr_array, norm: Norm) -> None:
+        self.points, self.norm = Sized.of(points, norm), norm
+        self._by_column = Ragged.of(points.tocsc())
         if norm.cosine:
-            warn_of_zero_rows(np.flatnonzero(points.scales[self.copies.point_of] == 0), "Training")
-            _scale_down(self._by_column, points.scales)
-        fills = np.diff(self._by_column.starts) / self.copies.n_points
-        self._pair_cost = 0.3 + float(np.square(fills).sum())
+            _scale_down(self._by_column, self.points.scales)
+        n = points.shape[0]
+        self._cost = n * (0.3 + float(np.square(np.diff(self._by_column.starts) / n).sum()))
 
-    def _read(self, queries: Any) -> csr_array:
-        return super()._read(sparse_rows(queries))
+    def cost(self, k: int) -> float:
+        return self._cost + 50 * k
 
-    def _offer(self, queries: Any, *job: Any) -> None:
-        points = self._by_row, self._by_column, np.zeros(len(self._by_row.sizes))
-        _scan(*points, Sized.of(queries, self._norm), self._norm, *job)
-
-
-def sparse_rows(X: Any, largest: float = LARGEST) -> csr_array:
-    """A float64 copy of X, checked, with each row's columns in order."""
-    rows = csr_array(X, dtype=np.float64, copy=True)
-    rows.sum_duplicates()
-    check_values(rows, largest)
-    return rows
-
-
-def distinct_sparse_rows(rows: csr_array) -> tuple[csr_array, Copies]:
-    """As `distinct_rows`."""
-    if not rows.data.all():
-        rows.eliminate_zeros()
-    n, n_columns = rows.shape
-    # Identical rows have the same weighted sum, so only the rows that share theirs are compared.
-    sums = rows @ np.random.default_rng(0).random(n_columns)
-    _, places, counts = np.unique(sums, return_inverse=True, return_counts=True)
-    firsts = np.arange(n)
-    seen: dict[bytes, int] = {}
-    for row in np.flatnonzero(counts[places] > 1).tolist():
-        cells = slice(rows.indptr[row], rows.indptr[row + 1])
-        firsts[row] = seen.setdefault(
-            rows.indices[cells].tobytes() + rows.data[cells].tobytes(), row
-        )
-    copies = distinct_rows(firsts[:, None], np.inf)[1]
-    return rows if copies.n_points == n else rows[firsts == np.arange(n)], copies
+    def offer(self, queries: Any, mask: Mask, request: Request, lists: Candidates) -> None:
+        points = self.points, self._by_column, np.zeros(len(self.points.sizes))
+        _scan(*points, Sized.of(queries, self.norm), self.norm, mask, request, lists)
 
 
 @kernel
@@ -147,8 +109,7 @@ def _scan(
     overlaps: np.ndarray,  # (points + LANES,) zeros, and left so
     queries: Sized,
     norm: Norm,
-    left_out: np.ndarray,
-    groups: np.ndarray,
+    mask: Mask,
     request: Request,
     lists: Candidates,
 ) -> None:
@@ -161,14 +122,14 @@ def _scan(
             for point in range(len(points.scales)):
                 overlaps[point] = ZERO_ROW_KEY * (points.scales[point] == 0)
         size, due = queries.sizes[query], 2 * request.k
-        screened = sizes, size, overlaps, left_out[query], groups
+        screened = sizes, size, overlaps, mask, query
         limit = lists.limits[query] = _limit(screened, request, lists.keys[query], lists.scratch)
         for first in range(0, len(sizes) - LANES, LANES):
             least = (load(sizes, first, LANES) + size) * (1 - SLACK) - load(overlaps, first, LANES)
             near = least <= limit
             while near:
                 point, near = first + first_lane(near), later_lanes(near)
-                if limit < 0 or not is_voter(point, left_out[query], groups):
+                if limit < 0 or not allows(mask, query, point):
                     continue
                 if scale == points.scales[point] == 0:
                     key = 0.0
@@ -200,7 +161,7 @@ def _kth_most(
     screened: tuple, floor: float, k: int, kept: np.ndarray, scratch: np.ndarray
 ) -> float:
     """The k-th smallest upper bound of the keys that are surely above `floor`, or inf."""
-    sizes, size, overlaps, left_out, groups = screened
+    sizes, size, overlaps, mask, query = screened
     n, kth = 0, np.inf
     for first in range(0, len(sizes) - LANES, LANES):
         both, overlap = load(sizes, first, LANES) + size, load(overlaps, first, LANES)
@@ -212,7 +173,7 @@ def _kth_most(
         while near:
             lane, near = first_lane(near), later_lanes(near)
             put(kept, n, lane_of(most, lane))
-            n += is_voter(first + lane, left_out, groups)
+            n += allows(mask, query, first + lane)
         if n >= 2 * k:
             kth = _cut_back(kept, n, k, scratch)
             n = k

@@ -1,65 +1,60 @@
-"""The plain scan: measure every point. It serves any metric, and no data can slow it down.
+"""Brute force: measure every point. It serves any metric, and no data can slow it down.
 
 It keeps no layout of its own. Each run of points is turned into a panel as it is reached, and the
 whole batch of queries reads that panel from the cache.
 """
 
+from typing import Any
+
 import numpy as np
 
 from nearkin.search import threads
-from nearkin.search.distance import PANEL, ZERO_ROW_KEY, Norm, Rows, cell_cost, panel_keys
-from nearkin.search.engine import Candidates, Found, Request, offer
-from nearkin.search.jit import inline, kernel
-from nearkin.search.neighbourhood import NO_GROUP
-from nearkin.search.vector import aligned, first_lane, get, lane_of, later_lanes, put, where
+from nearkin.search.distance import (
+    PANEL,
+    ZERO_ROW_KEY,
+    Norm,
+    Rows,
+    as_queries,
+    cell_cost,
+    panel_keys,
+)
+from nearkin.search.engines.base import Candidates, Engine, Request, offer
+from nearkin.search.mask import Mask, allows
+from nearkin.search.simd.jit import inline, kernel
+from nearkin.search.simd.vector import aligned, first_lane, get, lane_of, later_lanes, put, where
 
 
-class PlainScan:
+class BruteForce(Engine):
     """Every query against every point, in float64."""
 
-    name = "plain"
+    name = "brute"
     least_batch = 64
 
     def __init__(self, points: Rows, norm: Norm) -> None:
-        self._points, self._norm = points, norm
+        self.points, self.norm = points, norm
 
     def cost(self, k: int) -> float:
-        n, n_columns = self._points.values.shape
-        return n * (0.3 + n_columns * cell_cost(self._norm)) + 50 * k
+        n, n_columns = self.points.values.shape
+        return n * (0.3 + n_columns * cell_cost(self.norm)) + 50 * k
 
-    def homes(self, queries: np.ndarray) -> None:
-        return None
-
-    def arrange(self, of_point: np.ndarray) -> np.ndarray:
-        return of_point
-
-    def find(
-        self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
-    ) -> Found:
-        lists = Candidates.empty(len(left_out), request)
-        self.scan(np.arange(len(left_out)), queries, left_out, groups, request, lists)
-        return lists.hand_in(request, self._norm)
+    def offer(self, queries: Any, mask: Mask, request: Request, lists: Candidates) -> None:
+        everyone = np.arange(len(mask.left_out))
+        self.scan(everyone, as_queries(queries, self.norm), mask, request, lists)
 
     def scan(
-        self,
-        chosen: np.ndarray,
-        queries: Rows,
-        left_out: np.ndarray,
-        groups: np.ndarray,
-        request: Request,
-        lists: Candidates,
+        self, chosen: np.ndarray, queries: Rows, mask: Mask, request: Request, lists: Candidates
     ) -> None:
         """Offer every point to the chosen queries of a batch."""
-        n, n_columns = self._points.values.shape
-        if self._norm.cosine:
+        n, n_columns = self.points.values.shape
+        if self.norm.cosine:
             queries = queries._replace(values=queries.values * queries.scales[:, None])
         panel = aligned((1, n_columns, PANEL), np.float64)
         panel.fill(0)
         size = 1 + int(n * threads.LONGEST_TASK / (len(chosen) * self.cost(0)))
         for part in threads.slices(n, size):
             threads.check_interrupted()
-            job = chosen, queries, left_out, groups, request, lists
-            _scan(self._points, self._norm, part.start, part.stop, *job, panel)
+            job = chosen, queries, mask, request, lists
+            _scan(self.points, self.norm, part.start, part.stop, *job, panel)
 
 
 @kernel
@@ -70,8 +65,7 @@ def _scan(
     last: int,
     chosen: np.ndarray,
     queries: Rows,
-    left_out: np.ndarray,
-    groups: np.ndarray,
+    mask: Mask,
     request: Request,
     lists: Candidates,
     panel: np.ndarray,  # (1, columns, PANEL) scratch
@@ -87,7 +81,7 @@ def _scan(
             near = (keys <= lists.limits[query]) & ((1 << n) - 1)
             while near:
                 lane, near = first_lane(near), later_lanes(near)
-                if left_out[query] == NO_GROUP or groups[start + lane] != left_out[query]:
+                if allows(mask, query, start + lane):
                     offer(lists, query, lane_of(keys, lane), start + lane, request)
 
 

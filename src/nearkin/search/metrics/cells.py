@@ -1,70 +1,22 @@
-"""The distances that the tuned search knows, by name, and the rows that they can measure."""
+"""The checks of cells and feature weights that the metrics share."""
 
 import math
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
+from nearkin import errors
 from nearkin.errors import InputError
 from nearkin.search.distance import Norm
 
-POWERS = {
-    "euclidean": 2.0,
-    "l2": 2.0,
-    "manhattan": 1.0,
-    "cityblock": 1.0,
-    "l1": 1.0,
-    "chebyshev": math.inf,
-    "infinity": math.inf,
-    "cosine": 2.0,
-}
-NAMES = frozenset([*POWERS, "minkowski", "p"])
-
+LARGEST_FLOAT = float(np.finfo(np.float64).max)
+LARGEST = 1e140  # Sums of the squares of such values stay well within float64.
 # A sum of powered differences has to stay under this, a little short of float64's largest.
 LARGEST_SUM = 1e300
 # Under this many values, calls take longer than passes, so their length is checked first.
 FEW_VALUES = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Metric:
-    """A Minkowski distance, (sum of w |x - y|^p)^(1/p), or the cosine distance.
-
-    Feature weights mean what they do in SciPy. So under Chebyshev, the limit of large p, a weight
-    only says whether its column counts.
-    """
-
-    p: float = 2.0
-    weights: np.ndarray | None = None
-    cosine: bool = False
-
-    @classmethod
-    def named(
-        cls, name: str = "minkowski", p: float | None = 2, params: Mapping[str, Any] | None = None
-    ) -> "Metric":
-        """The metric that scikit-learn's `metric`, `p` and `metric_params` describe."""
-        if name not in NAMES:
-            raise InputError(f"Unknown metric {name!r}. Choose from {', '.join(sorted(NAMES))}.")
-        params = params or {}
-        if unknown := sorted(params.keys() - {"w", "p"}):
-            raise InputError(f"The {name} metric has no parameter {unknown[0]!r}.")
-        p = POWERS.get(name, params.get("p", p))
-        if not (isinstance(p, Real) and float(p) > 0):
-            raise InputError(f"The Minkowski metric needs a p above 0, not {p!r}.")
-        weights = None if params.get("w") is None else _checked_weights(params["w"])
-        return cls(float(p), weights, name == "cosine")
-
-    def norm(self, n_columns: int) -> Norm:
-        """The metric as kernels take it."""
-        weights = np.ones(n_columns) if self.weights is None else self.weights
-        if len(weights) != n_columns:
-            raise InputError(f"There are {len(weights)} feature weights for {n_columns} columns.")
-        return Norm(self.p, np.sign(weights) if self.p == math.inf else weights, self.cosine)
 
 
 def largest_value(norm: Norm) -> float:
@@ -83,7 +35,7 @@ def check_values(X: Any, largest: float, first_row: int = 0) -> None:
         return
     at = np.argmin(np.abs(values, dtype=np.float64) <= largest)
     row, column = (X.tocoo().row[at], X.indices[at]) if issparse(X) else divmod(at, X.shape[1])
-    value, cell = values.flat[at], f"row {first_row + row}, column {column}"
+    value, cell = values.flat[at], f"row {errors.row(first_row + row)}, column {column}"
     if np.isfinite(value):
         raise InputError(
             f"Input X contains {value:g} in {cell}. Values past {largest:.3g} are too large for "
@@ -97,13 +49,46 @@ def warn_of_zero_rows(rows: np.ndarray, kind: str) -> None:
     if len(rows):
         others = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
         warnings.warn(
-            f"{kind} row {rows[0]}{others} is all zeros, so it has no direction. "
+            f"{kind} row {errors.row(rows[0])}{others} is all zeros, so it has no direction. "
             "Its cosine distance to any row that has one is taken to be 1.",
             stacklevel=2,
         )
 
 
-def _checked_weights(given: Any) -> np.ndarray:
+def check_cells(X: Any, gaps: bool, largest: float = LARGEST_FLOAT) -> None:
+    """Refuse a cell that no index would take. Cells may be NaN only if there can be `gaps`."""
+    if X.dtype.kind == "f":
+        check_values(np.where(np.isnan(X), 0, X) if gaps and not issparse(X) else X, largest)
+
+
+def refuse_sparse(X: Any, name: Any) -> None:
+    if issparse(X):
+        raise InputError(
+            f"Metric {name!r} not valid for sparse input. Use cosine, euclidean, manhattan or a "
+            "function, or make the rows dense."
+        )
+
+
+def dense_rows(X: Any, name: Any, gaps: bool = False) -> np.ndarray:
+    """X in float64, checked. Cells may be NaN only if there can be `gaps`."""
+    refuse_sparse(X, name)
+    rows = np.ascontiguousarray(X, np.float64)
+    check_cells(rows, gaps, LARGEST)
+    return rows
+
+
+def sparse_rows(X: Any, largest: float = LARGEST) -> csr_array:
+    """A float64 copy of X, checked, with each row's columns in order."""
+    rows = csr_array(X, dtype=np.float64, copy=True)
+    rows.sum_duplicates()
+    check_values(rows, largest)
+    return rows
+
+
+def column_weights(given: Any, n_columns: int | None = None) -> np.ndarray:
+    """Feature weights, checked. None stands for ones."""
+    if given is None:
+        return np.ones(n_columns or 0)
     weights = np.array(given, dtype=np.float64)
     if weights.ndim != 1:
         raise InputError(f"Feature weights are one number a column, not of shape {weights.shape}.")
@@ -114,4 +99,6 @@ def _checked_weights(given: Any) -> np.ndarray:
         )
     if not weights.any():
         raise InputError("Feature weights are all zero, so no row is nearer than another.")
+    if n_columns not in (None, len(weights)):
+        raise InputError(f"There are {len(weights)} feature weights for {n_columns} columns.")
     return weights

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.search.distance import LANES, Norm, Rows
-from nearkin.search.jit import kernel
-from nearkin.search.tiles import BYTE_SHIFT, LARGEST_BYTE, Coding
-from nearkin.search.vector import (
+from nearkin.search.simd.jit import kernel
+from nearkin.search.simd.tiles import BYTE_SHIFT, LARGEST_BYTE, Coding
+from nearkin.search.simd.vector import (
     convert,
     load,
     load_first,
@@ -33,7 +33,7 @@ from nearkin.search.vector import (
 # a normal column, near where the loss from clipping meets that from coarser steps.
 BOX_SAMPLE = 512
 SMALLEST_STEP = 1e-100  # Keeps the grid far coarser than whatever underflows in a key.
-LARGEST_SCORE = 2**31 - 1
+LARGEST_CODE_KEY = 2**31 - 1
 
 
 class Codes(NamedTuple):
@@ -59,7 +59,7 @@ class Grid(NamedTuple):
 
     @classmethod
     def around(cls, points: Rows, norm: Norm, in_bytes: bool) -> "Grid":
-        """The finest grid over nearly all the points on which no score overflows."""
+        """The finest grid over nearly all the points on which no code key overflows."""
         n, n_columns = points.values.shape
         chosen = sample_rows(n, BOX_SAMPLE)
         sample = points.values[chosen]
@@ -68,7 +68,7 @@ class Grid(NamedTuple):
         low, high = sample[:, spare].astype(float), sample[:, -1 - spare].astype(float)
         stretches = norm.weights ** (1 / norm.p)
         largest = LARGEST_BYTE if in_bytes else 32767
-        top = min(largest, math.floor((LARGEST_SCORE / n_columns) ** (1 / norm.p)))
+        top = min(largest, math.floor((LARGEST_CODE_KEY / n_columns) ** (1 / norm.p)))
         step = max(float(((high - low) * stretches).max()) / top, SMALLEST_STEP * stretches.max())
         lows, factors = np.zeros((2, n_columns + -n_columns % LANES))
         factors[:n_columns] = live = stretches / step

@@ -20,8 +20,8 @@ from numba.core import cgutils
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
-from nearkin.search import compressing
-from nearkin.search.emitting import I1, I32, I64, Emitter, Vector, mangled, operation
+from nearkin.search.simd import compressing
+from nearkin.search.simd.emitting import I1, I32, I64, Emitter, Vector, mangled, operation
 
 Lanes = Any  # How annotations spell a vector: it exists only in compiled code.
 CACHE_LINE = 64

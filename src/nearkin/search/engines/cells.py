@@ -2,7 +2,7 @@
 
 Cells serve twice. A query scans its own cell first, so its limit is tight from the start whatever
 order the rows came in. And where the data has any structure, the triangle inequality lets it skip
-most other cells whole. Scores are exact, so all this geometry is exact among the codes.
+most other cells whole. Code keys are exact, so all this geometry is exact among the codes.
 """
 
 import math
@@ -12,10 +12,10 @@ import numpy as np
 
 from nearkin.search import threads
 from nearkin.search.distance import Rows
-from nearkin.search.grid import Codes, Grid, sample_rows
-from nearkin.search.jit import inline, kernel
-from nearkin.search.tiles import TILE, Coding, overlaps
-from nearkin.search.vector import (
+from nearkin.search.engines.grid import Codes, Grid, sample_rows
+from nearkin.search.simd.jit import inline, kernel
+from nearkin.search.simd.tiles import TILE, Coding, overlaps
+from nearkin.search.simd.vector import (
     aligned,
     first_lane,
     get,
@@ -30,14 +30,14 @@ from nearkin.search.vector import (
 
 SMALLEST_CELL = 256  # Points in an average cell. Each cell pads its last panel.
 BLOCK_BYTES = 2**15  # A block stays in the nearest cache while a batch of queries reads it.
-PADDING = np.iinfo(np.int32).min  # The start of a lane with no row in it: it passes no bar.
+PADDING = np.iinfo(np.int32).min  # The start of a lane with no row in it: it passes no threshold.
 
 
 class Panels(NamedTuple):
     """Coded rows, TILE to a panel.
 
-    A tile that begins from `starts` gives each row's *merit*, overlap - size // 2. The merit of the
-    rows nearest to a query is greatest: score = size(query) - 2 merit + size % 2.
+    A tile that begins from `starts` gives each row's *score*, overlap - size // 2. The score of the
+    rows nearest to a query is greatest: code_key = size(query) - 2 score + size % 2.
     """
 
     packs: np.ndarray  # (panels, packs, TILE) int32
@@ -67,15 +67,15 @@ class Pivots:
         self.gaps = self.distances(self.compare(codes, grid.probes(codes))[0])
 
     def compare(self, codes: Codes, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The scores of coded rows against the pivots, in padded rows; and each one's nearest."""
-        scores = np.empty((len(probes), len(self._odd)), np.int32)
+        """The code keys of rows against the pivots, in padded rows; and each one's nearest."""
+        code_keys = np.empty((len(probes), len(self._odd)), np.int32)
         homes = np.empty(len(probes), np.int64)
-        _compare(self._panels, self._odd, probes, codes.sizes, self._grid.coding, scores, homes)
-        return scores, homes
+        _compare(self._panels, self._odd, probes, codes.sizes, self._grid.coding, code_keys, homes)
+        return code_keys, homes
 
-    def distances(self, scores: np.ndarray) -> np.ndarray:
-        """The distances, in steps, that scores stand for."""
-        return np.sqrt(scores) if self._grid.coding.euclidean else scores.astype(np.float64)
+    def distances(self, code_keys: np.ndarray) -> np.ndarray:
+        """The distances, in steps, that code keys stand for."""
+        return np.sqrt(code_keys) if self._grid.coding.euclidean else code_keys.astype(np.float64)
 
 
 def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, float]:
@@ -86,13 +86,13 @@ def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, fl
     def assign(part: slice) -> None:
         for piece in threads.pieces(part, 1 + 2**17 // (n_columns + pivots.count)):
             some = grid.encode(points.take(piece), out=codes.take(piece))
-            scores, cells = pivots.compare(some, grid.probes(some))
-            ranks[piece] = cells << 32 | scores[np.arange(len(cells)), cells]
+            code_keys, cells = pivots.compare(some, grid.probes(some))
+            ranks[piece] = cells << 32 | code_keys[np.arange(len(cells)), cells]
 
     threads.over_rows(assign, n, cost=20 + n_columns * (0.3 + pivots.count / 400))
     order = np.argsort(ranks)
     ranks = ranks[order]
-    cells, scores = ranks >> 32, ranks.astype(np.int32)
+    cells, code_keys = ranks >> 32, ranks.astype(np.int32)
     sizes = np.bincount(cells)
     padding = -sizes % TILE
     places = np.arange(n) + (np.cumsum(padding) - padding)[cells]
@@ -105,7 +105,7 @@ def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, fl
     )  # The first point of each panel.
     place_in_cell = np.arange(len(firsts)) - np.searchsorted(cells[firsts], cells[firsts])
     starts = np.flatnonzero(place_in_cell % max(1, BLOCK_BYTES // panels.packs[0].nbytes) == 0)
-    radii = pivots.distances(np.maximum.reduceat(scores, firsts[starts]))
+    radii = pivots.distances(np.maximum.reduceat(code_keys, firsts[starts]))
     blocks = Blocks(np.append(starts, len(firsts)), cells[firsts[starts]], radii)
     return panels, blocks, float(codes.errors.max())
 
@@ -140,7 +140,7 @@ def _compare(
     probes: np.ndarray,
     sizes: np.ndarray,
     coding: Coding,
-    scores: np.ndarray,
+    code_keys: np.ndarray,
     homes: np.ndarray,
 ) -> None:
     last = len(probes) - 1
@@ -148,23 +148,25 @@ def _compare(
         rows = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
         for panel in range(len(panels.packs)):
             start = load(panels.starts, panel * TILE, TILE)
-            merits = overlaps(panels.packs, panel, start, probes, rows, coding)
+            scores = overlaps(panels.packs, panel, start, probes, rows, coding)
             for i in range(4):
-                score = splat(sizes[rows[i]], TILE) - merits[i] - merits[i]
+                code_key = splat(sizes[rows[i]], TILE) - scores[i] - scores[i]
                 store(
-                    scores, rows[i] * len(odd) + panel * TILE, score + load(odd, panel * TILE, TILE)
+                    code_keys,
+                    rows[i] * len(odd) + panel * TILE,
+                    code_key + load(odd, panel * TILE, TILE),
                 )
         for row in rows:
-            homes[row] = _place_of_least(scores[row])
+            homes[row] = _place_of_least(code_keys[row])
 
 
 @inline
-def _place_of_least(scores: np.ndarray) -> int:
-    lows = load(scores, 0, TILE)
-    for at in range(TILE, len(scores), TILE):
-        lows = minimum(lows, load(scores, at, TILE))
+def _place_of_least(code_keys: np.ndarray) -> int:
+    lows = load(code_keys, 0, TILE)
+    for at in range(TILE, len(code_keys), TILE):
+        lows = minimum(lows, load(code_keys, at, TILE))
     least, place = smallest(lows), 0
-    for at in range(len(scores) - TILE, -1, -TILE):
-        equal = load(scores, at, TILE) == least
+    for at in range(len(code_keys) - TILE, -1, -TILE):
+        equal = load(code_keys, at, TILE) == least
         place = at + first_lane(equal) if equal else place
     return place

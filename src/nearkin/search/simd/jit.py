@@ -64,7 +64,7 @@ class _Cache(caching.FunctionCache):
     """
 
     def _path(self, signature: object, codegen: Any) -> Path:
-        folders = Path(__file__).parent, Path(self._py_func.__code__.co_filename).parent
+        folders = Path(__file__).parents[1], Path(self._py_func.__code__.co_filename).parent
         inputs = (
             [_fingerprint(folder) for folder in folders],
             signature,
@@ -95,7 +95,7 @@ class _Cache(caching.FunctionCache):
 
 @functools.cache
 def _fingerprint(folder: Path) -> str:
-    sources = sorted(folder.glob("*.py"))
+    sources = sorted(folder.rglob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 

@@ -4,14 +4,16 @@ An engine knows points and nothing of their copies. For each query it keeps a li
 under a *limit*: a key past which no point can matter. The limit falls as nearer points turn up.
 """
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.search.distance import LANES, Norm, Rows, distances_of
-from nearkin.search.jit import inline, kernel, routine
-from nearkin.search.selection import keep_within, kth_smallest, smallest_above, sort_into
-from nearkin.search.vector import filled, get, load, put, store
+from nearkin.search.distance import AS_GIVEN, LANES, Norm, distances_of
+from nearkin.search.engines.selection import keep_within, kth_smallest, smallest_above, sort_into
+from nearkin.search.mask import Mask
+from nearkin.search.simd.jit import inline, kernel, routine
+from nearkin.search.simd.vector import filled, get, load, put, store
 
 NO_LIMIT = float(np.finfo(np.float64).max)  # Finite, so that inf can mean "nothing here".
 SPARE = 80  # Room at the end of a list for one more panel of candidates, and a vector past that.
@@ -61,31 +63,39 @@ class Candidates(NamedTuple):
         state = np.zeros(n_queries, np.int64), filled(n_queries, request.limit)
         return cls(np.empty(shape), np.empty(shape, np.int64), *state, np.empty(shape[1]))
 
-    def hand_in(self, request: Request, norm: Norm) -> Found:
-        found = Found.empty(len(self.counts), request)
-        _hand_in_all(self, request, norm, found)
-        return found
 
-
-class Engine(Protocol):
-    """A way to find the points near a query."""
+class Engine:
+    """A way to find the points near a query. A subclass defines `cost`, and `offer` or `find`."""
 
     name: str
-    least_batch: int  # Fewer queries at a time than this would waste much of the work.
+    norm: Norm = AS_GIVEN
+    points: Any  # Under the cosine, they have `scales`.
+    least_batch = 1  # Fewer queries at a time than this would waste much of the work.
+    alone: Callable[[], "Engine"] | None = None  # Gives a quicker engine for a lone query.
 
     def cost(self, k: int) -> float:
         """About how many nanoseconds a query takes."""
+        raise NotImplementedError
 
     def homes(self, queries: np.ndarray) -> np.ndarray | None:
         """A uint16 for each query such that close numbers are best searched together, or None."""
+        return None
 
     def arrange(self, of_point: np.ndarray) -> np.ndarray:
-        """The group of each point, laid out as `find` takes `groups`."""
+        """The group of each point, in the order in which this engine reads `Mask.groups`."""
+        return of_point
 
-    def find(
-        self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
-    ) -> Found:
-        """Search, each query skipping the points whose group is the one that it leaves out."""
+    def offer(self, queries: Any, mask: Mask, request: Request, lists: Candidates) -> None:
+        """Offer each query every point that may matter, and that the mask allows it."""
+        raise NotImplementedError
+
+    def find(self, queries: Any, mask: Mask, request: Request) -> Found:
+        """Answer a batch of queries, which are rows of coordinates."""
+        n = len(mask.left_out)
+        lists, found = Candidates.empty(n, request), Found.empty(n, request)
+        self.offer(queries, mask, request, lists)
+        _hand_in_all(lists, request, self.norm, found)
+        return found
 
 
 @routine
@@ -143,6 +153,12 @@ def tighten_one(lists: Candidates, query: int, request: Request) -> None:
     n, limit = lists.counts[query], lists.limits[query]
     n, limit = tighten(lists.keys[query], lists.points[query], n, limit, request, lists.scratch)
     lists.counts[query], lists.limits[query] = (0, -1.0) if is_crowded(n, request) else (n, limit)
+
+
+@kernel
+def tighten_all(lists: Candidates, request: Request) -> None:
+    for query in range(len(lists.counts)):
+        tighten_one(lists, query, request)
 
 
 @kernel

@@ -9,17 +9,26 @@ guess there is no need to visit the nearest box first, and the visits can overla
 If too few points lie within the guess, the query starts again without one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.search import threads
-from nearkin.search.distance import PANEL, Norm, Rows, cell_cost, panel_keys
-from nearkin.search.engine import NO_LIMIT, SPARE, Found, Request, hand_in, is_crowded, tighten
-from nearkin.search.jit import inline, kernel
-from nearkin.search.neighbourhood import NO_GROUP
-from nearkin.search.tree_building import Splits, order_points
-from nearkin.search.vector import (
+from nearkin.search.distance import PANEL, Norm, Rows, as_queries, cell_cost, panel_keys
+from nearkin.search.engines.base import (
+    NO_LIMIT,
+    SPARE,
+    Engine,
+    Found,
+    Request,
+    hand_in,
+    is_crowded,
+    tighten,
+)
+from nearkin.search.engines.tree_building import Splits, order_points
+from nearkin.search.mask import Mask, unmasked
+from nearkin.search.simd.jit import inline, kernel
+from nearkin.search.simd.vector import (
     aligned,
     append,
     first_lane,
@@ -57,11 +66,10 @@ class Walk(NamedTuple):
     waiting: np.ndarray  # (levels,) masks of the children that are still to be visited
 
 
-class Tree:
+class Tree(Engine):
     """A k-d tree with wide nodes. It does not serve the cosine."""
 
     name = "tree"
-    least_batch = 1
 
     def __init__(self, points: Rows, norm: Norm) -> None:
         leaves, places, self._splits = order_points(points.values, norm)
@@ -76,11 +84,11 @@ class Tree:
             level = lows[first : first + size], highs[first : first + size]
             _bound(*below, *level)
             below = level
-        self._panels, self._norm = Panels(leaves, places, lows, highs, levels), norm
+        self._panels, self.norm = Panels(leaves, places, lows, highs, levels), norm
 
     def cost(self, k: int) -> float:
         n_leaves, n_columns, _ = self._panels.leaves.shape
-        panel = 25 + PANEL * n_columns * cell_cost(self._norm)
+        panel = 25 + PANEL * n_columns * cell_cost(self.norm)
         return min(n_leaves, 1.7 ** min(n_columns, 40) + 3 + k / 4) * panel + 25 * k
 
     def homes(self, queries: np.ndarray) -> np.ndarray:
@@ -95,25 +103,20 @@ class Tree:
     def arrange(self, of_point: np.ndarray) -> np.ndarray:
         return of_point[self._panels.points]
 
-    def find(
-        self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
-    ) -> Found:
-        return self._search(queries, left_out, groups, request)[0]
+    def find(self, queries: Any, mask: Mask, request: Request) -> Found:
+        return self._search(as_queries(queries, self.norm).values, mask, request)[0]
 
     def visits(self, queries: Rows, request: Request) -> float:
         """How many panels one of these queries reads, on average."""
-        nothing = np.full(len(queries.values), NO_GROUP)
-        return self._search(queries, nothing, nothing, request)[1] / len(nothing)
+        n = len(queries.values)
+        return self._search(queries.values, Mask.none(n), request)[1] / n
 
-    def _search(
-        self, queries: Rows, left_out: np.ndarray, groups: np.ndarray, request: Request
-    ) -> tuple[Found, int]:
-        found, length = Found.empty(len(left_out), request), request.room + SPARE
+    def _search(self, queries: np.ndarray, mask: Mask, request: Request) -> tuple[Found, int]:
+        found, length = Found.empty(len(queries), request), request.room + SPARE
         depth = len(self._panels.levels)
         candidates = np.empty((2, length)), np.empty(length, np.int64)
         walk = Walk(*candidates, np.empty((depth, PANEL)), np.empty(depth, np.int64))
-        job = self._norm, queries.values, left_out, groups, request
-        return found, _search(self._panels, *job, walk, found)
+        return found, _search(self._panels, self.norm, queries, mask, request, walk, found)
 
 
 @kernel
@@ -121,14 +124,14 @@ def _search(
     tree: Panels,
     norm: Norm,
     queries: np.ndarray,
-    left_out: np.ndarray,
-    groups: np.ndarray,
+    mask: Mask,
     request: Request,
     walk: Walk,
     found: Found,
 ) -> int:
     visits, guess, margin = 0, NO_LIMIT, FIRST_MARGIN
-    for i, group in enumerate(left_out):
+    groups = mask.groups
+    for i, group in enumerate(mask.left_out):
         while True:
             start = min(guess, request.limit)
             n, limit, n_read = _walk(tree, norm, queries[i], group, groups, request, start, walk)
@@ -185,8 +188,8 @@ def _walk(
             continue
         reached = panel_keys(tree.leaves, tree.leaves, child, query, norm)
         near = reached <= limit
-        if group != NO_GROUP:
-            near &= load(groups, child * PANEL, PANEL) != group
+        if len(groups):
+            near &= unmasked(load(groups, child * PANEL, PANEL), group)
         append(points, n, load(tree.points, child * PANEL, PANEL), near)
         n = append(keys, n, reached, near)
         if n >= due:  # Any guess was far too wide.

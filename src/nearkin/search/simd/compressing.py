@@ -5,8 +5,8 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from nearkin.search import processor
-from nearkin.search.emitting import I1, I32, I64, Emitter, mangled
+from nearkin.search.simd import processor
+from nearkin.search.simd.emitting import I1, I32, I64, Emitter, mangled
 
 
 def store_lanes(e: Emitter, array: Any, offset: Any, vector: Any, mask: Any) -> Any:

@@ -1,8 +1,8 @@
-"""The innermost loop of the screened scan: a few queries against a panel of coded rows.
+"""The innermost loop of the quantised scan: a few queries against a panel of coded rows.
 
 A *code* is a small whole number that stands for a coordinate. The *overlap* of two coded rows is
 the sum of x y (Euclidean) or of min(x, y) (Manhattan). With a row's overlap with itself as its
-*size*, the exact squared Euclidean or the Manhattan distance of two coded rows, their *score*, is
+*size*, the exact squared Euclidean or Manhattan distance of two coded rows, their *code key*, is
 
     size(x) + size(y) - 2 overlap(x, y).
 
@@ -18,10 +18,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from nearkin.search.emitting import I32, I64, Emitter, Vector, operation
-from nearkin.search.jit import inline
-from nearkin.search.processor import AVX2, AVX512, FEATURES
-from nearkin.search.vector import Lanes, load
+from nearkin.search.simd.emitting import I32, I64, Emitter, Vector, operation
+from nearkin.search.simd.jit import inline
+from nearkin.search.simd.processor import AVX2, AVX512, FEATURES
+from nearkin.search.simd.vector import Lanes, load
 
 # Four queries by TILE rows fill half the registers of AVX-512, AVX2 and NEON with sums.
 TILE = 64 if AVX512 else 16
@@ -64,15 +64,15 @@ def overlaps(
 
 
 @operation(lambda *_: types.int64)
-def reaches(e: Emitter, bars: Any, query: Any, merits: Any) -> Any:
-    """Not zero if any of the merits is at least `bars[query]`.
+def reaches(e: Emitter, thresholds: Any, query: Any, scores: Any) -> Any:
+    """Not zero if any of the scores is at least `thresholds[query]`.
 
-    The load is atomic only so that it stays where it is. Hoisted out of the scan, four bars would
-    take the registers that AVX2 needs for its sums.
+    The load is atomic only so that it stays where it is. Hoisted out of the scan, four thresholds
+    would take the registers that AVX2 needs for its sums.
     """
-    bar = e.builder.load_atomic(e.address(bars, query, I64(1)), "monotonic", 4)
-    bar = e.spread(bar, types.int32, Vector(types.int32, _REGISTER))
-    return e.mask(e.compare(">=", e.fold(">", merits, _REGISTER), bar))
+    threshold = e.builder.load_atomic(e.address(thresholds, query, I64(1)), "monotonic", 4)
+    threshold = e.spread(threshold, types.int32, Vector(types.int32, _REGISTER))
+    return e.mask(e.compare(">=", e.fold(">", scores, _REGISTER), threshold))
 
 
 def _loop(bits: int, euclidean: bool) -> Callable[..., Any]:

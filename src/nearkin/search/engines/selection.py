@@ -9,8 +9,8 @@ Each list is read a whole vector at a time, so it needs two vectors of spare roo
 import numpy as np
 
 from nearkin.search.distance import LANES
-from nearkin.search.jit import inline, routine
-from nearkin.search.vector import (
+from nearkin.search.simd.jit import inline, routine
+from nearkin.search.simd.vector import (
     append,
     bits_of,
     count_lanes,

@@ -11,9 +11,9 @@ import numpy as np
 
 from nearkin.search import threads
 from nearkin.search.distance import LANES, PANEL, Norm
-from nearkin.search.jit import inline, kernel
-from nearkin.search.selection import kth_smallest
-from nearkin.search.vector import (
+from nearkin.search.engines.selection import kth_smallest
+from nearkin.search.simd.jit import inline, kernel
+from nearkin.search.simd.vector import (
     aligned,
     append,
     count_lanes,

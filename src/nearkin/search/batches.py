@@ -1,0 +1,137 @@
+"""Run one search, in bounded batches on all the cores."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from nearkin.errors import InputError, row
+from nearkin.search import progress, threads
+from nearkin.search.engines.base import NO_LIMIT, Engine, Request
+from nearkin.search.mask import Groups, Mask
+from nearkin.search.metrics import Metric
+from nearkin.search.neighbourhood import TIE, Neighbourhood, count_copies, cut, restore_order
+from nearkin.search.simd.vector import filled
+from nearkin.search.store import Copies, is_sparse, take
+
+Result = TypeVar("Result")
+Then = Callable[[Neighbourhood], Result]
+
+BATCH_ENTRIES = 2**17  # The room of all the queries of a batch: a few megabytes a thread.
+BATCH_VALUES = 2**19  # The most cells of queries in a batch.
+MORE_ROOM = 8  # The factor by which a crowded query's room grows, and its batch shrinks.
+FEWEST_TO_SORT = 256  # Fewer queries than this share too little to gain from being ordered.
+
+
+class Queries(NamedTuple):
+    """Query i has the coordinates `values[places[i]]`, or `values[i]` if there are no places."""
+
+    values: Any
+    places: np.ndarray | None
+    left_out: np.ndarray  # (queries,) the group that each leaves out
+    groups: Groups
+
+    def take(self, some: np.ndarray) -> "Queries":
+        places = some if self.places is None else self.places[some]
+        return Queries(self.values, places, self.left_out[some], self.groups)
+
+
+class Search:
+    """Some queries, and the parts of the index that answer them."""
+
+    def __init__(self, queries: Queries, metric: Metric, engine: Engine, copies: Copies) -> None:
+        groups = queries.groups.of_point
+        if len(queries.left_out) == 1 and engine.alone and not len(groups):
+            engine = engine.alone()
+        self._queries, self._metric, self._engine, self._copies = queries, metric, engine, copies
+        self._groups = engine.arrange(groups) if len(groups) else groups
+
+    def neighbourhoods(
+        self, then: Then, k: int, radius: float = np.inf, expected: int = 0, beyond: bool = False
+    ) -> Iterator[Result]:
+        """Yield `then` of each batch's neighbourhood: the k nearest rows within the radius."""
+
+        def finish(near: Neighbourhood) -> Result:
+            if not self._copies.distinct:
+                count_copies(near, self._copies.starts, self._queries.groups.of_member)
+            return then(cut(near, k, radius))
+
+        return self.uncut(finish, k, radius, expected, beyond)
+
+    def uncut(
+        self, then: Then, k: int, radius: float = np.inf, expected: int = 0, beyond: bool = False
+    ) -> Iterator[Result]:
+        """Yield `then` of what the engine finds, with each point counted as one row and no cut.
+
+        Lists start with room for about twice the `expected` points, by default k.
+        """
+        n, engine, p = len(self._queries.left_out), self._engine, self._metric.norm.p
+        # Twice the tie gap, so that no rounding between keys and distances can lose a tie.
+        stretch = (1 + 2 * TIE) ** (1 if p == np.inf else p)
+        limit = NO_LIMIT if radius == np.inf else self._metric.key_of(radius) * stretch
+        expected = min(k if k <= len(self._copies.rows) else expected, self._copies.n_points)
+        request = Request(k, min(limit, NO_LIMIT), stretch, beyond, room=2 * expected + 64)
+        if n == 1:
+            return iter(self._answer(np.zeros(1, np.int64), request, then))
+        values = self._queries.values
+        cells = 1 + values.size // max(values.shape[0], 1)  # If sparse, those that are stored.
+        most = 1 + min(BATCH_ENTRIES // request.room, BATCH_VALUES // cells)
+        size = min(threads.task_size(n, engine.cost(expected), engine.least_batch), most)
+        order = self._visiting_order()
+        batches = [order[part] for part in threads.slices(n, size)]
+        answer = partial(self._answer, request=request, then=then)
+        return _reported(threads.each(answer, batches), size, n)
+
+    def _visiting_order(self) -> np.ndarray:
+        """Queries that are near each other read the same points, so they go together."""
+        values, places, left_out, _ = self._queries
+        unordered = len(left_out) < FEWEST_TO_SORT or is_sparse(values)
+        if unordered or (homes := self._engine.homes(values)) is None:
+            return np.arange(len(left_out))
+        return np.argsort(homes if places is None else homes[places], kind="stable")
+
+    def _answer(self, batch: np.ndarray, request: Request, then: Then) -> list[Result]:
+        """`then` of a batch, and of the queries that had to be asked again with more room."""
+        near, crowded = self._find(batch, request)
+        results = [then(near)] if len(near.queries) else []
+        if len(crowded):
+            roomier = request._replace(room=request.room * MORE_ROOM)
+            for part in threads.slices(len(crowded), 1 + BATCH_ENTRIES // roomier.room):
+                threads.check_interrupted()
+                results += self._answer(crowded[part], roomier, then)
+        return results
+
+    def _find(self, batch: np.ndarray, request: Request) -> tuple[Neighbourhood, np.ndarray]:
+        """The uncut neighbourhood of a batch, less the queries that need more room; and those."""
+        (values, places, left_out, _), metric = self._queries, self._metric
+        rows, left_out = take(values, batch if places is None else places[batch]), left_out[batch]
+        found = self._engine.find(rows, Mask(self._groups, left_out), request)
+        starts, points, distances, full = found
+        crowded = batch[full]
+        if len(crowded):
+            batch, left_out, starts = batch[~full], left_out[~full], starts[np.append(~full, True)]
+        n, beyond = starts[-1], filled(len(batch), np.inf)
+        entries = points[:n], distances[:n], filled(n, 1)
+        near = Neighbourhood(batch, starts, *entries, beyond, left_out)
+        metric.convert(near.distances)
+        if metric.rounds_again or not self._copies.ordered:
+            restore_order(near, self._copies)
+        if metric.too_few and not metric.lenient and request.k <= len(self._copies.rows):
+            self._check_enough(near, request.k, metric.too_few)
+        return near, crowded
+
+    def _check_enough(self, near: Neighbourhood, k: int, why: str) -> None:
+        count_copies(near, self._copies.starts, self._queries.groups.of_member)
+        n_found = np.diff(np.append(0, near.copies.cumsum())[near.starts])
+        for query in np.flatnonzero(n_found < k):
+            raise InputError(
+                f"Row {row(near.queries[query])} {why.format(n_found[query])}, so it has no {k} "
+                "nearest neighbours."
+            )
+
+
+def _reported(answers: Iterator[list[Result]], size: int, total: int) -> Iterator[Result]:
+    for done, results in enumerate(answers, 1):
+        progress.report(min(done * size, total), total)
+        yield from results

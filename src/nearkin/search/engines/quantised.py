@@ -1,0 +1,122 @@
+"""The quantised scan: screen the points in small integers, and measure only the rest.
+
+The codes may tell little about a query: it is far outside the grid, or in a clump finer than one
+step. Such a query soon spends its budget of measurements. It is then *lost*, and goes to brute
+force, so that it costs hardly more than if there had been no screen.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.search import threads
+from nearkin.search.distance import Norm, Rows, as_queries
+from nearkin.search.engines.base import SPARE, Candidates, Engine, Request
+from nearkin.search.engines.brute import BruteForce
+from nearkin.search.engines.cells import Pivots, gather
+from nearkin.search.engines.grid import Grid
+from nearkin.search.engines.quantised_kernels import (
+    REVIEW_EVERY,
+    SHORTLIST_ROOM,
+    Layout,
+    QueryState,
+    scan,
+)
+from nearkin.search.mask import Mask
+from nearkin.search.simd.vector import filled
+
+# A query may measure this share of the points, on top of a shortlist's worth. Measuring one point
+# out of order costs what brute force pays for ten to twenty.
+BUDGET = 1 / 128
+PACKS_A_NANOSECOND = 100
+
+
+class Trial(NamedTuple):
+    """What some queries cost a screen, in rough nanoseconds."""
+
+    scanning: float
+    measuring: float
+    unavoidable: float  # The measuring that even a perfect screen would leave.
+    lost: int
+
+
+class QuantisedScan(Engine):
+    """A scan for the Euclidean, Manhattan and cosine distances, in bytes or in 16-bit words."""
+
+    least_batch = 256
+
+    def __init__(self, points: Rows, norm: Norm, in_bytes: bool) -> None:
+        self.name, self.points, self.norm = "bytes" if in_bytes else "words", points, norm
+        self._grid = grid = Grid.around(points, norm, in_bytes)
+        self._pivots = Pivots(points, grid)
+        panels, blocks, error = gather(points, grid, self._pivots)
+        gaps = self._pivots.gaps
+        self._layout = Layout(points, norm, panels, blocks, gaps, grid.coding, grid.step, error)
+
+    def cost(self, k: int) -> float:
+        return self._layout.panels.packs.size / PACKS_A_NANOSECOND + self._measuring(3 * k)
+
+    def homes(self, queries: np.ndarray) -> np.ndarray:
+        def nearest_pivot(part: slice) -> np.ndarray:
+            codes = self._grid.encode(as_queries(queries[part], self.norm))
+            return self._pivots.compare(codes, self._grid.probes(codes))[1].astype(np.uint16)
+
+        n, n_columns = queries.shape
+        parts = threads.slices(n, 1 + 2**18 // (n_columns + self._pivots.count))
+        return np.concatenate(list(threads.each(nearest_pivot, parts)))
+
+    def arrange(self, of_point: np.ndarray) -> np.ndarray:
+        return np.concatenate([of_point[self._layout.panels.rows], of_point])
+
+    def offer(self, queries: Any, mask: Mask, request: Request, lists: Candidates) -> None:
+        rows = as_queries(queries, self.norm)
+        budgets, _ = self._scan(rows, mask, request, lists)
+        if len(lost := (budgets < 0).nonzero()[0]):
+            lists.counts[lost] = 0  # Their limits still hold.
+            by_point = mask._replace(groups=mask.groups[len(self._layout.panels.rows) :])
+            BruteForce(self.points, self.norm).scan(lost, rows, by_point, request, lists)
+
+    def trial(self, queries: Rows, request: Request) -> Trial:
+        """Scan for these queries, only to count the work."""
+        n = len(queries.values)
+        budgets, n_read = self._scan(queries, Mask.none(n), request, Candidates.empty(n, request))
+        return Trial(
+            scanning=n_read * self._layout.panels.packs[0].size / PACKS_A_NANOSECOND,
+            measuring=self._measuring((self._budget(request) - budgets).sum()),
+            unavoidable=self._measuring(4 * request.k * n),
+            lost=int((budgets < 0).sum()),
+        )
+
+    def _measuring(self, n_points: int) -> float:
+        return n_points * (25 + self.points.values.shape[1] / 3)
+
+    def _budget(self, request: Request) -> int:
+        return int(BUDGET * len(self.points.values)) + SHORTLIST_ROOM * request.room
+
+    def _scan(
+        self, queries: Rows, mask: Mask, request: Request, lists: Candidates
+    ) -> tuple[np.ndarray, int]:
+        """What is left of each query's budget, and how many panels were read."""
+        n, length = len(mask.left_out), SHORTLIST_ROOM * request.room + SPARE
+        codes = self._grid.encode(queries)
+        probes = self._grid.probes(codes)
+        # As one block, malloc keeps this for the next batch. Apart, it would give the pages back.
+        scores, places = np.empty((2, n, length), np.int32)
+        state = QueryState(
+            queries,
+            probes,
+            codes.sizes,
+            codes.errors,
+            *self._pivots.compare(codes, probes),
+            reaches=np.empty(n),
+            thresholds=np.empty(n, np.int32),
+            scores=scores,
+            places=places,
+            counts=np.zeros(n, np.int64),
+            due=filled(n, REVIEW_EVERY * request.room),
+            scratch=np.empty((2, length)),
+            chosen=np.empty(length, np.int32),
+            budgets=filled(n, self._budget(request)),
+        )
+        n_read = scan(self._layout, state, mask, request, lists, np.empty(n + 1, int))
+        return state.budgets, n_read

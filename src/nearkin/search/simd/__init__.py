@@ -1,0 +1,1 @@
+"""What kernels are written with: a SIMD vector type for Numba, integer tiles, and compilation."""
