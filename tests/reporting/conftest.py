@@ -27,6 +27,11 @@ LOCAL = re.compile(r"file:.*/page\.html$|data:|blob:")
 SETTINGS = {"firefox": {"channel": "moz-firefox", "firefox_user_prefs": OFFLINE_FIREFOX}}
 
 
+def pytest_itemcollected(item):
+    if "browser" in item.fixturenames:
+        item.add_marker("browser")
+
+
 @pytest.fixture(scope="module")
 def browser():
     """Without a browser the test is skipped, unless one is required."""
