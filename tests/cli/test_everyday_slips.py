@@ -1,5 +1,6 @@
 """What people do at the edges of the commands: pipes, typed rows, and files of another spelling."""
 
+import errno
 import io
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from nearkin.cli import main
 from nearkin.reporting.sheets import Sheet
+from nearkin.storage.writing import replacing
 
 
 @pytest.fixture
@@ -122,3 +124,33 @@ def test_the_guess_at_an_encoding_is_told_once_even_if_the_command_fails(run):
     Path("t.csv").write_text("длина,цвет\n170,белый\n160,синий\n180,белый\n", "cp1251")
     assert "--encoding cp1251" in run("fit t.csv --target цвет", fails="no column").err
     assert run("neighbours t.csv -k 1").err.count("--encoding") == 1
+
+
+@pytest.mark.parametrize("line", ["predict m.npz people.csv", "neighbours people.csv people.csv"])
+def test_progress_runs_once_to_the_total_of_the_job(run, people, monkeypatch, line):
+    run("fit people.csv --target size --model plain -o m.npz")
+    shown = []
+    monkeypatch.setattr("nearkin.tables.io.splitting.BLOCK_CHARACTERS", 900)
+    monkeypatch.setattr("nearkin.cli.console._lines", lambda _: lambda *step: shown.append(step))
+    run(line)
+    steps = [step for step in shown if step[1]]
+    assert len(set(steps)) > 3
+    assert steps == sorted(steps)
+    assert ({total for _, total in steps}, steps[-1]) == ({150}, (150, 150))
+
+
+def test_a_read_only_output_is_refused_before_the_work_and_kept(run, write):
+    write("old.csv", "old")
+    Path("old.csv").chmod(0o444)
+    run("neighbours absent.csv -o old.csv", fails="old.csv: It is read-only")
+    with pytest.raises(PermissionError), replacing("old.csv"):
+        pass
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("old.csv", "old")]
+
+
+def test_a_folder_that_takes_no_file_is_refused_before_the_work(run, monkeypatch):
+    def refuse(path, **_):  # as root may write anywhere, a mode would not do
+        raise PermissionError(errno.EROFS, "Read-only file system", str(path))
+
+    monkeypatch.setattr(Path, "touch", refuse)
+    run("neighbours absent.csv -o out.csv", fails="error: out.csv: Read-only file system")

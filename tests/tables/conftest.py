@@ -24,4 +24,4 @@ def read(saved):
 def small_blocks(monkeypatch):
     """Make a short file span many blocks and batches."""
     monkeypatch.setattr("nearkin.tables.io.splitting.BLOCK_CHARACTERS", 200)
-    monkeypatch.setattr("nearkin.tables.limits.BATCH_CELLS", 60)
+    monkeypatch.setattr("nearkin.tables.io.options.BATCH_CELLS", 60)

@@ -5,18 +5,20 @@ import signal
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from json import dumps
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
 from nearkin.reporting.text import plain, printable
 from nearkin.storage.writing import replacing
+
+Batch = TypeVar("Batch", bound=Sized)
 
 # Off a terminal, work is reported a line at a time and no oftener than this.
 _SECONDS_BETWEEN_LINES = 10.0
@@ -94,30 +96,52 @@ def writing_to(path: Path | None) -> Iterator[BinaryIO]:
             yield stream
 
 
+class Job:
+    """How many of a command's rows are done. Until it is told to `expect` some, it has no total."""
+
+    def __init__(self, show: Callable[[int, int | None], None]) -> None:
+        self._show = show
+        self._total: int | None = None
+        self._finished = self._furthest = self._in_hand = 0
+
+    def expect(self, n_rows: int) -> None:
+        self._total = self._in_hand = n_rows
+
+    def taking(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """The batches. No search of other rows then moves the bar past the one in hand."""
+        for batch in batches:
+            self._in_hand = len(batch)
+            yield batch
+
+    def advance(self, n_rows: int) -> None:
+        self._finished += n_rows
+        self.searched(0, 0)
+
+    def searched(self, done: int, _: int) -> None:
+        """Rows may take several searches, each of which counts from 0, so the furthest is shown."""
+        self._furthest = max(self._furthest, self._finished + min(done, self._in_hand))
+        self._show(min(self._furthest, self._total or 0), self._total)
+
+
 @contextmanager
-def working(job: str, *, writes_rows: bool = False) -> Iterator[None]:
-    """Show that a job is under way, how far its search has come, and when it has to compile.
+def working(name: str, *, writes_rows: bool = False) -> Iterator[Job]:
+    """Show that a job is under way, how far it has come, and when it has to compile.
 
     A job that writes rows to the terminal as it goes gets no bar, which they would run into.
     """
     from nearkin.search import progress
     from nearkin.search.simd import jit
 
-    _let_ctrl_c_end_a_wait()
-    said_compiling = False
-
     def compiling(*_: object) -> None:
-        nonlocal said_compiling
-        if not said_compiling:
-            said_compiling = True
-            notice("Compiling for this processor. It takes some seconds, on a first run only.")
+        notices(["Compiling for this processor. It takes some seconds, on a first run only."])
 
+    _let_ctrl_c_end_a_wait()
     with ExitStack() as stack:
         animated = sys.stderr.isatty() and not (writes_rows and sys.stdout.isatty())
-        meter = _bar(job, stack) if animated else _lines(job)
+        job = Job(_bar(name, stack) if animated else _lines(name))
         stack.enter_context(jit.on_compile(compiling))
-        stack.enter_context(progress.watch(meter))
-        yield
+        stack.enter_context(progress.watch(job.searched))
+        yield job
 
 
 def _let_ctrl_c_end_a_wait() -> None:
@@ -127,23 +151,24 @@ def _let_ctrl_c_end_a_wait() -> None:
         signal.siginterrupt(signal.SIGINT, True)
 
 
-def _bar(job: str, stack: ExitStack) -> Callable[[int, int], None]:
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
+def _bar(name: str, stack: ExitStack) -> Callable[[int, int | None], None]:
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-    columns = SpinnerColumn(), job, BarColumn(), TimeElapsedColumn()
+    columns = name, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=_ASIDE, transient=True, redirect_stdout=False)
-    task = stack.enter_context(bar).add_task(job, total=None)
-    # One short of the total: a finished task would stop the clock, and more searches may follow.
-    return lambda done, total: bar.update(task, completed=done, total=total + 1)
+    task = stack.enter_context(bar).add_task(name, total=None)
+    # One short of the total: a finished task would stop the clock before the job has ended.
+    return lambda done, total: bar.update(task, completed=done, total=total and total + 1)
 
 
-def _lines(job: str) -> Callable[[int, int], None]:
-    last = time.monotonic()
+def _lines(name: str) -> Callable[[int, int | None], None]:
+    start = last = time.monotonic()
 
-    def report(done: int, total: int) -> None:
+    def report(done: int, total: int | None) -> None:
         nonlocal last
         if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
             last = time.monotonic()
-            notice(f"searched for {done:,} of {total:,} rows", job.lower(), "dim")
+            state = f"{done:,} of {total:,} rows" if total else "still at work"
+            notice(f"{state} after {last - start:.0f} seconds", name.lower(), "dim")
 
     return report

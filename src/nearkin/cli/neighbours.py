@@ -1,5 +1,4 @@
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -16,9 +15,6 @@ from nearkin.cli.arguments import (
     Reading,
 )
 from nearkin.storage.writing import check_outputs
-
-if TYPE_CHECKING:
-    from nearkin.tables import Table
 
 
 def neighbours(
@@ -63,22 +59,21 @@ def neighbours(
     from nearkin.tables import read_batches, read_table
 
     check_outputs([output], [data, queries, reading.labels])
-    with console.working("Searching", writes_rows=not output), console.writing_to(output) as stream:
+    with (
+        console.working("Searching", writes_rows=not output) as job,
+        console.writing_to(output) as stream,
+    ):
         table = read_table(data, **reading.keywords())
         similar = SimilarRows(table, metric=metric, **encoding.keywords())
-        console.notices([*table.notices, *similar.encoder.notices_])
+        console.notices(similar.encoder.notices_)
         if cells:
             asked = iter([reading.typed(cells, table.names, similar.encoder)])
         elif queries:
-            asked = _noting(
-                read_batches(queries, like=similar.names, **reading.keywords(labels=None))
-            )
+            keywords = reading.keywords(labels=None, like=similar.names, expect=job.expect)
+            asked = read_batches(queries, **keywords)
+        else:
+            job.expect(len(table))
         sheet = NeighbourSheet(stream, table, keep, brief=brief)
         for found in similar.to(asked, k) if cells or queries else similar.to_each_other(k):
             sheet.add(found)
-
-
-def _noting(batches: Iterator["Table"]) -> Iterator["Table"]:
-    for batch in batches:
-        console.notices(batch.notices)
-        yield batch
+            job.advance(len(found.queries))

@@ -72,7 +72,7 @@ def predict(
     bars = arguments.thresholds(threshold)
     asked: dict[str, Any] = {"coverage": coverage, "thresholds": bars, "unsure_below": unsure_below}
     with (
-        console.working("Predicting", writes_rows=not output),
+        console.working("Predicting", writes_rows=not output) as job,
         on_cluster.connected(scheduler, model, data),
         console.writing_to(output) as stream,
     ):
@@ -83,7 +83,7 @@ def predict(
         elif Path(data).is_dir():
             batches = on_cluster.pieces(data, reading, output)
         else:
-            batches = fitted.read_batches(data, **reading.keywords())
+            batches = job.taking(fitted.read_batches(data, expect=job.expect, **reading.keywords()))
         if scheduler is None:
             answered: Iterator = ((batch, fitted.answer(batch, **asked)) for batch in batches)
         else:
@@ -91,4 +91,5 @@ def predict(
         for batch, answers in answered:
             console.notices(batch.notices)
             sheet.add(batch, answers)
+            job.advance(len(batch))
     console.notices(sheet.notices())

@@ -1,5 +1,6 @@
 """Files are written whole or not at all, and never over one that is being read."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nearkin.errors import InputError
+
+_DRAFT = ".nearkin-"
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
@@ -25,6 +28,9 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | 
         if output.resolve() in taken:
             raise InputError(f"{output} is named for two outputs. Give each its own file.")
         taken.add(output.resolve())
+        if output.is_file() or not output.exists():
+            with _naming(output), _draft_of(output.resolve()):
+                pass
 
 
 def _is_same(output: Path, source: Path) -> bool:
@@ -37,25 +43,43 @@ def _is_same(output: Path, source: Path) -> bool:
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` only once all of it is on the disk."""
     path = Path(path)
-    final = path.resolve()  # through a link, which stays one
-    draft = final.with_name(f".nearkin-{secrets.token_hex(6)}.part")
-    try:
+    with _naming(path):
         if path.exists() and not path.is_file():  # a pipe or a device has no old content to keep
             with path.open("wb") as stream:
                 yield stream
             return
-        try:
-            with draft.open("xb") as stream:
-                if final.exists():
-                    shutil.copymode(final, draft)
+        final = path.resolve()  # through a link, which stays one
+        with _draft_of(final) as draft:
+            with draft.open("r+b") as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
             draft.replace(final)
-        finally:
-            with suppress(OSError):
-                draft.unlink()
+
+
+@contextmanager
+def _draft_of(final: Path) -> Iterator[Path]:
+    """An empty file beside `final`, with its permissions, that is gone after this context."""
+    # Renaming over a file needs no right to write it, and root has that right whatever its mode.
+    if final.exists() and not (os.access(final, os.W_OK) and final.stat().st_mode & 0o222):
+        raise PermissionError(errno.EACCES, "It is read-only, so it was not replaced")
+    draft = final.with_name(f"{_DRAFT}{secrets.token_hex(6)}.part")
+    draft.touch(exist_ok=False)
+    try:
+        if final.exists():
+            shutil.copymode(final, draft)
+        yield draft
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Let an error name the file that was asked for, and not its draft."""
+    try:
+        yield
     except OSError as error:
-        if error.filename in (None, str(draft)):
+        if error.filename is None or _DRAFT in str(error.filename):
             error.filename, error.filename2 = str(path), None
         raise

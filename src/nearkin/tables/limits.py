@@ -1,7 +1,5 @@
 """The sizes past which input is refused. Each is far above real use; docs/files.md lists them."""
 
-from collections.abc import Iterator
-
 from nearkin.errors import InputError
 
 MAX_COLUMNS = 50_000  # gene expression tables have about 20,000
@@ -13,8 +11,6 @@ MAX_LINE_CHARACTERS = 16_000_000
 # Real tables pack about 5 to 1 and sparse ones 100 to 1; a bomb packs 1,000 to 1 or more.
 MAX_PACKING_RATIO = 300
 ALWAYS_UNPACKED_BYTES = 256_000_000
-
-BATCH_CELLS = 2**21
 
 
 def check_limit(count: int, limit: int, things: str) -> None:
@@ -28,13 +24,3 @@ def check_unpacked_size(unpacked: int, packed: int) -> None:
             f"it unpacks to more than {MAX_PACKING_RATIO} times its size, which is the limit. "
             "If it is a real table, give it as plain CSV"
         )
-
-
-def row_batches(n_rows: int, n_columns: int, whole: bool) -> Iterator[range]:
-    """The rows to read at a time, from a file that states its shape."""
-    if not (n_rows and n_columns):
-        raise InputError(f"it is empty: {n_rows:,} rows of {n_columns:,} columns")
-    check_limit(n_columns, MAX_COLUMNS, "columns")
-    check_limit(n_rows * n_columns, MAX_CELLS, "cells")
-    step = n_rows if whole else BATCH_CELLS // n_columns
-    return (range(n_rows)[start : start + step] for start in range(0, n_rows, step))

@@ -75,7 +75,10 @@ def read_table(
 
 
 def read_batches(source: Source, **keywords: Any) -> Iterator[Table]:
-    """`read_table` in pieces of a few megabytes, each with its own notices. A sheet comes whole."""
+    """`read_table` in pieces of a few megabytes, each with its own notices. A sheet comes whole.
+
+    A function given as `expect` is told beforehand about how many rows will come.
+    """
     # Labels are checked against the count of rows before any row is handed on.
     like, whole = keywords.pop("like", None), keywords.get("labels") is not None
     return _read(source, Options(**keywords, whole=whole), like)

@@ -48,7 +48,7 @@ def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
         layout = Layout(names, True, first_line, len(names), "line", is_bare=True)
         # What a sparse row leaves out is 0, or the value with the index 0.
         zeros = [{"{": it.detail, "string": "", "date": ""}.get(it.kind, "0") for it in attributes]
-        pieces = split(text, _Rows(",", zeros=zeros, notices=notices), layout, options.whole)
+        pieces = split(text, _Rows(",", zeros=zeros, notices=notices), layout, options)
         for table in tidy(pieces, layout, Style(".", options.day_first), notices, options):
             columns = map(_as_declared, map(table.column, names), attributes)
             yield replace(table, columns=dict(zip(names, columns, strict=True)))

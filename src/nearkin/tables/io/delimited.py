@@ -36,7 +36,7 @@ def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
         for _ in islice(read_lines(text), layout.first_line - 1):
             pass
         style = find_style(sample, options, dialect.separator)
-        pieces = split(text, dialect, layout, options.whole)
+        pieces = split(text, dialect, layout, options)
         yield from tidy(pieces, layout, style, notices, options)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from nearkin.errors import InputError, option
 from nearkin.tables.io.layout import SAMPLE_ROWS, Record, is_value, probed_columns, skipped
+from nearkin.tables.io.sources import log_notices
 from nearkin.tables.spellings import find_levels
 from nearkin.tables.table import Table
 
@@ -24,7 +25,7 @@ def renamed(table: Table, like: Sequence[str]) -> Table:
         return table
     notice = f"{table.source}: took the heading {here!r} for the {there!r} in its place."
     columns = dict(zip(like, table.columns.values(), strict=False))
-    return replace(table, columns=columns, notices=(*table.notices, notice))
+    return _noting(replace(table, columns=columns), notice)
 
 
 def without_header(table: Table, earlier: Table, target: str | None) -> Table:
@@ -50,4 +51,9 @@ def without_header(table: Table, earlier: Table, target: str | None) -> Table:
     if not n_telling:
         return table
     notice = f"{table.source}: {skipped(first, table.line_word, 'a header')}."
-    return replace(table.take(slice(1, None)), notices=(*table.notices, notice))
+    return _noting(table.take(slice(1, None)), notice)
+
+
+def _noting(table: Table, notice: str) -> Table:
+    log_notices([notice])
+    return replace(table, notices=(*table.notices, notice))

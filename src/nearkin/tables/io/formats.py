@@ -1,6 +1,5 @@
 """The registry of formats, each of which is told by how its files begin."""
 
-import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -10,11 +9,8 @@ from pathlib import Path
 from nearkin.errors import InputError
 from nearkin.tables.io import arff, delimited, excel, npy, parquet
 from nearkin.tables.io.options import Options, Source
-from nearkin.tables.io.sources import errors_of, local_file, source_name
+from nearkin.tables.io.sources import errors_of, local_file, log_notices, source_name
 from nearkin.tables.table import Table
-
-# Notices are logged too, for a caller whose later step fails before it has shown them.
-_LOG = logging.getLogger("nearkin")
 
 # A reader yields tables. What it skips or assumes goes in the list, as phrases.
 Reader = Callable[[Path, Options, list[str]], Iterator[Table]]
@@ -53,8 +49,7 @@ def read_file(source: Source, options: Options) -> Iterator[Table]:
     def told() -> tuple[str, ...]:
         sentences = tuple(f"{name}: {notice}." for notice in notices)
         notices.clear()
-        for sentence in sentences:
-            _LOG.info(sentence)
+        log_notices(sentences)
         return sentences
 
     with errors_of(name), local_file(source) as path, ExitStack() as stack:

@@ -9,9 +9,9 @@ import numpy as np
 
 from nearkin.errors import InputError, option
 from nearkin.tables.frames import as_column, as_table
-from nearkin.tables.io.options import Options
+from nearkin.tables.io.options import Options, row_batches
 from nearkin.tables.io.sources import library_errors
-from nearkin.tables.limits import check_unpacked_size, row_batches
+from nearkin.tables.limits import check_unpacked_size
 from nearkin.tables.names import listed, positional_names, quoted
 from nearkin.tables.table import Table
 
@@ -21,7 +21,7 @@ def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
         with library_errors("a .npy file of numbers or text"):
             return _as_rows(np.load(path, mmap_mode="r", allow_pickle=False), options)
 
-    for rows in row_batches(len(mapped()), mapped().shape[1], options.whole):
+    for rows in row_batches(len(mapped()), mapped().shape[1], options):
         yield _as_table(mapped(), rows, options)
 
 
@@ -44,7 +44,7 @@ def read_archive(path: Path, options: Options, notices: list[str]) -> Iterator[T
     beside = {name: array for name, array in arrays.items() if array.shape == matrix.shape[:1]}
     if unused := [name for name in arrays if name not in beside]:
         notices.append(f"read {listed([*names, *beside])}, not {listed(unused)}")
-    for rows in row_batches(len(matrix), matrix.shape[1], options.whole):
+    for rows in row_batches(len(matrix), matrix.shape[1], options):
         table = _as_table(matrix, rows, options)
         if options.like is None or table.named:
             more = {name: as_column(cells[table.lines - 1]) for name, cells in beside.items()}

@@ -10,9 +10,8 @@ import polars as pl
 
 from nearkin.tables.cells import Style
 from nearkin.tables.frames import as_table
-from nearkin.tables.io.options import Options
+from nearkin.tables.io.options import Options, row_batches
 from nearkin.tables.io.sources import library_errors
-from nearkin.tables.limits import row_batches
 from nearkin.tables.table import Table
 
 _SAMPLE_ROWS = 16
@@ -24,7 +23,7 @@ def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
     with opened(path) as file:
         width = len(as_table(file.head(_SAMPLE_ROWS).collect()).columns)  # lists are spread out
         n_rows = file.select(pl.len()).collect().item()
-    for rows in row_batches(n_rows, width, options.whole):
+    for rows in row_batches(n_rows, width, options):
         with opened(path) as file:
             table = as_table(file.slice(rows.start, len(rows)).collect())
         table = table.styled(Style(options.decimal, options.day_first))

@@ -3,12 +3,13 @@
 import bz2
 import errno
 import gzip
+import logging
 import lzma
 import os
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -109,6 +110,12 @@ def _detect_encoding(path: Path, notices: list[str]) -> str:
             + option("encoding", "cp1251")
         )
     return encoding
+
+
+def log_notices(notices: Iterable[str]) -> None:
+    """A caller whose next step fails may never show a table's notices, so they are logged too."""
+    for notice in notices:
+        logging.getLogger("nearkin").info(notice)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ import polars as pl
 from nearkin.errors import InputError
 from nearkin.tables.io.dialects import Dialect
 from nearkin.tables.io.layout import Layout
+from nearkin.tables.io.options import Options
 from nearkin.tables.io.tidying import cell_names, numbered
 from nearkin.tables.limits import MAX_LINE_CHARACTERS, check_limit
 
@@ -26,11 +27,17 @@ def read_lines(text: IO[str]) -> Iterator[str]:
         yield line
 
 
-def split(text: IO[str], dialect: Dialect, layout: Layout, whole: bool) -> Iterator[pl.DataFrame]:
+def split(
+    text: IO[str], dialect: Dialect, layout: Layout, options: Options
+) -> Iterator[pl.DataFrame]:
     """The rest of the text, which starts at the layout's first line, as `numbered` rows."""
     line, width = layout.first_line, len(layout.names)
     # Each column of each block has a fixed cost, which wide tables must spread over more rows.
-    size = max(BLOCK_CHARACTERS, 4096 * width if whole else 0)
+    size = max(BLOCK_CHARACTERS, 4096 * width if options.whole else 0)
+    if options.expect:
+        start = text.tell()
+        options.expect(sum(block.count("\n") for block in iter(lambda: text.read(size), "")))
+        text.seek(start)
     while block := text.read(size):
         block += next(read_lines(text), "")
         if (cells := _split_regular(block.rstrip("\n"), dialect, width)) is not None:
