@@ -42,7 +42,7 @@ def test_what_is_done_with_each_column(people):
     assert len(encoder.notices_) == 5
     assert 'use="n"' in encoder.notices_[0]
     assert "1 missing cell" in encoder.columns_[5].description
-    assert encoder.sources_.tolist() == [5, 6, 6, 6, 7, 7, 7, 8, 9]
+    assert encoder.sources_.tolist() == [5, 6, 6, 6, 7, 7, 7, 8, 9, 9, 9, 9]
     assert "zip=007" in encoder.get_feature_names_out()
 
 
@@ -74,7 +74,7 @@ def test_state_is_json_and_the_way_back_is_whole(people):
     assert town.tolist() == [name.replace("NA", "") for name in people["town"]]
     assert member.tolist() == list(map(str, people["member"]))
     assert joined.tolist() == list(map(str, people["joined"]))
-    state["columns"][5]["spread"] = 0
+    state["columns"][5]["record"][2]["spread"] = 0
     with pytest.raises(ValueError, match="'age' is damaged"):
         TableEncoder.from_state(state, arrays)
 
@@ -122,7 +122,6 @@ def test_no_meaning_changes_after_fit(read):
     [
         ["10", "11", "12 kg", "13"],
         ["1", "2"] * 20 + ["12 kg"],
-        [f"{at}.5" for at in range(20)] + ["not taken"] * 30,
         [f"{at} kg" for at in range(20)] + [f"{at} lb" for at in range(10)],
         ["2024-01-01", "2024-01-02", "2024-02-31"],
         ["1", "2", "inf"],
@@ -130,7 +129,7 @@ def test_no_meaning_changes_after_fit(read):
 )
 def test_a_slip_never_changes_a_column_in_silence(read, cells):
     table = read("x,y\n" + "".join(f"{cell},1\n" for cell in cells))
-    with pytest.raises(ValueError, match=r"table\.csv, line \d+, column 'x'.*missing="):
+    with pytest.raises(ValueError, match=r"table\.csv, line \d+, column 'x'.*(use|missing)="):
         TableEncoder().fit(table)
 
 

@@ -251,7 +251,7 @@ class TableModel(Options):
 
     def _new_values(self, table: Table) -> Iterator[str]:
         for plan in self.encoder_.columns_:
-            if plan.levels and (rows := np.flatnonzero(plan.unseen(plan.read(table)))).size:
+            if plan.used and (rows := np.flatnonzero(plan.unseen(table))).size:
                 example = quoted(table.column(plan.name).text(rows[0]))
                 yield (
                     f"{quoted(plan.name)} has a value that training never saw, such as {example}, "

@@ -6,7 +6,9 @@ NumPy one for each row. That needs no data frame library, and so is safe after `
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -25,6 +27,7 @@ class Style(NamedTuple):
     decimal: str | None = None
     day_first: bool | None = None
     doubtful_marks: str = ""  # each could as well be the decimal mark as a mark of thousands
+    epoch_1904: bool = False  # a workbook that counts its days from 1904
 
 
 class Levels(NamedTuple):
@@ -100,6 +103,8 @@ class Coded(Column):
 
     natives: dict[str, Any] | None = None
     """The number or boolean behind each text, if there is one behind all."""
+    numbers: np.ndarray | None = None
+    """For each row, the cell if it was given as a number, so that its text is never parsed."""
 
     @classmethod
     def of(cls, cells: Sequence[Any], is_category: bool = False) -> Self:
@@ -110,12 +115,19 @@ class Coded(Column):
         texts = list(map(cell_text, levels.texts))
         given = {text: cell for text, cell in zip(texts, levels.texts, strict=True) if text}
         typed = all(isinstance(cell, Real | np.bool_) for cell in given.values())
-        return cls(levels.renamed(texts), is_category=is_category, natives=given if typed else None)
+        numbers = [_as_float(cell) for cell in levels.texts]
+        return cls(
+            levels.renamed(texts),
+            is_category=is_category,
+            natives=given if typed else None,
+            numbers=None if np.isnan(numbers).all() else levels.per_row(numbers, float),
+        )
 
     def to_fields(self) -> dict[str, Any]:
         texts, codes = self.levels
         cells = texts, codes.astype(np.min_scalar_type(len(texts)))
-        return {"cells": cells, "style": self.style, "is_category": self.is_category}
+        details = {key: getattr(self, key) for key in ("style", "is_category", "numbers")}
+        return {"cells": cells} | details
 
     @classmethod
     def from_fields(cls, cells: tuple[list[str], np.ndarray], **details: Any) -> Self:
@@ -128,7 +140,12 @@ class Coded(Column):
 
     def take(self, rows: Rows) -> Column:
         present, codes = np.unique(self.cells.codes[rows], return_inverse=True)
-        return replace(self, cells=Levels([self.cells.texts[code] for code in present], codes))
+        levels = Levels([self.cells.texts[code] for code in present], codes)
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return replace(self, cells=levels, numbers=numbers)
+
+    def plain_numbers(self, decimal: str) -> np.ndarray:
+        return super().plain_numbers(decimal) if self.numbers is None else np.array(self.numbers)
 
     @property
     def levels(self) -> Levels:
@@ -157,6 +174,14 @@ class Strings(Column):
 
     def text(self, row: int) -> str:
         return self.cells[int(row)]
+
+
+def _as_float(cell: Any) -> float:
+    if isinstance(cell, str | bool) or not isinstance(cell, Real | Decimal):
+        return np.nan
+    with suppress(OverflowError):
+        return float(str(cell) if isinstance(cell, np.floating) else cell)
+    return np.nan
 
 
 def cell_text(cell: Any) -> str:

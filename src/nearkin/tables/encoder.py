@@ -1,7 +1,6 @@
 """`TableEncoder`: a scikit-learn transformer from any table to a matrix fit for distances."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.errors import InputError, option
+from nearkin.storage import codec
 from nearkin.storage.fields import stored
 from nearkin.tables.cells import cell_text
 from nearkin.tables.columns import (
@@ -19,8 +19,10 @@ from nearkin.tables.columns import (
     Number,
     Planned,
     format1,
+    join_columns,
     plan_column,
 )
+from nearkin.tables.columns.number import code_notices
 from nearkin.tables.features import Features
 from nearkin.tables.frames import as_table
 from nearkin.tables.limits import MAX_COLUMNS
@@ -118,11 +120,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def blanks(self, X: Any) -> np.ndarray:
         """(rows, columns_) which cells of the used columns are missing."""
-        return self._mask(X, lambda plan, values: plan.blanks(values))
+        return self._mask(X, lambda plan, table: plan.blanks(plan.read(table)))
 
     def unseen(self, X: Any) -> np.ndarray:
-        """(rows, columns_) which cells hold a label that training never saw."""
-        return self._mask(X, lambda plan, values: plan.unseen(values))
+        """(rows, columns_) which cells hold a label, or a stray cell, that training never saw."""
+        return self._mask(X, lambda plan, table: plan.unseen(table))
 
     def values(self, X: Any) -> dict[str, np.ndarray]:
         """Each used column as it is read, neither scaled nor filled: see `ColumnPlan.read`."""
@@ -167,14 +169,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 [*as_specs(spec), list(texts)] for spec, texts in missing_texts(self.missing)
             ],
             "named": self.named_,
-            "columns": [asdict(plan) for plan in self.columns_],
+            "columns": [codec.Encoder().encode(plan) for plan in self.columns_],
         }
         return state, {}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         encoder = cls(**state["params"], missing=dict(state["missing"]) or None)
-        return encoder.adopt(list(map(format1.plan_of, state["columns"])), state["named"])
+        return encoder.adopt(
+            [
+                codec.decode(c, {}) if "record" in c else format1.plan_of(c)
+                for c in state["columns"]
+            ],
+            state["named"],
+        )
 
     def adopt(self, plans: list[ColumnPlan], named: bool, is_embedding: bool = False) -> Self:
         """Become the encoder that was fitted to these plans."""
@@ -190,7 +198,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     @property
     def notices_(self) -> list[str]:
-        return [notice for plan in self.columns_ for notice in plan.notices]
+        return [notice for plan in self.columns_ for notice in plan.notices] + code_notices(
+            self.columns_
+        )
 
     @property
     def sources_(self) -> np.ndarray:
@@ -231,6 +241,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         options, beside = self.column_options(table), table.beside_embedding
         plain = {} if self._scales(table.is_embedding) else _plain_plans(table.drop(*beside))
 
+        problems: list[str] = []
+
         def plan(name: str) -> Planned:
             if name not in options:
                 return LeftOut.because(name, "ignored")
@@ -238,10 +250,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 return LeftOut.because(name, "extra")
             if name in plain and options[name] == ColumnOptions(scale=False):
                 return plain[name], None
-            planned, values = plan_column(table, name, options[name])
+            try:
+                planned, values = plan_column(table, name, options[name])
+            except InputError as error:  # the user should hear of all such columns at once
+                problems.append(str(error))
+                return LeftOut.because(name, "ignored")
             return planned, values if keep_values else None
 
         plans, values = zip(*map(plan, table.columns), strict=True)
+        if problems:
+            raise InputError(_together(problems, table.source))
         # Where nothing else varies, what counts up is a measurement; or there is only one row.
         for kind in ("row number", "constant")[: 2 if len(table) == 1 else 1]:
             if not any(each.used for each in plans):
@@ -254,8 +272,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 f"{table.source or 'The table'} has no column to measure distance on: {reasons}. "
                 f"Keep one with {option('use', 'COLUMN')}."
             )
-        self.adopt(list(plans), table.named, table.is_embedding)
-        return dict(zip(table.columns, values, strict=True))
+        joined = join_columns(list(plans), self._scales(table.is_embedding)) if table.named else {}
+        self.adopt([joined.get(each.name, each) for each in plans], table.named, table.is_embedding)
+        pairs = zip(table.columns, values, strict=True)
+        return {name: read for name, read in pairs if name not in joined}
 
     def column_options(self, table: Table) -> dict[str, ColumnOptions]:
         """What the user said about each column that is not ignored."""
@@ -278,12 +298,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _per_feature(self, field: str, default: Any) -> np.ndarray:
         return np.array([getattr(plan, field, default) for plan in self.columns_])[self.sources_]
 
-    def _mask(self, X: Any, test: Callable[[ColumnPlan, np.ndarray], np.ndarray]) -> np.ndarray:
+    def _mask(self, X: Any, test: Callable[[ColumnPlan, Table], np.ndarray]) -> np.ndarray:
         table = self._matched(X)
         mask = np.zeros((len(table), len(self.columns_)), bool)
         for at, plan in enumerate(self.columns_):
             if plan.used:
-                mask[:, at] = test(plan, plan.read(table))
+                mask[:, at] = test(plan, table)
         return mask
 
     def _matched(self, X: Any) -> Table:
@@ -316,13 +336,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _encode(self, table: Table, values: dict[str, np.ndarray]) -> np.ndarray:
         if (matrix := table.matrix) is not None and all(
-            type(plan) is Number and not plan.missing for plan, _ in self._spans()
+            type(plan) is Number and not (plan.missing or plan.codes) for plan, _ in self._spans()
         ):
             return self._encode_matrix(table, matrix)
         encoded = np.zeros((len(table), len(self.sources_)))
         for plan, span in self._spans():
             read = values.pop(plan.name, None)
-            plan.write(plan.read(table) if read is None else read, encoded[:, span])
+            plan.encode(table, plan.read(table) if read is None else read, encoded[:, span])
         return encoded
 
     def _encode_matrix(self, table: Table, matrix: np.ndarray) -> np.ndarray:
@@ -349,6 +369,13 @@ def missing_texts(missing: Any) -> list[tuple[ColumnSpec, tuple[str, ...]]]:
     if not isinstance(missing, Mapping | None):
         raise InputError("missing must map columns to values, such as {'insulin': 0}.")
     return [(spec, tuple(map(cell_text, as_list(v)))) for spec, v in (missing or {}).items()]
+
+
+def _together(problems: list[str], source: str | None) -> str:
+    if len(problems) == 1:
+        return problems[0]
+    each = (f"({at}) {text.removeprefix(f'{source}, ')}" for at, text in enumerate(problems, 1))
+    return f"{source or 'The table'} has {len(problems)} columns to look at. {' '.join(each)}"
 
 
 def _plain_plans(table: Table) -> dict[str, ColumnPlan]:

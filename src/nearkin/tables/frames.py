@@ -11,11 +11,9 @@ from scipy.sparse import issparse
 
 from nearkin.errors import InputError
 from nearkin.tables.cells import Coded, Column, Strings, Typed
+from nearkin.tables.lists import FEWEST_EMBEDDED, unpack_lists
 from nearkin.tables.names import distinct_names, positional_names
 from nearkin.tables.table import Table
-
-# Lists of this many numbers are an embedding. Shorter ones, such as a position, are measurements.
-FEWEST_EMBEDDED = 16
 
 
 def as_table(X: Any) -> Table:
@@ -82,13 +80,14 @@ def _of_columns(
         raise InputError(f"The columns have different lengths: {sorted(lengths)}.")
     named = headings != list(range(len(headings)))
     names = distinct_names(list(map(str, headings))) if named else positional_names(len(columns))
-    return Table(
+    table = Table(
         dict(zip(names, columns, strict=True)),
         np.arange(lengths.pop()),
         embedding,
         named=named,
         is_embedding=embedding is not None,
     )
+    return unpack_lists(table)
 
 
 def _of_frame(frame: nw.DataFrame) -> Table:

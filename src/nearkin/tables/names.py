@@ -46,6 +46,11 @@ def loose_name(name: str) -> str:
     return re.sub(r"[\s_]+|(?<=\D)[.-](?=\D)", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def heading_words(name: str) -> str:
+    """`OrderID` and `order_id` as "order id"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
 def respelt(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
     """Map each name that is the only other spelling of an absent wanted name to that name."""
     names, wanted = set(names), set(wanted)
@@ -81,6 +86,13 @@ def no_such_column(
     else:
         advice = f"Its columns are {listed(names, 12)}."
     return f"{source or 'The table'} has no column {quoted(wanted)}. {advice}"
+
+
+def several_labels(name: str) -> str:
+    return (
+        f"{quoted(name)} holds lists, but a model of a table predicts one label or number a "
+        "row. For several, give KNeighborsClassifier or KNeighborsRegressor a 2-D y."
+    )
 
 
 def quoted(text: object) -> str:

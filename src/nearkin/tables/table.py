@@ -10,7 +10,15 @@ import numpy as np
 from nearkin.errors import InputError
 from nearkin.storage.fields import require, stored
 from nearkin.tables.cells import Coded, Column, Levels, Style, Typed
-from nearkin.tables.names import ColumnSpec, counted, find_column, positional_names, quoted, respelt
+from nearkin.tables.names import (
+    ColumnSpec,
+    counted,
+    find_column,
+    positional_names,
+    quoted,
+    respelt,
+    several_labels,
+)
 from nearkin.tables.numbers import read_numbers
 
 State = tuple[dict[str, Any], dict[str, np.ndarray]]
@@ -102,6 +110,8 @@ class Table:
         """The name of the column given by a name, `first`, `last` or a position counted from 1."""
         if isinstance(spec, str) and spec in self.columns:
             return spec
+        if f"{spec}[0]" in self.columns:
+            raise InputError(several_labels(str(spec)))
         if self.numbered and not isinstance(spec, str):
             raise InputError(
                 f"The frame's columns are labelled by numbers, so {spec} could be a label or a "

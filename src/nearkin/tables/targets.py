@@ -1,18 +1,29 @@
 """The columns that are not features: the target, the groups and the time."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.errors import InputError, option
 from nearkin.tables.cells import Coded, Levels, Typed, cell_text
-from nearkin.tables.columns import Candidate, ColumnOptions
-from nearkin.tables.dates import read_dates
+from nearkin.tables.columns import (
+    Candidate,
+    ColumnOptions,
+    ColumnPlan,
+    Date,
+    SplitDate,
+    TimeOfDay,
+    plan_column,
+)
+from nearkin.tables.columns.candidate import Strays
+from nearkin.tables.columns.quantity import Quantity
 from nearkin.tables.limits import MAX_CLASSES
-from nearkin.tables.missing import blanked, check_finite
-from nearkin.tables.names import ColumnSpec, counted, listed, quoted
-from nearkin.tables.numbers import Numbers, is_missing, parse_number, read_numbers
+from nearkin.tables.missing import blanked, check_finite, find_codes
+from nearkin.tables.names import ColumnSpec, counted, listed, quoted, several_labels
+from nearkin.tables.numbers import is_missing, parse_number, read_numbers
 from nearkin.tables.spellings import find_levels, merge_spellings
 from nearkin.tables.table import Table
 
@@ -22,6 +33,12 @@ MAX_NUMBERED_CLASSES = 20
 _NEVER_LABELS = frozenset(["", "?", "#N/A", "NaN", "nan", "<NA>"])
 # Labels are a NumPy array of one width, so that one long cell would cost every row as much.
 _MAX_LABEL_CHARACTERS = 500
+# Whole numbers are codes if each comes this often and they lie this many apart, on average.
+CODE_REPEATS, CODE_STEP = 5, 5
+
+_LABELS = "it holds labels"
+_CLASS_NAME = re.compile(r"(.* )?(code|id|class|label|category|type|zip|postcode|cluster|sku)")
+_AMOUNT_NAME = re.compile(r"price|cost|amount|salary|fee|fare|total|count|value")
 
 
 class Target(NamedTuple):
@@ -31,6 +48,7 @@ class Target(NamedTuple):
     values: np.ndarray  # of the rows that have one
     known: np.ndarray  # which rows have one
     notices: tuple[str, ...]
+    missing: tuple[str, ...] = ()  # the cells that were found to mean "none": later tables' do too
 
 
 def read_target(
@@ -52,20 +70,34 @@ def read_target(
     name = table.find(name)
     table = blanked(table, name, list(map(cell_text, missing)))
     where = f"{table.source + ': the' if table.source else 'The'} target {quoted(name)}"
-    reason = "as asked"
-    if task != "class" and classes is None:
-        numbers = read_numbers(table, name)
+    reason, notices = "as asked", []
+    found: tuple[str, ...] = ()
+    if classes is None and task != "class":
+        _refuse_lists(table, name)
+        candidate = Candidate(table, name, ColumnOptions())
+        values, odd, *_ = candidate.numbers
+        codes = find_codes(table, name, values) if whole else ()
+        values = np.where(np.isin(values, codes), np.nan, values)
         if task is None:
-            task, reason = _guess_task(table, name, numbers)
-    if task == "number" and classes is None:
-        if numbers.odd.size:
+            task, reason = _guess_task(candidate, values)
+        if task == "class":  # 99 may well be one, whereas -999 is not
+            codes = tuple(code for code in codes if code <= -99)
+        strays = _strays(candidate) if reason != _LABELS else Strays()
+        if strays is None:
             problem = f"is not a number. Correct it, or give {option('task', 'class')}."
-            raise table.cell_error(name, numbers.odd[0], problem)
-        check_finite(table, name, numbers.values)
-        known = ~np.isnan(numbers.values)
-        target = Target(name, task, reason, numbers.values[known], known, ())
+            raise table.cell_error(name, odd[0], problem)
+        notices = [
+            f"{where} has {code:.10g} far from its other values, taken as a code for missing."
+            for code in codes
+        ] + strays.notices(where, "number")
+        found = (*(f"{code:.10g}" for code in codes), *strays.texts)
+    if task == "number" and classes is None:
+        check_finite(table, name, values)
+        known = ~np.isnan(values)
+        target = Target(name, task, reason, values[known], known, (*notices,), found)
     else:
-        target = Target(name, "class", reason, *_read_labels(table, name, classes, where))
+        values, known, more = _read_labels(blanked(table, name, found), name, classes, where)
+        target = Target(name, "class", reason, values, known, (*notices, *more), found)
     if whole and not target.known.any():
         raise InputError(f"{where} has no values. Choose another column with {option('target')}.")
     return target
@@ -82,40 +114,87 @@ def read_groups(table: Table, name: ColumnSpec, missing: Sequence[str] = ()) -> 
 
 
 def read_times(table: Table, name: ColumnSpec, missing: Sequence[str] = ()) -> np.ndarray:
-    """A column of dates (as days since 1970) or of numbers, with NaN for a missing cell."""
+    """A column of dates (as days since 1970) or of numbers, with NaN for a missing cell.
+
+    Where a time is held in several columns, any one of them stands for the whole.
+    """
     name = table.find(name)
-    table = blanked(table, name, missing)
-    times: Any = read_numbers(table, name)
-    if times.odd.size:
-        times = min(read_dates(table, name), times, key=lambda read: read.odd.size)
-    if times.odd.size:
+    options = ColumnOptions(missing=tuple(missing), scale=False)
+    plan, values = plan_column(table, name, options)
+    if not isinstance(plan, Date | TimeOfDay):
+        plan, values = plan_column(table, name, options._replace(use=True))
+    if whole := _split_date(table, plan):
+        return whole.read(table)
+    if isinstance(plan, Quantity) and values is not None:
+        return values
+    values, odd, *_ = read_numbers(blanked(table, name, missing), name)
+    if odd.size:
         problem = "is neither a date nor a number, so it cannot put the rows in order of time."
-        raise table.cell_error(name, times.odd[0], problem)
-    check_finite(table, name, times.values)
-    return times.values
+        raise table.cell_error(name, odd[0], problem)
+    return values
 
 
-def _guess_task(table: Table, name: str, numbers: Numbers) -> tuple[str, str]:
+def _split_date(table: Table, plan: ColumnPlan) -> SplitDate | None:
+    plans = [plan]
+    for other in table.columns:
+        if other != plan.name and SplitDate.may_hold(other):
+            with suppress(InputError):
+                plans.append(plan_column(table, other, ColumnOptions(scale=False))[0])
+    for whole in SplitDate.join(plans, scale=False):
+        if isinstance(whole, SplitDate) and any(part is plan for _, part in whole.parts):
+            return whole
+    return None
+
+
+def _refuse_lists(table: Table, name: str) -> None:
     column = table.column(name)
+    texts = [] if isinstance(column, Typed) else list(filter(None, column.levels.texts))
+    in_brackets = all(text[0] + text[-1] in ("[]", "()", "{}") for text in texts)
+    if in_brackets and any(re.search(r"\S[ ,]+\S", text) for text in texts):
+        raise InputError(
+            f"{several_labels(name)} To take each whole list as one class, give "
+            f"{option('task', 'class')}."
+        )
+
+
+def _strays(candidate: Candidate) -> Strays | None:
+    values, odd, *_ = candidate.numbers
+    cell = candidate.column.text(odd[0])[:60] if odd.size else ""
+    way_out = f"give {option('missing', {candidate.name: cell})} or {option('task', 'class')}"
+    return candidate.strays(values, odd, "number", way_out)
+
+
+def _guess_task(candidate: Candidate, values: np.ndarray) -> tuple[str, str]:
+    column = candidate.column
     if column.is_category:
         return "class", "it is declared as a category"
-    distinct = np.unique(numbers.values[~np.isnan(numbers.values)])
-    if numbers.odd.size and len(distinct) <= 2:
-        return "class", "it holds labels"
-    if not Candidate(table, name, ColumnOptions()).holds(numbers, option("task", "class")):
-        return "class", "it holds labels"
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if candidate.numbers.odd.size and (
+        len(distinct) <= 2 or candidate.holds_labels or _strays(candidate) is None
+    ):
+        return "class", _LABELS
     if len(distinct) <= 2:
         return "class", f"it has only {counted(len(distinct), 'value')}"
     if (distinct != np.floor(distinct)).any():
         return "number", "it holds fractions"
     if column.has_leading_zeros():
         return "class", "it holds codes with leading zeros"
-    repeats = 2 * len(distinct) <= np.count_nonzero(~np.isnan(numbers.values))
+    repeats = 2 * len(distinct) <= counts.sum()
     if repeats and len(distinct) <= MAX_NUMBERED_CLASSES:
         return "class", f"it has only {len(distinct)} different whole numbers"
-    if repeats and table.is_embedding:
+    if repeats and _are_codes(candidate.heading, distinct, counts):
+        return "class", f"its {len(distinct):,} whole numbers look like codes"
+    if repeats and candidate.table.is_embedding:
         return "class", "it holds whole numbers that label embeddings"
     return "number", f"it has {len(distinct):,} different numbers"
+
+
+def _are_codes(heading: str, distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """A measurement has rare values and close ones, and a tariff round ones. Codes have none."""
+    if _CLASS_NAME.fullmatch(heading):
+        return True
+    scattered = np.ptp(distinct) >= CODE_STEP * len(distinct) and len(set(distinct % 10)) > 6
+    return scattered and counts.min() >= CODE_REPEATS and not _AMOUNT_NAME.search(heading)
 
 
 def _read_labels(

@@ -106,7 +106,7 @@ class Voter(ABC):
         names[scores <= 1] = None
         for plan in self.encoder.columns_:
             if plan.kind == "boolean":  # a third value is encoded between the two, inside the span
-                names[plan.unseen(plan.read(table))] = plan.name
+                names[plan.unseen(table)] = plan.name
         return names
 
     def forecast(self, training: Training, holdout: Holdout, fold: Fold) -> Held:

@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from nearkin.storage.fields import require
 from nearkin.tables.columns.candidate import Candidate
 from nearkin.tables.features import Role
 from nearkin.tables.missing import blanked
@@ -50,6 +51,15 @@ class ColumnPlan:
         """A plan and what it would `read`, or None if the column is of another kind."""
         raise NotImplementedError
 
+    @classmethod
+    def join(cls, plans: list["ColumnPlan"], scale: bool) -> list["ColumnPlan"]:
+        """For a kind that spans columns: the plans to put in place of some of a table's."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        texts = self.name, self.kind, self.description, *self.missing, *self.levels
+        require(columns=all(isinstance(text, str) for text in texts))
+
     @property
     def roles(self) -> list[Role]:
         """One for each feature."""
@@ -79,9 +89,13 @@ class ColumnPlan:
         """A mask of the missing ones among the values of `read`."""
         return np.isnan(values)
 
-    def unseen(self, values: np.ndarray) -> np.ndarray:
-        """A mask of the values that are none of those of training, where those are all known."""
-        return np.zeros(len(values), bool)
+    def unseen(self, table: Table) -> np.ndarray:
+        """A mask of the rows that hold a label, or a stray cell, that training never saw."""
+        raise NotImplementedError
+
+    def encode(self, table: Table, values: np.ndarray, out: np.ndarray) -> None:
+        """As `write`, for a kind whose features need other columns too."""
+        self.write(values, out)
 
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
         """Encode the values of `read` into `out`, which is (rows, width) and zero."""
@@ -105,6 +119,7 @@ class Scalar(ColumnPlan):
     spread: float = 1.0
 
     def check(self) -> None:
+        super().check()
         if not (np.isfinite([self.fill, self.centre, self.spread]).all() and self.spread > 0):
             raise ValueError(f"the saved plan of column {self.name!r} is damaged")
 
@@ -120,8 +135,7 @@ class Scalar(ColumnPlan):
         return replace(self, centre=centre, spread=spread or 1.0)
 
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
-        unknown = np.isnan(values) | self.unseen(values)
-        out[:, 0] = (np.where(unknown, self.fill, values) - self.centre) / self.spread
+        out[:, 0] = (np.where(np.isnan(values), self.fill, values) - self.centre) / self.spread
 
     def unwrite(self, encoded: np.ndarray) -> np.ndarray:
         return np.array(list(map(self.show, encoded[:, 0] * self.spread + self.centre)), object)

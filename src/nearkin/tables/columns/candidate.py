@@ -8,20 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.errors import option
+from nearkin.storage.fields import stored
 from nearkin.tables.cells import Column, Levels, Typed
-from nearkin.tables.dates import Dates
-from nearkin.tables.names import counted
-from nearkin.tables.numbers import Numbers, read_numbers
+from nearkin.tables.names import counted, heading_words, listed
+from nearkin.tables.numbers import FEW_LEVELS, Numbers, holds_ticks, read_numbers
 from nearkin.tables.spellings import merge_spellings
 from nearkin.tables.table import Table
 
-# A column with no more values than this can be a scale with a word in it: 1, 2, 3, "4 or more".
-FEW_LEVELS = 12
-# Up to this share of other cells among numbers or dates are slips; more make a column of codes.
+# Up to this share of other cells among numbers or dates are strays, which count as missing.
+STRAY_SHARE = 0.01
+# Up to this share they are slips, which the user must look at. More make a column of codes.
 SLIP_SHARE = 0.1
-SCALE_SLIP_SHARE = 0.01
-# So few different words among numbers stand for something like "not measured", however many cells.
-FEW_WORDS = 3
+# So few phrases among numbers, each this often, stand for something like "not measured".
+FEW_WORDS, PHRASE_REPEATS = 3, 5
 # Fewer rows than this are all different by chance.
 MIN_ID_ROWS = 5
 
@@ -30,6 +29,8 @@ _ID_NAME = re.compile(
     r"(sample|row|record|serial|case|order|account|customer|patient|invoice|phone)"
     r"( code)? ?(number|no|nr)"
 )
+# 12 lb and 1.5x, but not a seat or a flat such as 12C.
+_IN_UNITS = re.compile(r"[$€£¥₹]? ?\d(?!\d*[A-Z]$)")
 
 
 class ColumnOptions(NamedTuple):
@@ -39,6 +40,23 @@ class ColumnOptions(NamedTuple):
     category: bool = False
     missing: tuple[str, ...] = ()
     scale: bool = True
+
+
+@stored("strays")
+class Strays(NamedTuple):
+    """The cells of a column of quantities that are none, and count as missing."""
+
+    texts: tuple[str, ...] = ()
+    n_cells: int = 0
+    first: str = ""
+    """Where the first one is: "line 7"."""
+    are_usual: bool = False
+    """Whether the user chose to pass over many, so that later tables may have as many."""
+
+    def notices(self, subject: str, noun: str) -> list[str]:
+        cells = f"{counted(self.n_cells, 'cell')} with no {noun}, taken as missing"
+        notice = f"{subject} has {cells}: {listed(self.texts)}. The first is on {self.first}."
+        return [notice] if self.n_cells else []
 
 
 @dataclass
@@ -64,9 +82,7 @@ class Candidate:
 
     @cached_property
     def heading(self) -> str:
-        """`OrderID` and `order_id` as "order id"."""
-        parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name)
-        return " ".join(re.findall(r"[^\W_]+", parted.lower()))
+        return heading_words(self.name)
 
     @property
     def has_id_name(self) -> bool:
@@ -78,31 +94,48 @@ class Candidate:
         column = self.column
         is_boolean = isinstance(column, Typed) and column.cells.dtype == bool
         declared = self.options.category or column.is_category or is_boolean
-        return declared or (self.has_id_name and self.numbers.odd.size > 0)
+        if declared or not self.numbers.odd.size:
+            return declared
+        return self.has_id_name or holds_ticks(column)
 
-    def holds(self, read: Numbers | Dates, way_out: str = "") -> bool:
-        """Whether it is a column of numbers (or dates). If it is, but for slips, name the first."""
-        n_read = int(np.count_nonzero(~np.isnan(read.values)))
-        if not (read.odd.size and n_read and self._are_slips(read, n_read)):
-            return not read.odd.size
-        what = "date" if isinstance(read, Dates) else "number"
-        more = f" (nor are {counted(read.odd.size - 1, 'more cell')})" * (read.odd.size > 1)
-        as_missing = option("missing", {self.name: self.column.text(read.odd[0])[:60]})
-        way_out = way_out or f"{option('category', self.name)} or {option('ignore', self.name)}"
-        raise self.table.cell_error(
-            self.name,
-            read.odd[0],
-            f"is not a {what} like the rest of the column{more}. "
-            f"Correct it, count it as missing with {as_missing}, or give {way_out}.",
+    def strays(
+        self, values: np.ndarray, odd: np.ndarray, noun: str, way_out: str = ""
+    ) -> Strays | None:
+        """The `odd` rows of a column of quantities, or None if they show it to be one of labels.
+
+        Raises an `InputError` if they are too many to pass over, and too few to be labels.
+        """
+        if not odd.size:
+            return Strays()
+        n_read = int(np.count_nonzero(~np.isnan(values)))
+        if not n_read:
+            return None
+        others = self.column.take(odd).levels
+        n_values = len(np.unique(values)) - 1
+        is_scale = n_values <= min(FEW_LEVELS, n_read / 2)  # 1, 2, 3, "4 or more"
+        are_few = odd.size <= STRAY_SHARE * (n_read + odd.size)
+        are_words = len(others.texts) <= FEW_WORDS and (n_values > FEW_LEVELS or odd.size <= n_read)
+        if is_scale:
+            if odd.size > 1 and not (are_few and others.counts().max() < PHRASE_REPEATS):
+                return None
+        elif not (are_words or odd.size <= SLIP_SHARE * (n_read + odd.size)) and not (
+            odd.size <= n_read and all(map(_IN_UNITS.match, others.texts))
+        ):
+            return None
+        are_phrases = (
+            are_words
+            and others.counts().min() >= PHRASE_REPEATS
+            and not re.search(r"\d", "".join(others.texts))
         )
-
-    def _are_slips(self, read: Numbers | Dates, n_read: int) -> bool:
-        """Whether the odd cells spoil a column of quantities, or show that it is one of labels."""
-        n_odd, n_values = read.odd.size, len(np.unique(read.values)) - 1
-        if n_values <= min(FEW_LEVELS, n_read / 2):  # 1, 2, 3, "4 or more"
-            return n_odd <= max(1, SCALE_SLIP_SHARE * n_read)
-        others = self.column.take(read.odd).levels.texts
-        if n_odd > n_read:
-            return n_values > FEW_LEVELS and len(others) <= FEW_WORDS
-        in_units = all(text[0].isdigit() for text in others)
-        return n_odd <= SLIP_SHARE * (n_read + n_odd) or len(others) <= FEW_WORDS or in_units
+        if are_few or are_phrases or self.options.use:
+            first = f"{self.table.line_word} {self.table.lines[odd[0]]}"
+            return Strays(
+                tuple(sorted(others.texts)), odd.size, first, not (are_few or are_phrases)
+            )
+        more = f" (nor are {counted(odd.size - 1, 'more cell')})" * (odd.size > 1)
+        way_out = way_out or (
+            f"take such cells as missing with {option('use', self.name)}, or the column as "
+            f"labels with {option('category', self.name)}"
+        )
+        problem = f"is not a {noun} like the rest of the column{more}. Correct it, or {way_out}."
+        raise self.table.cell_error(self.name, odd[0], problem)

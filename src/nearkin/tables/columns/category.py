@@ -34,8 +34,8 @@ class Labels(ColumnPlan):
         places = [at for at, text in enumerate(self.levels) if text in ("", "?")]
         return np.isnan(values) | np.isin(values, places)
 
-    def unseen(self, values: np.ndarray) -> np.ndarray:
-        return values == UNSEEN
+    def unseen(self, table: Table) -> np.ndarray:
+        return self.read(table) == UNSEEN
 
     def show(self, value: float) -> str:
         return self.levels[round(value)] if 0 <= round(value) < len(self.levels) else "(new)"
@@ -66,6 +66,9 @@ class Boolean(Labels, Scalar):
     @property
     def roles(self) -> list[Role]:
         return [Role.BINARY]
+
+    def write(self, values: np.ndarray, out: np.ndarray) -> None:
+        super().write(np.where(values == UNSEEN, np.nan, values), out)
 
 
 @stored("category column")

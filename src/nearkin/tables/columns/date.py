@@ -1,19 +1,29 @@
-"""Dates, with or without a time of day."""
+"""Dates, as a time that only grows and a calendar that comes round again."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nearkin.storage.fields import require, stored
-from nearkin.tables.columns.base import Planned
-from nearkin.tables.columns.candidate import Candidate
-from nearkin.tables.columns.number import Quantity
-from nearkin.tables.dates import date_text, order_option, parse_date, read_dates
+from nearkin.tables.columns.base import Planned, in_order
+from nearkin.tables.columns.candidate import STRAY_SHARE, Candidate
+from nearkin.tables.columns.clock import round_the_circle
+from nearkin.tables.columns.quantity import Quantity
+from nearkin.tables.dates import date_text, find_last_year, order_option, parse_date, read_dates
 from nearkin.tables.features import Role
 from nearkin.tables.table import Table
 
+YEAR = 365.2425
+PERIODS = {"hour": 1, "weekday": 7, "season": YEAR}
+"""The cycles of a calendar, in days."""
+# Together a date's cycles then count for about as much as one standardised number.
+RADIUS = 0.5
+# Fewer different dates than this say nothing about a calendar.
+FEWEST_DATES = 14
+
 _DATE_NAME = re.compile(r"day|(.* )?date(time)?|date .*")
+_BIRTH_NAME = re.compile(r"\b(dob|born|birth(day|date)?)\b")
 _ORDERS = {True: "day first", False: "month first", None: ""}
 
 
@@ -23,40 +33,101 @@ class Date(Quantity):
     """Its values are days since 1970."""
 
     day_first: bool | None = None
+    last_year: int | None = None
+    """See `parse_date`."""
+    cycles: tuple[str, ...] = ()
+    """Those of `PERIODS` that it has features for. The weekday brings the weekend with it."""
 
     @classmethod
     def fit(cls, candidate: Candidate) -> Planned | None:
         if candidate.holds_labels:
             return None
         numbers, serials = candidate.numbers, _are_serials(candidate)
-        if not serials and numbers.odd.size <= np.count_nonzero(~np.isnan(numbers.values)):
+        n_numbers = np.count_nonzero(~np.isnan(numbers.values))
+        if not (serials or numbers.odd.size > n_numbers or _look_compact(candidate)):
             return None
-        dates = read_dates(candidate.table, candidate.name, expected=serials)
-        if not candidate.holds(dates):
+        name, last_year = candidate.name, find_last_year(candidate.column)
+        values, odd, day_first = read_dates(
+            candidate.table, name, None, last_year, expected=serials
+        )
+        if n_numbers > numbers.odd.size and odd.size > STRAY_SHARE * len(values):
             return None
-        words = f"date, {_ORDERS[dates.day_first]}".removesuffix(", ")
-        plan = cls(candidate.name, "date", words, day_first=dates.day_first)
-        return plan.fitted(candidate, dates.values)
+        if (strays := candidate.strays(values, odd, "date")) is None:
+            return None
+        words = f"date, {_ORDERS[day_first]}".removesuffix(", ")
+        plan = cls(name, "date", words, strays=strays, day_first=day_first, last_year=last_year)
+        if not _BIRTH_NAME.search(candidate.heading):
+            plan = plan.with_cycles(_cycles(np.unique(in_order(values))))
+        return plan.fitted(candidate, values)
+
+    def with_cycles(self, cycles: tuple[str, ...]) -> "Date":
+        listed = " and ".join(filter(None, [", ".join(cycles[:-1]), *cycles[-1:]]))
+        words = self.description + f", with its {listed}" * bool(cycles)
+        return replace(self, cycles=cycles, description=words)
 
     def check(self) -> None:
         super().check()
-        require(dates=self.day_first in (True, False, None))
+        require(dates=self.day_first in _ORDERS and set(self.cycles) <= PERIODS.keys())
 
     @property
     def roles(self) -> list[Role]:
-        return [Role.TIME]
+        weekend = [Role.BINARY] * ("weekday" in self.cycles)
+        return [Role.TIME, *[Role.CYCLIC] * (2 * len(self.cycles)), *weekend]
 
-    def _read(self, table: Table) -> np.ndarray:
-        values, odd, _ = read_dates(table, self.name, self.day_first, expected=True)
+    @property
+    def feature_names(self) -> list[str]:
+        parts = [f"{cycle} {axis}" for cycle in self.cycles for axis in ("cos", "sin")]
+        parts += ["weekend"] * ("weekday" in self.cycles)
+        return [self.name, *(f"{self.name} ({part})" for part in parts)]
+
+    @property
+    def expected(self) -> str:
+        return "a date" if self.day_first is None else f"a date ({_ORDERS[self.day_first]})"
+
+    @property
+    def way_out(self) -> str:
         if self.day_first is None:
-            self.refuse(table, odd, "a date")
-        else:
-            expected = f"a date ({_ORDERS[self.day_first]})"
-            self.refuse(table, odd, expected, order_option(not self.day_first))
-        return values
+            return super().way_out
+        return f"Correct it, leave it blank, or give {order_option(not self.day_first)}"
+
+    def parse(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        return read_dates(table, self.name, self.day_first, self.last_year, expected=True)[:2]
+
+    def write(self, values: np.ndarray, out: np.ndarray) -> None:
+        """A missing date is at the centre of each cycle, and on no weekend."""
+        super().write(values, out)
+        for at, cycle in enumerate(self.cycles):
+            turns = (np.floor(values) if cycle == "weekday" else values) / PERIODS[cycle]
+            out[:, 1 + 2 * at : 3 + 2 * at] = np.nan_to_num(RADIUS * round_the_circle(turns))
+        if "weekday" in self.cycles:
+            out[:, -1] = (values + 3) % 7 >= 5  # 1970 began on a Thursday
 
     def show(self, value: float) -> str:
         return date_text(value)
+
+
+def _cycles(dates: np.ndarray) -> tuple[str, ...]:
+    """The cycles that different ascending dates go round, and in which they differ."""
+    if len(dates) < FEWEST_DATES:
+        return ()
+    days, span = np.unique(np.floor(dates)), dates[-1] - dates[0]
+    step = np.median(np.diff(days)) if len(days) > 1 else 0
+    is_monthly = len(np.unique(days.astype("M8[D]").astype("M8[M]"))) == len(days) and step > 27
+    varies = {
+        # Two hours may be one, in summer time and out of it.
+        "hour": span > 1 and len(np.unique((dates % 1 * 1440).round())) > 2,
+        "weekday": span > 7 and len(np.unique(days % 7)) > 1 and not is_monthly,
+        "season": span > 0.9 * YEAR and not (is_monthly and step > 360),
+    }
+    return tuple(cycle for cycle in PERIODS if varies[cycle])
+
+
+def _look_compact(candidate: Candidate) -> bool:
+    """Whether numbers are the size of 20210131 or 20210131235959."""
+    values = candidate.numbers.values
+    large = np.fmax.reduce(values, initial=0) >= 1e7
+    middle = np.nanmedian(values) if large else np.nan
+    return not candidate.has_id_name and any(19e6 < middle / size < 21e6 for size in (1, 1e6))
 
 
 def _are_serials(candidate: Candidate) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 from nearkin.errors import option
 from nearkin.storage.fields import stored
 from nearkin.tables.columns.base import ColumnPlan, Planned
-from nearkin.tables.columns.candidate import FEW_LEVELS, MIN_ID_ROWS, Candidate
+from nearkin.tables.columns.candidate import MIN_ID_ROWS, Candidate
 from nearkin.tables.names import quoted
-from nearkin.tables.numbers import is_missing
+from nearkin.tables.numbers import FEW_LEVELS, is_missing
 
 # Levels of this many words are sentences.
 SENTENCE_WORDS = 5

@@ -10,6 +10,7 @@ from nearkin.errors import InputError
 from nearkin.tables.io import arff, delimited, excel, npy, parquet
 from nearkin.tables.io.options import Options, Source
 from nearkin.tables.io.sources import errors_of, local_file, log_notices, source_name
+from nearkin.tables.lists import unpack_lists
 from nearkin.tables.table import Table
 
 # A reader yields tables. What it skips or assumes goes in the list, as phrases.
@@ -59,6 +60,6 @@ def read_file(source: Source, options: Options) -> Iterator[Table]:
         reader = next(reader for magic, reader in _READERS.items() if re.match(magic, start))
         table = None
         for table in filter(len, reader(path, options, notices)):
-            yield replace(table, source=name, notices=told())
+            yield replace(unpack_lists(table), source=name, notices=told())
         if table is None:
             raise InputError("it has no rows of data below its header")

@@ -11,7 +11,7 @@ from nearkin.tables.dates import parse_date
 from nearkin.tables.io.options import Options
 from nearkin.tables.limits import MAX_COLUMNS, check_limit
 from nearkin.tables.names import distinct_names, loose_name, positional_names, quoted
-from nearkin.tables.numbers import is_missing, parse_number
+from nearkin.tables.numbers import are_ticks, is_missing, parse_number
 
 SAMPLE_ROWS = 100
 # This many rows may stand above the header, and this many (units, say) between it and the data.
@@ -65,7 +65,11 @@ def skipped(record: Record, line_word: str, what: str, n_more: int = 0) -> str:
 
 def find_style(rows: list[Record], options: Options, separator: str | None = None) -> Style:
     """How the rows spell numbers. 1,5 proves a decimal comma, whereas 1,500 proves nothing."""
-    cells = {row.cell(at) for row in rows for at in probed_columns(len(rows[-1].cells))}
+    cells: set[str] = set()
+    for at in probed_columns(len(rows[-1].cells)):
+        counts = Counter(cell for row in rows if (cell := row.cell(at))[:1] in "+-(.,0123456789")
+        if separator != "," or not are_ticks(counts, counts.values()):
+            cells.update(row.cell(at) for row in rows)
     proofs = Counter(
         "." if point else ","
         for cell in cells
