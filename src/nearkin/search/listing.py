@@ -1,15 +1,11 @@
 """Ragged lists of training rows: those of a neighbourhood, and all those within a radius."""
 
-import contextlib
-import functools
-import math
-import os
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.errors import InputError
+from nearkin.memory import memory_limit
 from nearkin.search import threads
 from nearkin.search.engines.base import SPARE
 from nearkin.search.engines.selection import sort_into
@@ -72,10 +68,10 @@ def rows_within(
     radii, groups = np.asarray(radius, np.float64), getattr(queries, "groups", None)
 
     def check(n_found: int) -> None:
-        if n_found * BYTES_A_ROW > USABLE * _memory():
+        if n_found * BYTES_A_ROW > USABLE * (limit := memory_limit()):
             raise InputError(
                 f"A radius of {radii.max():g} finds {n_found:,} neighbours or more, which need "
-                f"{n_found * BYTES_A_ROW / 1e9:,.1f} GB of the {_memory() / 1e9:,.1f} GB of memory."
+                f"{n_found * BYTES_A_ROW / 1e9:,.1f} GB of the {limit / 1e9:,.1f} GB of memory."
                 " Use a smaller radius, or ask about fewer rows at a time."
             )
 
@@ -131,13 +127,3 @@ def _place(queries: np.ndarray, lists: Lists, joined: Lists) -> None:
         for entry in range(lists.starts[i], lists.starts[i + 1]):
             put(joined.distances, entry + shift, get(lists.distances, entry))
             put(joined.rows, entry + shift, get(lists.rows, entry))
-
-
-@functools.cache
-def _memory() -> float:
-    """The bytes of the machine or its container. Windows refuses for itself what it cannot hold."""
-    most = math.inf
-    with contextlib.suppress(AttributeError, OSError, ValueError):
-        most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        most = min(most, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return most

@@ -224,7 +224,7 @@ def test_a_radius_that_memory_cannot_hold_is_refused_from_a_sample():
 
 
 def test_a_crowd_that_the_sample_missed_is_refused_as_it_is_found(monkeypatch):
-    monkeypatch.setattr(listing, "_memory", lambda: 5000)
+    monkeypatch.setattr(listing, "memory_limit", lambda: 5000)
     queries = np.full((1000, 4), 9.0)
     queries[1:5] = 0.5
     with pytest.raises(ValueError, match="smaller radius"):
