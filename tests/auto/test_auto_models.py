@@ -7,12 +7,22 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
-from nearkin import AutoKNNClassifier, AutoKNNRegressor, KNeighborsClassifierCV, TableEncoder
+from nearkin import (
+    AutoKNNClassifier,
+    AutoKNNRegressor,
+    KNeighborsClassifierCV,
+    TableEncoder,
+    summarise,
+)
 from nearkin.auto import selection
 from nearkin.search import Index
 
+NOT_TWICE = {"check_sample_weight_equivalence_on_dense_data": "A weight of 2 is not two rows."}
 
-@parametrize_with_checks([AutoKNNClassifier(), AutoKNNRegressor()])
+
+@parametrize_with_checks(
+    [AutoKNNClassifier(), AutoKNNRegressor()], expected_failed_checks=lambda _: NOT_TWICE
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -110,8 +120,6 @@ def test_groups_are_left_out_together():
     assert model.score_error_ > 0.045  # of 60 witnesses, not 360
     alone = AutoKNNClassifier().fit(X, y)
     assert alone.score_ > 0.99
-    assert (alone.left_out().argmax(axis=1) == y).mean() > 0.99
-    assert (alone.left_out(groups).argmax(axis=1) == y).mean() < 0.75
 
 
 def test_a_sample_gives_one_large_group_its_fair_share(monkeypatch):
@@ -157,8 +165,9 @@ def test_the_summary_names_the_columns_that_matter(model):
 
 def test_the_curve_on_new_rows_follows_the_left_out_one(classifier, regressor, new):
     for model, y in (classifier, new[1]), (regressor, new[2]):
-        np.testing.assert_allclose(model.k_curve(new[0], y), model.k_curve_[1], rtol=0.35)
-    assert (classifier.k_curve(new[0][:3], ["other"] * 3) == 1).all()
+        curve = summarise(model, (new[0], y))["curve"]
+        np.testing.assert_allclose(curve["left_out"], model.k_curve_[1])
+        np.testing.assert_allclose(curve["test"], curve["left_out"], rtol=0.35)
 
 
 def test_a_large_table_chooses_on_a_sample_and_keeps_one_space(monkeypatch, train, new):
@@ -200,7 +209,7 @@ def test_extreme_values_stay_finite():
         ({}, ["a", None, "b", "a"], None, "row 1"),
         ({}, "ab", None, "4 rows and 2 targets"),
         ({}, "abab", "gggg", "one group"),
-        ({"n_neighbors": 5}, "abab", None, "k is 5, but only 3 of 4"),
+        ({"n_neighbors": 5}, "abab", None, "k = 5 is too large.*only 3 can vote"),
         ({"n_neighbors": 0}, "abab", None, "n_neighbors"),
         ({"class_weight": {"c": 2}}, "abab", None, "'c'"),
     ],

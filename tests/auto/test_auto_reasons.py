@@ -3,7 +3,11 @@ import pytest
 from sklearn.datasets import load_digits
 
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, KNeighborsRegressor
-from nearkin.auto import Intervals, NoveltyDetector, Sets, differences, spread, suspects
+from nearkin.evaluation.conformal import Intervals, Sets
+from nearkin.evaluation.explanation import differences
+from nearkin.evaluation.label_issues import suspects
+from nearkin.evaluation.novelty import NoveltyDetector
+from nearkin.tables import Features
 
 
 def test_shares_give_back_the_vote_and_steps_lead_to_the_probabilities(classifier, train, new):
@@ -80,8 +84,8 @@ def test_bad_coverage_is_named(coverage):
 
 def test_spread_is_the_neighbours_deviation():
     y = 1e9 + np.array([1.0, 3, 10, 20])
-    shares = KNeighborsRegressor(2).fit([[0], [1], [10], [11]], y).neighbor_shares([[0], [12]])
-    np.testing.assert_allclose(spread(shares, y), [1, 5])
+    model = KNeighborsRegressor(2).fit([[0], [1], [10], [11]], y)
+    np.testing.assert_allclose(model.estimate(np.array([[0.0], [12]]), spread=True).spread, [1, 5])
 
 
 def test_a_wrong_unit_or_an_unseen_category_is_unfamiliar(model, new):
@@ -97,9 +101,11 @@ def test_ordinary_values_in_a_strange_combination_are_unfamiliar():
     r = np.random.default_rng(0)
     X = r.random((500, 1)) + 0.01 * r.normal(size=(500, 3))
     queries = np.array([[0.1, 0.1, 0.1], [0.1, 0.9, 0.1]])
-    scores, columns = NoveltyDetector.of(X, np.array([0, 2, 5])).unfamiliar(queries)
+    scores, columns = (
+        AutoKNNRegressor().fit(X, r.random(500)).unfamiliar(queries, return_columns=True)
+    )
     assert scores[0] < 0.1
-    assert (scores[1] > 1, columns[1]) == (True, 2)
+    assert (scores[1] > 1, columns[1]) == (True, "column 2")
 
 
 def test_suspects_are_confident_disagreements_worst_first():
@@ -122,7 +128,8 @@ def test_flipped_labels_top_the_suspects():
 def test_a_rare_training_row_is_not_unfamiliar():
     X = np.random.default_rng(0).random((30_000, 3))
     X[:3] = [[9, 0, 0], [0, 9, 0], [0, 0, 9]]
-    assert NoveltyDetector.of(X, np.arange(3)).unfamiliar(X)[0].max() <= 1
+    detector = NoveltyDetector.of(X, features := Features.of_numbers(3))
+    assert detector.unfamiliar(X, features, np.zeros(X.shape, bool))[0].max() <= 1
 
 
 def test_columns_that_say_the_same_share_the_credit():

@@ -57,7 +57,7 @@ def test_a_threshold_takes_a_label_in_any_case(run, write):
 def test_neighbours_say_what_became_of_the_queries(run, write, visits):
     write("q.csv", "dose,day\n1.5,2024-04-03\n2.5,2024-04-03\nTotal,\n")
     assert "skipped line 4" in run("neighbours t.csv q.csv --ignore y").err
-    run("neighbours t.csv q.csv", fails="--ignore 'y'")
+    run("neighbours t.csv q.csv", fails="--ignore y")
 
 
 def test_embeddings_of_another_width_are_refused(run):

@@ -85,24 +85,24 @@ def test_forward_rows_never_see_their_own_time_or_later():
     time = np.random.default_rng(0).permutation(300) // 30
     table = {"x": time + np.linspace(0, 0.01, 300), "time": time, "y": time + 0.5}
     model = TableModel("y", model="plain", time="time").fit(table)
-    trial = model.evidence_.trials[0]
-    np.testing.assert_array_equal(np.sort(trial.rows), np.flatnonzero(time >= 5))
-    np.testing.assert_allclose(trial.values, trial.truth - 1)
+    held_out = model.evaluation_.held_out[0]
+    np.testing.assert_array_equal(np.sort(held_out.rows), np.flatnonzero(time >= 5))
+    np.testing.assert_allclose(held_out.values, held_out.truth - 1)
 
 
 @pytest.mark.parametrize("model", ["auto", "plain", "bayes"])
 def test_classes_that_appear_late_count_as_misses(model):
     x = np.random.default_rng(0).normal(size=100)
     table = {"x": x, "t": np.arange(100), "y": np.repeat(list("cab"), [50, 40, 10])}
-    trial = TableModel("y", model=model, time="t").fit(table).evidence_.trials[0]
-    assert (trial.predicted[:10] == 2).all()
-    assert not trial.values[:, 1].any()
+    held_out = TableModel("y", model=model, time="t").fit(table).evaluation_.held_out[0]
+    assert (held_out.predicted[:10] == 2).all()
+    assert not held_out.values[:, 1].any()
 
 
 def test_one_group_or_one_time_is_refused():
     table = {"x": np.arange(9.0) ** 2, "same": [1] * 9, "y": list("abc") * 3}
     for role in ("groups", "time"):
-        with pytest.raises(ValueError, match=f"--{role} needs"):
+        with pytest.raises(ValueError, match=f"{role} needs"):
             TableModel("y", **{role: "same"}).fit(table)
 
 

@@ -10,9 +10,12 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 from random import Random
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from sklearn.exceptions import NotFittedError
+from sklearn.preprocessing import StandardScaler
 
 import nearkin
 from nearkin import TableModel, load, save, summarise
@@ -98,9 +101,9 @@ def test_files_of_the_first_format_still_open_whole(kind):
 def test_the_file_is_plain_data_without_the_columns_left_out(files, kind):
     with np.load(files[kind][1], allow_pickle=False) as file:
         members = [file[name] for name in file.files]
-    assert json.loads(members[0])["version"] == 1
+    assert json.loads(members[0])["version"] == 2
     assert b"PIN" not in members[0]
-    assert not any(member.dtype.kind in "OSU" for member in members[1:-1])
+    assert not any(b"PIN" in m.tobytes().replace(b"\0", b"") for m in members[1:-1])
 
 
 def test_newer_oversized_and_foreign_files_are_named(files, tmp_path, monkeypatch):
@@ -108,7 +111,7 @@ def test_newer_oversized_and_foreign_files_are_named(files, tmp_path, monkeypatc
     np.savez(path, x=np.arange(3))
     with pytest.raises(ValueError, match=r"m\.npz is not a nearkin model"):
         load(path)
-    archive.write_archive(path, {"version": 2}, {})
+    archive.write_archive(path, {"version": 3}, {})
     with pytest.raises(ValueError, match=r"newer nearkin.*Upgrade"):
         load(path)
     monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1000)
@@ -244,6 +247,48 @@ def test_a_write_keeps_links_and_permissions(tmp_path):
         check_outputs([link], [real])
 
 
-def test_only_a_table_model_is_saved(tmp_path):
-    with pytest.raises(ValueError, match="takes a TableModel"):
+def test_only_a_fitted_model_of_ours_is_saved(tmp_path):
+    with pytest.raises(NotFittedError):
         save(nearkin.KNeighborsClassifier(), tmp_path / "m.npz")
+    with pytest.raises(nearkin.InputError, match="not a StandardScaler"):
+        save(StandardScaler().fit([[1]]), tmp_path / "m.npz")
+
+
+def test_a_function_is_refused_by_name(tmp_path):
+    model = nearkin.KNeighborsRegressor(1, weights=np.exp).fit([[0.0]], [1])
+    with pytest.raises(nearkin.InputError, match=r"weights: it holds the function 'exp'"):
+        save(model, tmp_path / "m.npz")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("metric", ["hamming", "canberra", "correlation", "seuclidean"])
+def test_a_table_model_is_saved_under_any_named_metric(tmp_path, metric):
+    model = TableModel("size", metric=metric, k=5, ignore="secret").fit(made_up())
+    save(model, tmp_path / "m.npz")
+    assert behaviour(load(tmp_path / "m.npz")) == behaviour(model)
+
+
+@pytest.mark.parametrize("target", ["size", "weight"])
+def test_an_automatic_estimator_is_saved(tmp_path, target):
+    X, weights = made_up(), np.arange(40) % 3
+    y, model = np.array(X.pop(target), object), nearkin.AutoKNNClassifier(class_weight={"S": 3})
+    if target == "weight":
+        y, model = y.astype(float), nearkin.AutoKNNRegressor()
+    save(model.fit(X, y, groups=np.arange(40) // 2, sample_weight=weights), tmp_path / "m.npz")
+    loaded = load(tmp_path / "m.npz")
+    assert loaded.get_params() == model.get_params()
+    assert (loaded.summary(), summarise(loaded)) == (model.summary(), summarise(model))
+    assert str(loaded.explain(X)) == str(model.explain(X))
+
+
+def test_large_arrays_lie_in_the_file_as_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "MAPPABLE_BYTES", 1000)
+    X = np.arange(3000.0).reshape(-1, 3)
+    save(nearkin.NearestNeighbors().fit(X), tmp_path / "m.npz")
+    assert (tmp_path / "m.npz").read_bytes().index(X.tobytes()) % 64 == 0
+
+
+def test_lack_of_memory_is_not_damage(files, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZipFile", Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError):
+        load(files["plain_class"][1])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from rich.console import Console
 
 from nearkin import TableModel, summarise
-from nearkin.model.evidence import Trial
+from nearkin.evaluation.held_out import HeldOut
 from nearkin.reporting import chart, scores
 from nearkin.reporting.terminal import fit_report
 from nearkin.reporting.text import abridged, figure, percent, plain, printable
@@ -63,13 +63,17 @@ def test_figures_never_round_to_a_false_certainty():
 
 def test_the_range_of_a_score_counts_groups_and_not_rows():
     truth, predicted = np.zeros(400, int), np.arange(400) // 40 % 2
-    trial = Trial("rows", None, np.arange(400), truth, np.eye(2)[predicted])
-    assert scores.accuracy_range(trial, balanced=False) == pytest.approx((0.451, 0.549), abs=1e-3)
-    low, high = scores.accuracy_range(trial._replace(groups=np.arange(400) // 40), balanced=False)
+    held_out = HeldOut("rows", None, np.arange(400), truth, np.eye(2)[predicted])
+    assert scores.accuracy_range(held_out, balanced=False) == pytest.approx(
+        (0.451, 0.549), abs=1e-3
+    )
+    low, high = scores.accuracy_range(
+        held_out._replace(groups=np.arange(400) // 40), balanced=False
+    )
     assert low < 0.25 < 0.75 < high
 
 
 def test_classes_tied_for_the_last_place_share_it():
     values = np.array([[0.4, 0.2, 0.2, 0.2]] * 2)
-    trial = Trial("test", None, np.arange(2), np.array([1, 3]), values)
-    assert scores.top_accuracy(trial, values > 0, 2) == pytest.approx(1 / 3)
+    held_out = HeldOut("test", None, np.arange(2), np.array([1, 3]), values)
+    assert scores.top_accuracy(held_out, values > 0, 2) == pytest.approx(1 / 3)

@@ -4,27 +4,9 @@ A few *spaces* are learned from the table (`spaces`). In each, the one vote is t
 ks, with and without a local trend (`kriging`). The few options whose average best predicts left-out
 rows (`selection`) make the `blend`, which is still one weighted list of neighbours.
 
-Conformal sets and intervals, unfamiliar rows, suspect labels and explanations work on plain arrays,
-so they serve any model.
+`predictor` answers the calls that `evaluation` asks of any model, and `estimators` are its faces.
 """
 
-from nearkin.auto.classifier import AutoKNNClassifier
-from nearkin.auto.regressor import AutoKNNRegressor
-from nearkin.evaluation.conformal import Intervals, Sets, spread
-from nearkin.evaluation.explanation import Explanation, differences, explain_vote
-from nearkin.evaluation.label_issues import Suspects, suspects
-from nearkin.evaluation.novelty import NoveltyDetector
+from nearkin.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
 
-__all__ = [
-    "AutoKNNClassifier",
-    "AutoKNNRegressor",
-    "Explanation",
-    "Intervals",
-    "NoveltyDetector",
-    "Sets",
-    "Suspects",
-    "differences",
-    "explain_vote",
-    "spread",
-    "suspects",
-]
+__all__ = ["AutoKNNClassifier", "AutoKNNRegressor"]

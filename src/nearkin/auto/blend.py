@@ -4,7 +4,8 @@ An *answer* is a row of class shares, or a standardised number and the variance 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +15,8 @@ from nearkin.auto.examples import Examples
 from nearkin.auto.scaling import RankScaler
 from nearkin.auto.spaces import Space
 from nearkin.evaluation.shuffle import CHUNK_CELLS, chunks
-from nearkin.search import Index, LeftOut, Metric, Neighbourhood, threads
-from nearkin.storage.fields import stored
+from nearkin.search import Index, LeftOut, Metric, Neighbourhood, Visitors, threads
+from nearkin.storage.fields import require, stored
 from nearkin.voting import LabelledIndex, Shares, Weighting, tally
 
 BATCH_CELLS = 1 << 23
@@ -59,10 +60,20 @@ class SpaceIndex:
     def place(self, X: NDArray) -> NDArray[np.float32]:
         return self.space.place(X, self._scaler)
 
+    def placed(self, queries: NDArray | LeftOut) -> NDArray | LeftOut:
+        if isinstance(queries, Visitors):
+            return replace(queries, X=self.place(queries.X))
+        return queries if isinstance(queries, LeftOut) else self.place(queries)
+
+    def coordinates(self, placed: NDArray | LeftOut, some: NDArray | slice) -> NDArray:
+        """Those of some of the `placed` queries."""
+        if isinstance(placed, LeftOut) and not isinstance(placed, Visitors):
+            return self.labelled.index.training_rows(_each(placed)[some])
+        return _each(placed)[some]
+
     def ask(self, queries: NDArray | LeftOut, options: Sequence[Option]) -> NDArray[np.float64]:
         """(queries, options, columns) answers, from one search. Arrays are encoded rows."""
-        if not isinstance(queries, LeftOut):
-            queries = self.place(queries)
+        queries = self.placed(queries)
         ks = np.array([option.k for option in options])
         kinds = np.array([option.weights for option in options])
         trends = [i for i, option in enumerate(options) if option.noise]
@@ -91,10 +102,7 @@ class SpaceIndex:
     ) -> NDArray[np.float64]:
         """The trends of a batch. All of `options` have the same k."""
         index, examples = self.labelled.index, self._examples
-        if isinstance(queries, LeftOut):
-            places, groups = index.training_rows(_each(queries)[near.queries]), queries.groups
-        else:
-            places, groups = queries[near.queries], None
+        places, groups = self.coordinates(queries, near.queries), getattr(queries, "groups", None)
         k, kinds = options[0].k, [(2 if o.euclidean else self.space.p, o.slope) for o in options]
         noises = np.array([option.noise for option in options])
         _, rows = index.first_rows(near, k, groups)
@@ -116,12 +124,18 @@ class SpaceIndex:
         return followed / followed.sum(axis=2, keepdims=True) if examples.n_classes else followed
 
 
+@stored("blend")
 class Blend:
     """The chosen `parts`, ready to answer. The first has the largest share: its space is *main*."""
 
     def __init__(self, parts: list[Part], examples: Examples, scaler: RankScaler) -> None:
+        require(shares=np.isclose(sum(sum(part.shares) for part in parts), 1))
+        require(scales=all(len(values) == examples.X.shape[1] for values in scaler))
         self.parts, self.examples, self.scaler = parts, examples, scaler
         self.indexes = [SpaceIndex(part.space, examples, scaler) for part in parts]
+
+    def to_fields(self) -> dict[str, Any]:
+        return {"parts": self.parts, "examples": self.examples, "scaler": self.scaler}
 
     @property
     def has_trend(self) -> bool:
@@ -141,36 +155,41 @@ class Blend:
                     answers[batch] += share * asked[:, i]
         return answers
 
-    def shares(self, X: NDArray) -> Shares:
+    def shares(self, queries: NDArray | LeftOut) -> Shares:
         """Each example's share of the whole vote, with its distance in the main space."""
-        n = len(self.examples.y)
+        n, m = len(self.examples.y), len(_each(queries))
         pairs, shares = [], []
         for placed, part in zip(self.indexes, self.parts, strict=True):
             votes = [
                 (option.k, Weighting(option.weights), share)
                 for option, share in zip(part.options, part.shares, strict=True)
             ]
-            own = placed.labelled.mixed_shares(placed.place(X), votes)
-            pairs.append(np.arange(len(X)).repeat(np.diff(own.starts)) * n + own.rows)
+            own = placed.labelled.mixed_shares(placed.placed(queries), votes)
+            pairs.append(np.arange(m).repeat(np.diff(own.starts)) * n + own.rows)
             shares.append(own.shares * sum(part.shares))
         distinct, of_pair = np.unique(np.concatenate(pairs), return_inverse=True)
         owners, rows = np.divmod(distinct, n)
         main = self.indexes[0]
-        places, distances = main.place(X).astype(np.float64), np.empty(len(rows))
+        places = main.coordinates(main.placed(queries), slice(None)).astype(np.float64)
+        distances = np.empty(len(rows))
         for chunk in chunks(len(rows), places.shape[1]):
             offsets = main.labelled.index.training_rows(rows[chunk]) - places[owners[chunk]]
             distances[chunk] = np.linalg.norm(offsets, main.space.p, axis=1)
-        starts = owners.searchsorted(np.arange(len(X) + 1))
+        starts = owners.searchsorted(np.arange(m + 1))
         summed: NDArray = np.bincount(of_pair, np.concatenate(shares))
         return Shares(starts, rows, distances, summed)
 
 
 def _each(queries: NDArray | LeftOut) -> NDArray:
     """An item for each query. In this package a `LeftOut` always lists its rows."""
+    if isinstance(queries, Visitors):
+        return queries.X
     return np.asarray(queries.rows if isinstance(queries, LeftOut) else queries)
 
 
 def _some(queries: NDArray | LeftOut, batch: slice) -> NDArray | LeftOut:
+    if isinstance(queries, Visitors):
+        return replace(queries, X=queries.X[batch], own=queries.own[batch])
     if isinstance(queries, LeftOut):
         return LeftOut(_each(queries)[batch], queries.groups)
     return queries[batch]

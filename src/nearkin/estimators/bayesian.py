@@ -12,6 +12,7 @@ from nearkin.estimators.base import keep_parameters, query
 from nearkin.estimators.checks import read_ks
 from nearkin.estimators.settings import Grid, Setting, most_demanding
 from nearkin.estimators.tasks import ClassifierAtK
+from nearkin.evaluation.protocol import Selection
 from nearkin.search import LeftOut, threads
 from nearkin.storage.fields import stored
 from nearkin.voting import LabelledIndex, NeighbourBatch, Shares, Tally, nudge, tallies
@@ -148,6 +149,25 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
             for i, j in np.argwhere(held > NEGLIGIBLE)
         ]
         return self._index.mixed_shares(queries, votes)
+
+    @property
+    def largest_k_(self) -> int:
+        return int(self.ks_[-1])
+
+    def vote_steps(self, queries: Any) -> dict[str, NDArray]:
+        (starts, rows, _, shares), values = self.neighbor_shares(queries), self.estimate(queries)[0]
+        vote, owners = np.zeros(values.shape), np.arange(len(values)).repeat(np.diff(starts))
+        np.add.at(vote, (owners, self._y[rows, 0]), shares)
+        return {"vote": vote, "softmax": values}
+
+    def describe_selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:
+        k, ks = self.n_neighbors_, self.ks_
+        reason = f"k = {k} is the most probable of k = {ks[0]}..{ks[-1]}."
+        reason += " Predictions average over all."
+        if len(ks) == 1:
+            reason = f"k = {k} was given. The softmax's beta, about {self.beta_:.3g}, is inferred."
+        scores = self._left_out_curve(ks, groups, scoring)
+        return Selection([reason], scoring, ks.tolist(), scores.tolist())
 
     def _k(self) -> int:
         return int(self.ks_[self.k_posterior_.argmax()])

@@ -12,11 +12,12 @@ from sklearn.base import is_classifier
 from nearkin.errors import InputError
 from nearkin.estimators.base import keep_parameters
 from nearkin.estimators.checks import read_ks, read_weights
+from nearkin.estimators.predictor import VotingPredictor
 from nearkin.estimators.scoring import EvaluationSet
 from nearkin.estimators.sharding import is_lazy
-from nearkin.estimators.supervised import VotingAtK
 from nearkin.estimators.sweep import Split, Sweep
 from nearkin.estimators.tasks import ClassifierAtK, RegressorBase
+from nearkin.evaluation.protocol import Selection
 from nearkin.search import threads
 from nearkin.search.index import check_k
 from nearkin.search.metrics import WITH_GAPS, check_cells
@@ -24,7 +25,7 @@ from nearkin.storage.fields import stored
 from nearkin.voting.rules import FIRST_KS, RULES, Choice, cap_of, odd_ones
 
 
-class _ChoosesK(VotingAtK):
+class _ChoosesK(VotingPredictor):
     cv: Any
     ks: Any
     refit: Any
@@ -91,6 +92,12 @@ class _ChoosesK(VotingAtK):
     def weights_(self) -> Any:
         """The chosen weights."""
         return self._setting.weights
+
+    def describe_selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:
+        choice = self.choice_
+        return Selection(
+            [choice.reason], choice.scoring, choice.ks.tolist(), choice.scores.tolist()
+        )
 
     def _k(self) -> int:
         return self.choice_.k

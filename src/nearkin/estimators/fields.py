@@ -31,12 +31,12 @@ class Storable(BaseEstimator):
         return self
 
     def _contents(self) -> dict[str, Any]:
-        """The fields that hold the training rows."""
-        raise NotImplementedError
+        """The fields that hold the training rows, unless a fitted attribute does."""
+        return {}
 
-    def _restore(self, fitted: dict[str, Any], rows: Any) -> None:
+    def _restore(self, fitted: dict[str, Any], /, *_: Any, **contents: Any) -> None:
         """Take on the `fitted` attributes and the `_contents`."""
-        raise NotImplementedError
+        self.__dict__.update(fitted)
 
     @classmethod
     def _attributes(cls) -> dict[str, str]:

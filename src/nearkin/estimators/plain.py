@@ -6,9 +6,9 @@ from typing import Any, Self
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters
+from nearkin.estimators.predictor import VotingPredictor
 from nearkin.estimators.radius import RadiusNeighborsMixin
 from nearkin.estimators.settings import Setting
-from nearkin.estimators.supervised import VotingAtK
 from nearkin.estimators.tasks import ClassifierAtK, RegressorBase
 from nearkin.storage.fields import stored
 
@@ -57,7 +57,7 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
         return self
 
 
-class _GivenK(VotingAtK):
+class _GivenK(VotingPredictor):
     _can_shard = True
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

@@ -9,8 +9,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
 from nearkin.estimators.base import query
+from nearkin.estimators.predictor import VotingPredictor
 from nearkin.estimators.sharding import chunkwise, with_predictions
-from nearkin.estimators.supervised import VotingAtK, VotingBase
+from nearkin.estimators.supervised import VotingBase
 from nearkin.estimators.targets import ClassCodec, NumberCodec
 from nearkin.voting import Tally
 
@@ -70,7 +71,7 @@ class ClassifierBase(Classifier, VotingBase):
         return codec.weighted(encoded, sample_weight, self.class_weight, self.class_prior), encoded
 
 
-class ClassifierAtK(ClassifierBase, VotingAtK):
+class ClassifierAtK(ClassifierBase, VotingPredictor):
     """The k nearest rows vote for classes."""
 
     @chunkwise

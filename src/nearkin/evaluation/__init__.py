@@ -1,1 +1,11 @@
-"""How far to trust any model: hold-outs, scores, conformal sets, novelty and explanations."""
+"""How far to trust a model, written once for any that answers the calls of `protocol`.
+
+The one idea is that a model keeps its held-out predictions, and not scores. Every score, picture,
+conformal set and suspect label is worked out from those.
+
+    pipeline      a fitted encoder and model, with all that can be asked of the two
+    validation    which rows to hold out together: `copies`, `time_order`
+    held_out      the predictions for those rows; `scores` of them
+    conformal     sets and intervals          label_issues   suspect labels
+    novelty       unfamiliar rows             explanation    the rows and steps behind an answer
+"""

@@ -1,13 +1,11 @@
 """Why a prediction came out as it did: the rows that voted, and each step after the vote."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from nearkin.voting import Shares
 
 SHOWN_ROWS, SHOWN_COLUMNS, SHOWN_CLASSES = 5, 3, 3
 """What `str` lists. The attributes hold everything."""
@@ -30,9 +28,13 @@ class Explanation:
         Each column's part of the gap between the row and its neighbours, largest first.
     classes : ndarray or None
     query : dict
-        The row as the model read it, by column and in the user's units.
+        The row's cells, by column.
     neighbours : list of dict
         The same for each neighbour.
+    lines : ndarray of shape (neighbours,)
+        Where each neighbour stands in the training file.
+    unfamiliar : str or None
+        The column most to blame, if the row lies beyond what the training rows span.
     """
 
     prediction: Any
@@ -42,9 +44,11 @@ class Explanation:
     targets: NDArray
     steps: list[tuple[str, Any]]
     differences: dict[str, float]
-    classes: NDArray | None = None
-    query: dict[str, Any] = field(default_factory=dict)
-    neighbours: list[dict[str, Any]] = field(default_factory=list)
+    classes: NDArray | None
+    query: dict[str, Any]
+    neighbours: list[dict[str, Any]]
+    lines: NDArray[np.int64]
+    unfamiliar: str | None
 
     def __str__(self) -> str:
         columns = [name for name, part in self.differences.items() if part][:SHOWN_COLUMNS]
@@ -54,9 +58,7 @@ class Explanation:
             lines.append(f"Differs from its neighbours most in: {_cells(self.query, columns)}")
         lines.append(f"Neighbours: {len(self.rows)}")
         for i, row in enumerate(self.rows[:SHOWN_ROWS]):
-            cells = (
-                f" ({_cells(self.neighbours[i], columns)})" if self.neighbours and columns else ""
-            )
+            cells = f" ({_cells(self.neighbours[i], columns)})" if self.query and columns else ""
             lines.append(
                 f"  {self.shares[i]:6.1%} for {_shown(self.targets[i])}: row {row}, "
                 f"at {self.distances[i]:.3g}{cells}"
@@ -73,41 +75,6 @@ class Explanation:
         names = np.arange(len(values)) if self.classes is None else self.classes
         likeliest = np.argsort(-values, kind="stable")[:SHOWN_CLASSES]
         return ", ".join(f"{names[c]} {values[c]:.1%}" for c in likeliest)
-
-
-def explain_vote(
-    shares: Shares,
-    targets: NDArray,
-    steps: Mapping[str, NDArray],
-    predictions: NDArray,
-    X: NDArray,
-    training_rows: NDArray,
-    sources: NDArray,
-    names: Sequence[str],
-) -> list[Explanation]:
-    """An explanation for each of the encoded queries `X`, whose votes `shares` describes.
-
-    `targets` are those of `training_rows`. Each of `steps` has a row a query. Feature j comes from
-    the column called `names[sources[j]]`, and should be on a scale comparable to the others.
-    """
-    explanations = []
-    for i, query in enumerate(X):
-        entries = np.arange(shares.starts[i], shares.starts[i + 1])
-        entries = entries[np.argsort(-shares.shares[entries], kind="stable")]
-        rows, parts = shares.rows[entries], shares.shares[entries]
-        gaps = differences(query, training_rows[rows], parts, sources)
-        explanations.append(
-            Explanation(
-                predictions[i],
-                rows,
-                shares.distances[entries],
-                parts,
-                targets[rows],
-                [(name, values[i]) for name, values in steps.items()],
-                ranked(gaps, sources, names),
-            )
-        )
-    return explanations
 
 
 def differences(

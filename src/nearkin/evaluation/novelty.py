@@ -1,4 +1,4 @@
-"""How far a row lies beyond what the training rows span, and which column is to blame.
+"""Novelty detection: how far a row lies beyond the training rows, and which column is to blame.
 
 This owes nothing to a model's distance, which may well ignore the column that holds the typo. A row
 is unfamiliar if a value lies far outside its column's range, if a category was never seen, or if
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from nearkin.evaluation.shuffle import chunks, content_order
 from nearkin.search import Index, LeftOut, Metric, threads
+from nearkin.storage.fields import stored
+from nearkin.tables import Features, Role
 
 LANDMARKS = 2000
 """The training rows that are kept to measure from: enough to outline a table, and quick to scan."""
@@ -32,23 +34,22 @@ def rows_looked_at(n_features: int) -> int:
     return max(LANDMARKS, CHECKED_CELLS // n_features)
 
 
+@stored("novelty")
 class NoveltyDetector(NamedTuple):
     """The outline of a table of encoded rows. Distances are in units of each feature's range."""
 
     lows: NDArray[np.float64]
     ranges: NDArray[np.float64]
-    sources: NDArray[np.int64]
-    """(features,) ascending: the user's column that each feature comes from."""
     landmarks: NDArray[np.float64]
-    reach: NDArray[np.float64]
-    """A single number: the distance from the nearest landmark that scores 1."""
+    reach: float
+    """The distance from the nearest landmark that scores 1."""
 
     @classmethod
-    def of(cls, X: NDArray, sources: NDArray) -> Self:
-        """From the encoded training rows. A column with several features is a one-hot category."""
+    def of(cls, X: NDArray, features: Features) -> Self:
+        """From the encoded training rows."""
         lows = X.min(axis=0).astype(np.float64)
         ranges = X.max(axis=0) - lows
-        ranges[ranges == 0] = 1
+        ranges[(ranges == 0) | features.are(Role.HASHED, Role.CYCLIC)] = 1
         sample = content_order(X)[: rows_looked_at(X.shape[1])]
         landmarks, others = ((X[rows] - lows) / ranges for rows in np.split(sample, [LANDMARKS]))
         index = Index(landmarks, Metric.named())
@@ -60,19 +61,24 @@ class NoveltyDetector(NamedTuple):
         if len(others):
             strays = others[index.nearest(others, 1)[0][:, 0] > reach]
             landmarks = np.vstack([landmarks, strays[:LANDMARKS]])
-        return cls(lows, ranges, np.asarray(sources), landmarks, np.array(reach))
+        return cls(lows, ranges, landmarks, float(reach))
 
-    def unfamiliar(self, X: NDArray) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        """Each row's score, above 1 if it is unfamiliar, and the column most to blame."""
+    def unfamiliar(
+        self, X: NDArray, features: Features, unseen: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """Each row's score, above 1 if it is unfamiliar, and the column most to blame.
+
+        `unseen` marks the (rows, columns) cells whose category training never saw.
+        """
         index = Index(self.landmarks, Metric.named())
-        columns, firsts, widths = np.unique(self.sources, return_index=True, return_counts=True)
+        columns, firsts = np.unique(features.sources, return_index=True)
         scores, blamed = np.empty(len(X)), np.empty(len(X), np.int64)
 
         def judge(part: slice) -> None:
             places = ((X[part] - self.lows) / self.ranges).clip(-FURTHEST, FURTHEST)
-            outside = np.maximum.reduceat(np.maximum(-places, places - 1), firsts, axis=1)
-            unseen = (widths > 1) & ~np.logical_or.reduceat(X[part] != 0, firsts, axis=1)
-            alone = np.where(unseen, UNSEEN_CATEGORY, outside / RANGE_MARGIN)
+            beyond = np.where(features.prescaled, 0, np.maximum(-places, places - 1))
+            outside = np.maximum.reduceat(beyond, firsts, axis=1) / RANGE_MARGIN
+            alone = np.where(unseen[part, columns], UNSEEN_CATEGORY, outside)
             gaps, nearest = index.nearest(places, 1)
             apart = np.add.reduceat((places - self.landmarks[nearest[:, 0]]) ** 2, firsts, axis=1)
             worst = alone.max(axis=1)

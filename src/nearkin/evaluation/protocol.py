@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from nearkin.tables import Table
 
 Queries = NDArray | LeftOut
-"""What `Predictor.prepare` gives, or training rows that are each left out."""
+"""What `Predictor.as_queries` gives, or training rows that are each left out."""
 
 
 class Estimates(NamedTuple):
@@ -62,7 +62,7 @@ class Predictor(Protocol):
     def class_factors_(self) -> NDArray[np.float64] | None:
         """What class weights multiply the odds of each class by."""
 
-    def prepare(self, table: "Table", X: NDArray) -> NDArray:
+    def as_queries(self, table: "Table", X: NDArray) -> NDArray:
         """The queries for some rows, which are given as typed and as encoded."""
 
     def estimate(self, queries: Queries, *, spread: bool = False) -> Estimates: ...
@@ -78,20 +78,22 @@ class Predictor(Protocol):
     def estimate_nearest(self, queries: Queries) -> NDArray:
         """The class or number of the single nearest row: the simplest rival."""
 
-    def shares(self, queries: Queries) -> Shares:
+    def neighbor_shares(self, queries: Queries) -> Shares:
         """Each training row's share of the vote."""
 
-    def steps(self, queries: Queries) -> dict[str, NDArray]:
+    def vote_steps(self, queries: Queries) -> dict[str, NDArray]:
         """The values of the vote, and then after each step that follows it."""
 
-    def scaled(self, queries: Queries) -> NDArray:
+    def scaled_features(self, queries: Queries) -> NDArray:
         """The encoded features of queries, on scales that can be compared."""
 
     def training_rows(self) -> NDArray:
         """The encoded rows that vote."""
 
-    def selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:
+    def describe_selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:
         """`groups` and `scoring` serve for a curve against k, if fitting made none."""
 
-    def curve(self, queries: NDArray, y: NDArray, selection: Selection) -> NDArray[np.float64]:
+    def score_curve(
+        self, queries: NDArray, y: NDArray, selection: Selection
+    ) -> NDArray[np.float64]:
         """The selection's scores, on other rows."""

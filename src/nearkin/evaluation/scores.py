@@ -26,6 +26,15 @@ def mean_and_error(
     return float(mean), float(np.sqrt(variance))
 
 
+def row_weights(y: NDArray, weights: NDArray | None = None, *, balanced: bool) -> NDArray:
+    """How much each row counts in an accuracy: if `balanced`, each class counts the same."""
+    weights = np.ones(len(y)) if weights is None else weights
+    members = np.unique(y, return_inverse=True)[1]
+    return (
+        weights / np.bincount(members, weights)[members].clip(min=1e-300) if balanced else weights
+    )
+
+
 def _variance_of_sum(deviations: NDArray) -> float:
     return float(np.sort(deviations**2).sum() * len(deviations) / max(len(deviations) - 1, 1))
 

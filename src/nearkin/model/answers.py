@@ -1,7 +1,8 @@
 """Predictions with their marks, and the decisions that turn probabilities into a class."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,15 @@ _ROUNDING = 1e-12
 
 @dataclass
 class Answers:
-    """All that a model has to say about some rows, in their order."""
+    """All that a model has to say about some rows, in their order. `TableModel.answer` gives it.
+
+    Examples
+    --------
+    >>> from nearkin import TableModel
+    >>> model = TableModel("size", k=1).fit({"cm": [150, 152, 181, 184], "size": list("SSLL")})
+    >>> model.answer({"cm": [179]}).to_frame().columns
+    ['prediction', 'p_L', 'p_S', 'unfamiliar']
+    """
 
     predictions: NDArray
     probabilities: NDArray[np.float64] | None
@@ -27,6 +36,39 @@ class Answers:
     """(rows, 2): the same for a number."""
     unsure: NDArray[np.bool_] | None = None
     """The rows that need a person's decision."""
+    classes: NDArray | None = None
+    balanced: bool = False
+    """Whether the probabilities are those of equally common classes."""
+    _asked: Any = field(default=None, repr=False)
+    """The caller's data frame without its columns, if the rows came as one."""
+
+    def columns(self) -> dict[str, NDArray]:
+        """What `nearkin predict` writes, by heading."""
+        columns, labels = {"prediction": self.predictions}, np.asarray(self.classes).astype(str)
+        if self.probabilities is not None:
+            columns |= zip((f"p_{label}" for label in labels), self.probabilities.T, strict=True)
+        if self.balanced:
+            columns["assumes"] = np.full(len(self.predictions), "equally common classes")
+        if self.sets is not None:
+            columns["set"] = np.array(["|".join(labels[held]) for held in self.sets])
+        if self.intervals is not None:
+            columns |= zip(("lower", "upper"), self.intervals.T, strict=True)
+        if self.unsure is not None:
+            columns["unsure"] = self.unsure
+        return columns | {"unfamiliar": self.unfamiliar}
+
+    def to_frame(self) -> Any:
+        """`columns` as the kind of data frame that was asked about, and otherwise as polars's.
+
+        A pandas frame keeps its index.
+        """
+        import narwhals as nw
+
+        backend: Any = "polars" if self._asked is None else self._asked.implementation
+        columns = {n: c.tolist() if c.dtype.kind in "OU" else c for n, c in self.columns().items()}
+        frame = nw.from_dict(columns, backend=backend).to_native()
+        index = None if self._asked is None else nw.maybe_get_index(self._asked)
+        return frame if index is None else frame.set_axis(index)
 
 
 def reaches(probabilities: NDArray, bar: float | NDArray) -> NDArray[np.bool_]:
@@ -49,6 +91,6 @@ def decide(probabilities: NDArray, thresholds: Mapping[int, float]) -> NDArray[n
     return np.where(reached, keenest, free[probabilities[:, free].argmax(axis=1)])
 
 
-def check_share(flag: str, value: float | None) -> None:
+def check_share(name: str, value: float | None) -> None:
     if value is not None and not 0 < value <= 1:
-        raise InputError(f"{flag} takes a probability above 0 and up to 1, not {value:g}.")
+        raise InputError(f"{name} takes a probability above 0 and up to 1, not {value:g}.")

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, option
+from nearkin.storage.fields import require, stored
 from nearkin.tables import Table, TableEncoder
 from nearkin.tables.encoder import missing_texts
 from nearkin.tables.names import as_specs
@@ -21,6 +22,7 @@ _BINARY_SCORING = ("f1", "precision", "recall", "jaccard", "roc_auc", "positive_
 _NUMBER_SCORING = ("_error", "_error_score", "_deviance", "r2", "explained_variance")
 
 
+@stored("options")
 @dataclass(eq=False)
 class Options:
     """The parameters of `TableModel`, which describes them."""
@@ -60,8 +62,8 @@ class Options:
             options.missing.setdefault(table.find(spec), []).extend(cells)
         if options.target in (options.groups, options.time, *options.ignore, *options.use):
             raise InputError(
-                f"{options.target!r} is the target, so --groups, --time, --ignore and --use "
-                "cannot name it."
+                f"{options.target!r} is the target, so {option('groups')}, {option('time')}, "
+                f"{option('ignore')} and {option('use')} cannot name it."
             )
         if options.target in options.category:
             options.task = options.task or "class"
@@ -70,27 +72,33 @@ class Options:
     def settled(self, n_classes: int, *, embedding: bool) -> "Options":
         """These options with nothing left open but k, for so many classes or, at 0, a number."""
         task: Task = "class" if n_classes else "number"
-        by_hand = self._distance_flags()
+        by_hand = self._distance_options()
         model = self.model or ("plain" if by_hand or embedding else "auto")
         if model not in ("auto", "plain", "bayes"):
-            raise InputError(f"--model is auto, plain or bayes, not {model!r}.")
+            raise InputError(f"{option('model')} is auto, plain or bayes, not {model!r}.")
         if model == "auto" and by_hand:
             raise InputError(
                 f"The automatic model chooses its own distance and votes, so it takes no "
-                f"{by_hand[0]}. Use --model plain or --model bayes."
+                f"{by_hand[0]}. Use {option('model', 'plain')} or {option('model', 'bayes')}."
             )
         if task == "number" and (model == "bayes" or self.balanced):
+            asked = option("balanced", True) if self.balanced else option("model", "bayes")
             raise InputError(
-                f"{'--balanced' if self.balanced else '--model bayes'} needs classes, but "
-                f"{self.target!r} was taken for a number. If it holds classes, add --task class."
+                f"{asked} needs classes, but {self.target!r} was taken for a number. If it holds "
+                f"classes, add {option('task', 'class')}."
             )
         if self.k is not None and not (isinstance(self.k, int) and self.k >= 1):
-            raise InputError(f"--k must be at least 1, and a whole number, not {self.k}.")
+            raise InputError(f"{option('k')} must be at least 1, and a whole number, not {self.k}.")
         usual = "minkowski" if self.p is not None else "cosine" if embedding else "euclidean"
         if self.p is not None and self.metric not in (None, "minkowski"):
-            raise InputError(f"--p belongs to --metric minkowski, not to {self.metric}.")
+            raise InputError(
+                f"{option('p')} belongs to {option('metric', 'minkowski')}, not to {self.metric}."
+            )
         if self.temperature is not None and self.weights not in (None, "exponential"):
-            raise InputError(f"--temperature belongs to --weights exponential, not {self.weights}.")
+            raise InputError(
+                f"{option('temperature')} belongs to {option('weights', 'exponential')}, not "
+                f"{self.weights}."
+            )
         votes = "uniform" if self.temperature is None else "exponential"
         return replace(
             self,
@@ -110,8 +118,13 @@ class Options:
             use=self.use,
             category=[name for name in self.category if name not in (self.target, *roles)],
             missing={n: cells for n, cells in (self.missing or {}).items() if n != self.target},
-            scale=bool(self.scale),
+            scale=bool(self.scale) and self.model != "auto",  # which scales for itself
         )
+
+    @property
+    def may_be_classes(self) -> bool:
+        """Whether nothing that was asked says that the target is a number."""
+        return self.task != "number" and not str(self.scoring).endswith(_NUMBER_SCORING)
 
     def blanks_of(self, name: str) -> list[str]:
         """The cells that the user says mean "missing" in a column."""
@@ -124,13 +137,12 @@ class Options:
         }
         return given | ({"class_weight": "balanced"} if self.balanced else {})
 
-    def nearest_row(self) -> "Options":
-        """The options of the simplest rival: copy the answer of the one nearest row."""
-        return replace(self, model="plain", k=1, weights=None, temperature=None, balanced=False)
+    def check(self) -> None:
+        require(options=isinstance(self.scoring, str) and isinstance(self.p, int | float | None))
 
-    def _distance_flags(self) -> list[str]:
-        flags = [f"--{name}" for name in _OF_THE_VOTE if getattr(self, name) is not None]
-        return flags + ["--no-scale"] * (self.scale is False)
+    def _distance_options(self) -> list[str]:
+        given = [option(name) for name in _OF_THE_VOTE if getattr(self, name) is not None]
+        return given + [option("scale", False)] * (self.scale is False)
 
     def _scoring(self, task: Task, n_classes: int) -> str:
         if self.scoring is None:
@@ -146,15 +158,16 @@ class Options:
         if self.scoring not in fitting:
             examples = {
                 "class": "accuracy, balanced_accuracy, f1_macro, roc_auc_ovr or neg_log_loss",
-                "number": "neg_mean_absolute_error or r2, or --task class if the target is a class",
+                "number": f"neg_mean_absolute_error or r2, or {option('task', 'class')} if the "
+                "target is a class",
             }
             raise InputError(
-                f"--scoring {self.scoring} is not a scikit-learn scorer for a {task}. "
-                f"Try {examples[task]}."
+                f"{option('scoring', self.scoring)} is not a scikit-learn scorer for a "
+                f"{task}. Try {examples[task]}."
             )
         if n_classes > 2 and self.scoring in _BINARY_SCORING:
             raise InputError(
-                f"--scoring {self.scoring} is for two classes, and there are {n_classes}. "
-                "Try f1_macro, recall_macro, precision_macro or roc_auc_ovr."
+                f"{option('scoring', self.scoring)} is for two classes, and there are "
+                f"{n_classes}. Try f1_macro, recall_macro, precision_macro or roc_auc_ovr."
             )
         return self.scoring

@@ -79,19 +79,19 @@ class Projection:
 
     @classmethod
     def of(cls, model: TableModel) -> "Projection":
-        trial = next(trial for trial in model.evidence_.trials if trial.kind != "forward")
-        rows = sample(model.y_, model.classes_ is not None, preferred=trial.rows)
+        held_out = model.evaluation_.left_out
+        rows = sample(model.y_, model.classes_ is not None, preferred=held_out.rows)
         groups = -1 - np.arange(len(model.y_))
-        if trial.groups is not None:
-            groups[trial.rows] = trial.groups
+        if held_out.groups is not None:
+            groups[held_out.rows] = held_out.groups
         groups = np.unique(groups[rows], return_inverse=True)[1]
         y, classes = model.y_[rows], model.classes_ is not None
 
-        if model.origin_.embedding:
+        if model.encoder_.features_.is_embedding:
             blends = _blends(model.estimator_.training_rows()[rows], _labels(y, classes))
             return cls(rows, groups, [], blends, blends)
         encoder, in_order = model.encoder_, columns_of(model, rows)
-        columns = ranked(in_order, y, classes, model.evidence_.account.importances)
+        columns = ranked(in_order, y, classes, model.evaluation_.selection.importances)
         if len(in_order) == len(encoder.used_) <= 2:
             nothing = Axis("", "blend", np.zeros(len(rows)))
             return cls(rows, groups, columns, None, (in_order[0], [*in_order, nothing][1]))

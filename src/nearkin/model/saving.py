@@ -1,158 +1,79 @@
-"""A `TableModel` as arrays and JSON, and back. docs/model-file.md gives the format.
-
-The file holds what the model means: its rows, its choices and its evidence. The index is built
-again from the rows, so the file opens on any processor.
-"""
+"""`save` and `load`. docs/model-file.md gives the format."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from nearkin import __version__
-from nearkin.model.evidence import Evidence, Trial
-from nearkin.model.options import Options
-from nearkin.model.table_model import Origin, TableModel, check_model
-from nearkin.model.training import Kind
-from nearkin.model.voters import VOTERS, Account, Voter
-from nearkin.storage.archive import Arrays, Facts, damaged, read_archive, write_archive
-from nearkin.tables import Table
-
-Model = TypeVar("Model", bound=TableModel)
-
-_TRIAL_ARRAYS = ("rows", "values", "groups", "at_k1", "spread")
+from nearkin.errors import InputError
+from nearkin.model import table_model  # noqa: F401 (importing a stored class registers it)
+from nearkin.storage import codec, format_1
+from nearkin.storage.archive import Arrays, Facts, read_archive, trusting_nothing, write_archive
+from nearkin.storage.fields import NAMES
 
 
-def save(model: TableModel, path: str | os.PathLike[str]) -> None:
-    """Write a fitted `TableModel` to one .npz file, which holds its training rows.
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted `TableModel` or estimator to one .npz file, which holds its training rows.
 
-    The write is atomic: if it fails, a file that was there stays whole.
+    The write is atomic: if it fails, a file that was there stays whole. A function given as the
+    metric or the weights is refused, since the file holds no code.
+
+    Parameters
+    ----------
+    model : TableModel or any of nearkin's estimators
+    path : str or path
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> import nearkin
+    >>> model = nearkin.KNeighborsClassifier(1).fit([[0.0], [1.0]], ["a", "b"])
+    >>> with TemporaryDirectory() as folder:
+    ...     nearkin.save(model, f"{folder}/model.npz")
+    ...     print(nearkin.load(f"{folder}/model.npz").predict([[0.9]]))
+    ['b']
     """
-    check_model(model, "save", ", or pickle an estimator")
-    write_archive(path, *contents(model, model.voter_.to_state()))
+    if type(model) not in NAMES or not hasattr(model, "fit"):
+        raise InputError(
+            f"save takes a TableModel or one of nearkin's estimators, not a {type(model).__name__}."
+        )
+    check_is_fitted(model)
+    write_archive(path, *contents(model))
 
 
-def contents(model: TableModel, voter: tuple[Facts, Arrays]) -> tuple[Facts, Arrays]:
-    """All that a file holds, given the state of the model's voter."""
-    evidence, classes = model.evidence_, model.classes_
-    if classes is not None and classes.dtype.kind == "f":  # a float32's 0.1 must still read 0.1
-        classes = classes.astype(str).astype(float)
-    facts: Facts = {
+def contents(model: Any) -> tuple[Facts, Arrays]:
+    """All that a file holds. The classes stand apart as well, for other programs to read."""
+    encoder, classes = codec.Encoder(), getattr(model, "classes_", None)
+    facts = {
         "written_by": f"nearkin {__version__}",
-        "options": {field.name: getattr(model.options_, field.name) for field in fields(Options)},
-        "origin": asdict(model.origin_),
-        "classes": None if classes is None else classes.tolist(),
-        "account": asdict(evidence.account),
-        "trials": [{"kind": trial.kind, "column": trial.column} for trial in evidence.trials],
+        "classes": encoder.encode([*classes]) if isinstance(classes, np.ndarray) else None,
+        "model": encoder.encode(model),
     }
-    facts["rows"], typed = model.rows_.to_state()
-    facts["voter"], learned = voter
-    arrays = {"y": model.y_} | _under("rows", typed) | _under("voter", learned)
-    for place, trial in enumerate(evidence.trials):
-        arrays |= _under(f"trial{place}", {name: getattr(trial, name) for name in _TRIAL_ARRAYS})
-    return facts, arrays
+    return facts, encoder.arrays
 
 
-def load(path: str | os.PathLike[str]) -> TableModel:
-    """Read a model that `save` or `nearkin fit -o` wrote. No code in the file is ever run."""
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` or `nearkin fit -o` wrote. No code in the file is ever run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    TableModel or estimator
+        Whichever was saved.
+    """
     if Path(path).is_dir():
-        raise ValueError(
+        raise InputError(
             f"{path} is a folder, not a model's file. A folder of shards opens only in: "
             f"nearkin predict {path} DATA --scheduler ADDRESS"
         )
     facts, arrays = read_archive(path)
     with trusting_nothing(path):
-        if odd := [name for name, array in arrays.items() if array.dtype.kind not in "fiubM"]:
-            raise ValueError(f"{odd[0]} holds no numbers")
-        voter = VOTERS[facts["options"]["model"]].from_state(
-            facts["voter"], _within("voter", arrays), arrays["y"], len(facts["classes"] or ())
-        )
-        if voter.estimator.n_samples_fit_ != len(voter.y):
-            raise ValueError("its targets do not match the rest")
-        return restored(TableModel, facts, arrays, voter)
-
-
-@contextmanager
-def trusting_nothing(path: object) -> Iterator[None]:
-    """Whatever goes wrong while a file's content is put to use, the file is damaged."""
-    try:
-        yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise damaged(path, error) from error
-
-
-def restored(kind: type[Model], facts: Facts, arrays: Arrays, voter: Voter) -> Model:
-    """The model that `contents` was given, around its voter."""
-    model = kind(**facts["options"])
-    model.options_, model.origin_ = Options(**facts["options"]), Origin(**facts["origin"])
-    model.classes_ = None if facts["classes"] is None else np.array(facts["classes"])
-    model.y_ = arrays["y"]
-    model.rows_ = Table.from_state(facts["rows"], _within("rows", arrays))
-    model.voter_ = voter
-    trials = []
-    for place, details in enumerate(facts["trials"]):
-        own: dict[str, Any] = _within(f"trial{place}", arrays)
-        trials.append(Trial(**details, **own, truth=model.y_[own["rows"]]))
-    model.evidence_ = Evidence(trials, Account(**facts["account"]))
-    model.notices_ = []
-    _check(model)
-    return model
-
-
-def _check(model: TableModel) -> None:
-    """Each part has checked itself. Here they must fit one another."""
-    y, n_classes = model.y_, model.voter_.n_classes
-    options, account = model.options_, model.evidence_.account
-    names, columns = model.origin_.names, [plan.name for plan in model.encoder_.columns_]
-    agreed = {
-        "targets": y.shape == (len(model.rows_),) and holds(y, n_classes),
-        "classes": options.task == ("class" if n_classes else "number")
-        and np.array_equal(getattr(model.estimator_, "classes_", []), range(n_classes)),
-        "columns": all(isinstance(name, str) for name in [*names, *columns])
-        and {options.target, options.groups, options.time, *columns} <= {*names, None}
-        and options.target in model.rows_.names
-        and set(model.rows_.names) <= set(names),
-        "options": isinstance(options.scoring, str) and isinstance(options.p, int | float | None),
-        "scores": len(account.ks) == len(account.scores) > 0
-        and isinstance(account.scoring, str)
-        and set(account.importances.keys()) <= set(columns)
-        and np.isfinite(np.array([account.ks, account.scores])).all(),
-        "trials": len(model.evidence_.trials) > 0
-        and all(_is_sound(trial, n_classes) for trial in model.evidence_.trials),
-    }
-    for part, sound in agreed.items():
-        if not sound:
-            raise ValueError(f"its {part} do not match the rest")
-
-
-def _is_sound(trial: Trial, n_classes: int) -> bool:
-    (n,) = trial.rows.shape
-    extras = [extra for extra in (trial.groups, trial.at_k1, trial.spread) if extra is not None]
-    return (
-        n > 0
-        and trial.kind in get_args(Kind)
-        and trial.values.shape == ((n, n_classes) if n_classes else (n,))
-        and holds(trial.values, 0)
-        and all(extra.shape == (n,) for extra in extras)
-        and (trial.at_k1 is None or holds(trial.at_k1, n_classes))
-    )
-
-
-def holds(values: np.ndarray, n_classes: int) -> bool:
-    """Whether these are numbers of classes or, with no classes, finite floats."""
-    if n_classes:
-        return values.dtype.kind == "i" and 0 <= values.min() <= values.max() < n_classes
-    return values.dtype.kind == "f" and bool(np.isfinite(values).all())
-
-
-def _under(folder: str, arrays: dict[str, Any]) -> Arrays:
-    return {f"{folder}/{name}": np.asarray(a) for name, a in arrays.items() if a is not None}
-
-
-def _within(folder: str, arrays: Arrays) -> Arrays:
-    start = f"{folder}/"
-    return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
+        if facts["version"] == 1:
+            return format_1.table_model(facts, arrays)
+        return codec.decode(facts["model"], arrays)

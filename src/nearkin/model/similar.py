@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, option
 from nearkin.search import Index, LeftOut, Metric, threads
 from nearkin.tables import Table, TableEncoder
-from nearkin.tables.names import listed, quoted
+from nearkin.tables.names import listed
 
 USUAL_K = 5
 
@@ -49,7 +49,7 @@ class SimilarRows:
             if lacking := [name for name in self.encoder.used_ if name not in batch.columns]:
                 raise InputError(
                     f"{batch.source} lacks {listed(lacking)}, on which the rows are compared. "
-                    f"Add that, or leave it out with --ignore {quoted(lacking[0])}."
+                    f"Add that, or leave it out with {option('ignore', lacking[0])}."
                 )
             X = self.encoder.transform(batch)
             for part in threads.slices(len(X), 1 + BATCH_NEIGHBOURS // k):
@@ -68,5 +68,7 @@ def _checked(k: int | None, most: int) -> int:
         raise InputError("The table has only 1 row, so there is no other to list.")
     k = min(USUAL_K, most) if k is None else k
     if not 1 <= k <= most:
-        raise InputError(f"--k must be from 1 to {most:,}, the rows there are to list, not {k}.")
+        raise InputError(
+            f"{option('k')} must be from 1 to {most:,}, the rows there are to list, not {k}."
+        )
     return k

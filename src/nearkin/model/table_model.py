@@ -4,45 +4,66 @@ import io
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from typing import Any, Self, cast
 
+import narwhals as nw
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.exceptions import NotFittedError
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.validation import check_is_fitted
 
-from nearkin import auto
-from nearkin.errors import InputError
+from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor
+from nearkin.errors import InputError, option
 from nearkin.estimators.sharding import refuse_lazy
+from nearkin.evaluation.conformal import check_coverage
+from nearkin.evaluation.dataset import Dataset, Given
+from nearkin.evaluation.explanation import Explanation
+from nearkin.evaluation.label_issues import Suspects
+from nearkin.evaluation.pipeline import Evaluation, TablePipeline
+from nearkin.evaluation.scores import decisions, score_of
+from nearkin.evaluation.validation import Validation
 from nearkin.model.answers import Answers, check_share, decide, reaches
-from nearkin.model.evidence import Evidence, Test, Trial, gather_evidence, verdicts
-from nearkin.model.explanations import RowExplanation, in_the_users_terms
+from nearkin.model.learning import learn
 from nearkin.model.options import Options
-from nearkin.model.targets import class_place, learn_targets, new_targets
-from nearkin.model.training import Training
-from nearkin.model.voters import VOTERS, Held, Voter
-from nearkin.tables import Table, TableEncoder, as_table, read_batches, read_table, read_target
-from nearkin.tables.names import counted, quoted
+from nearkin.model.targets import as_given, class_place, learn_targets, new_targets, with_target
+from nearkin.model.testing import Test
+from nearkin.storage.fields import fields_of, require, stored
+from nearkin.tables import (
+    Table,
+    TableEncoder,
+    as_table,
+    read_batches,
+    read_groups,
+    read_table,
+    read_target,
+    read_times,
+)
 from nearkin.tables.reading import Source
 
 
+@stored("origin")
 @dataclass(frozen=True)
 class Origin:
-    """The table that a model was fitted on. Every field is plain JSON."""
+    """The table that a model was fitted on."""
 
     source: str | None
     names: list[str]
     """All of its columns, by which a later file without a header is matched."""
-    embedding: bool
     n_without_target: int
     task_reason: str
 
 
-class TableModel(Options):
+@stored("TableModel")
+class TableModel(BaseEstimator, Options):
     """A nearest-neighbour model of one column of a table. It is what `nearkin fit` makes.
 
     Wherever a method takes rows, they may be a file's path, a `Table`, any data frame, or a dict
     of columns. Columns are matched by name, and named here by name or by position from 1.
+
+    It is a scikit-learn estimator too: `cross_val_score(model, table, table[target])` works. Until
+    it is fitted it counts as a classifier, so folds are stratified, unless `task="number"`.
 
     Parameters
     ----------
@@ -79,73 +100,104 @@ class TableModel(Options):
         Each training row's place in `classes_`, or its number.
     encoder_, estimator_
         The fitted `TableEncoder` and estimator. The estimator predicts places in `classes_`.
-    evidence_ : Evidence
+    evaluation_ : Evaluation
         Predictions for rows that were held out. `nearkin.summarise` turns them into scores.
     notices_ : list of str
         What `fit` left out or assumed.
+
+    Examples
+    --------
+    >>> from nearkin import TableModel
+    >>> from nearkin.demos import tshirts
+    >>> model = TableModel("size").fit(tshirts().rows)
+    >>> print(model.predict({"height_cm": [195], "weight_kg": [95]}))
+    ['L']
     """
 
     options_: Options
     origin_: Origin
-    classes_: NDArray | None
-    rows_: Table
-    y_: NDArray
-    voter_: Voter
+    pipeline_: TablePipeline
+    notices_: list[str]
 
-    def fit(self, table: Any) -> Self:
-        """Learn from the rows of a table that have a target."""
+    def fit(self, table: Any, y: ArrayLike | None = None) -> Self:
+        """Learn from the rows of a table that have a target. `y` takes that column's place."""
         refuse_lazy(self, table)
-        table = _read(table, target=None)
+        table = with_target(_read(table, target=None), self.target, y)
         options = self.named(table)
         name = str(options.target)
         target = read_target(table, name, options.task, missing=options.blanks_of(name))
-        classes, y = learn_targets(target)
+        classes, encoded = learn_targets(target)
+        if classes is not None and y is not None:
+            classes, encoded = as_given(np.asarray(y).ravel()[target.known], encoded)
         n_classes = 0 if classes is None else len(classes)
         options = options.settled(n_classes, embedding=table.is_embedding)
         known = table if target.known.all() else table.take(target.known)
         features, encoder = known.drop(name), options.encoder()
-        training = Training(
-            options, features, encoder, encoder.fit_transform(features), y, n_classes
+        X = encoder.fit_encode(features)
+        groups, time = (
+            Given(str(at), read(known, at, options.blanks_of(str(at)))) if at else None
+            for read, at in ((read_groups, options.groups), (read_times, options.time))
         )
-        training.check_k(options.k or 1)
+        data = Dataset(features, encoder, X, encoded, n_classes, None, groups, time)
+        validation, shown = Validation(data, options.k or 1), known.select([name])
 
-        self.voter_ = VOTERS[str(options.model)].fit(training)
-        self.options_, self.classes_, self.y_ = options, classes, y
-        source = table.file_name
-        kept = [name] if table.is_embedding else [*encoder.used_, name]
-        self.rows_ = replace(known.select(kept), source=source)
-        self.origin_ = Origin(
-            source, table.names, table.is_embedding, len(table) - len(y), target.reason
+        self.pipeline_ = TablePipeline.fit(
+            partial(learn, options), validation, classes, shown, str(options.scoring)
         )
+        self.options_ = options
+        self.origin_ = Origin(table.file_name, table.names, len(table) - len(data), target.reason)
         self.notices_ = [*table.notices, *target.notices, *encoder.notices_]
-        self._training = training
-        vars(self).pop("evidence_", None)
         return self
 
-    @cached_property
-    def evidence_(self) -> Evidence:
-        # It takes several searches that predicting does not need, so it waits to be asked for.
-        evidence = gather_evidence(self._fitted(), self._training)
-        del self._training
-        return evidence
+    @property
+    def classes_(self) -> NDArray | None:
+        return self._fitted().classes
+
+    @property
+    def rows_(self) -> Table:
+        return self._fitted().rows
+
+    @property
+    def y_(self) -> NDArray:
+        return self._fitted().y
 
     @property
     def encoder_(self) -> TableEncoder:
         return self._fitted().encoder
 
     @property
+    def evaluation_(self) -> Evaluation:
+        return self._fitted().evaluation
+
+    @property
     def estimator_(self) -> Any:
-        return self._fitted().estimator
+        pipeline, options = self._fitted(), self.options_
+        if options.model != "auto":
+            return pipeline.predictor
+        kind = AutoKNNRegressor if pipeline.classes is None else AutoKNNClassifier
+        numbered = None if pipeline.classes is None else np.arange(len(pipeline.classes))
+        params = {"n_neighbors": options.k, **options.of_the_vote()}
+        view = replace(pipeline, classes=numbered)
+        return kind.from_fields(params, pipeline=view, target_name=str(options.target))
 
     def predict(self, rows: Any) -> NDArray:
         """The label, as it was typed, or the number of each row."""
-        predicted = verdicts(self._values(rows))
-        return predicted if self.classes_ is None else self.classes_[predicted]
+        return self._fitted().labels(decisions(self._values(rows)))
 
     def predict_proba(self, rows: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_` for each row."""
         self._need_classes("predict_proba")
         return self._values(rows)
+
+    def score(
+        self, rows: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """The value of `scoring` on rows whose target is known: by default accuracy, or R²."""
+        held_out = self.test(rows, y).held_out
+        scoring = "r2" if self.classes_ is self.scoring is None else self.options_.scoring
+        weights = None if sample_weight is None else np.asarray(sample_weight)[held_out.rows]
+        score = score_of(scoring, held_out.truth, held_out.values, weights)
+        return np.nan if score is None else score
 
     def answer(
         self,
@@ -160,76 +212,56 @@ class TableModel(Options):
         Parameters
         ----------
         coverage : float, optional
-            Add sets of classes, or intervals, that hold the truth for this share of rows.
+            Add conformal sets of classes, or intervals, that hold the truth for this share of rows.
         thresholds : mapping of label to float, optional
             Predict a class exactly when its probability reaches this. Probabilities are unchanged.
         unsure_below : float, optional
             Mark the rows whose predicted class has a lower probability.
         """
-        bars = self._checked(coverage, thresholds or {}, unsure_below)
-        table, voter = self.read(rows), self.voter_
-        inputs = voter.inputs(table)
-        values, unfamiliar = voter.values(inputs), voter.unfamiliar(table, inputs)
-        answers = Answers(values, None, unfamiliar)
-        if self.classes_ is not None:
-            chosen = decide(values, bars)
-            answers = Answers(self.classes_[chosen], values, unfamiliar)
-            if unsure_below is not None:
-                answers.unsure = ~reaches(values[np.arange(len(values)), chosen], unsure_below)
-        if coverage is not None:
-            honest = self.evidence_.trials[0]
-            if self.classes_ is None:
-                held = Held(honest.rows, honest.values, honest.spread)
-                answers.intervals = voter.intervals(inputs, values, held, coverage)
-            else:
-                answers.sets = auto.Sets.of(honest.values, honest.truth).predict(values, coverage)
-        return answers
+        pipeline, bars = self._fitted(), self._checked(coverage, thresholds or {}, unsure_below)
+        encoded = pipeline.encode(self.read(rows))
+        if coverage is None:
+            values, conformal = pipeline.estimate(encoded).values, None
+        else:
+            values, conformal = pipeline.conformal(encoded, coverage)
+        frame = nw.from_native(rows, eager_only=True, pass_through=True)
+        asked = frame[:, :1] if isinstance(frame, nw.DataFrame) else None
+        answers = Answers(values, None, pipeline.blamed(encoded), _asked=asked)
+        if self.classes_ is None:
+            return replace(answers, intervals=conformal)
+        chosen = decide(values, bars)
+        if unsure_below is not None:
+            answers.unsure = ~reaches(values[np.arange(len(values)), chosen], unsure_below)
+        answers.predictions, answers.probabilities = self.classes_[chosen], values
+        return replace(
+            answers, sets=conformal, classes=self.classes_, balanced=self.options_.balanced
+        )
 
-    def explain(self, rows: Any) -> list[RowExplanation]:
+    def explain(self, rows: Any) -> list[Explanation]:
         """For each row, the training rows that decided it, and the steps from their vote on."""
-        table = self.read(rows)
-        inputs = self.voter_.inputs(table)
-        cells = table.select(name for name in self.rows_.names if name != self.options_.target)
-        found = zip(self.voter_.explain(inputs), self.voter_.unfamiliar(table, inputs), strict=True)
-        return [
-            in_the_users_terms(explanation, cells.row(place), blamed, self.rows_, self.classes_)
-            for place, (explanation, blamed) in enumerate(found)
-        ]
+        return self._fitted().explain(self.pipeline_.encode(self.read(rows)))
 
-    def suspects(self) -> auto.Suspects:
+    def suspects(self) -> Suspects:
         """The rows of `rows_` whose neighbours confidently disagree with them, worst first.
 
-        In a table so large that a sample was scored, they come from that sample.
+        A table so large that a sample was scored is searched in full now.
         """
-        classes = self._need_classes("suspects")
-        trial = next(trial for trial in self.evidence_.trials if trial.kind != "forward")
-        # A balanced vote would suspect every common row that lies near a rare one.
-        sizes = np.bincount(self.y_, minlength=len(classes))
-        odds = trial.values * (sizes if self.options_.balanced else 1)
-        found = auto.suspects(odds / odds.sum(axis=1, keepdims=True), trial.truth)
-        return found._replace(rows=trial.rows[found.rows], suggested=classes[found.suggested])
+        self._need_classes("suspects")
+        return self.pipeline_.suspects()
 
-    def test(self, rows: Any) -> Test:
-        """Set the model rows whose target is known. `nearkin.evaluate` scores the outcome."""
-        table, name = self.read(rows), str(self.options_.target)
-        if self.origin_.embedding and name == "label" and name not in table.columns:
+    def test(self, rows: Any, y: ArrayLike | None = None) -> Test:
+        """Predict rows whose target is known. `nearkin.evaluate` scores the outcome."""
+        name, options = str(self._fitted() and self.options_.target), self.options_
+        table = with_target(self.read(rows), name, y)
+        if self.encoder_.features_.is_embedding and name == "label" and name not in table.columns:
             raise InputError(
-                f"{table.source or 'The table'} has no labels. Give their file with --labels, or "
-                "with --test-labels beside --test."
+                f"{table.source or 'The table'} has no labels. Give their file with "
+                f"{option('labels')}, or with {option('test_labels')} beside {option('test')}."
             )
-        blanks = self.options_.blanks_of(name)
-        target = read_target(table, name, self.options_.task, missing=blanks, classes=self.classes_)
+        blanks = options.blanks_of(name)
+        target = read_target(table, name, options.task, missing=blanks, classes=self.classes_)
         truth = new_targets(target, self.classes_)
-        known = table.take(target.known)
-        inputs = self.voter_.inputs(known)
-        trial = Trial("test", None, np.flatnonzero(target.known), truth, self.voter_.values(inputs))
-        notices = [*table.notices, *target.notices, *self._new_values(known)]
-        if np.array_equal(truth, self.y_) and self._starts_as_training_did(known):
-            notices.append(
-                "These seem to be the training rows. Each is then its own nearest neighbour, so "
-                "this score flatters: the one that fit printed is the honest one."
-            )
-        return Test(trial, table.file_name, notices, self.voter_, inputs)
+        return Test.of(self.pipeline_, table, target.known, truth, [*target.notices])
 
     def read(self, rows: Any, **dialect: Any) -> Table:
         """Rows as a `Table` with the fitted columns' names. Keywords go to `read_table`."""
@@ -240,63 +272,67 @@ class TableModel(Options):
         """A file of any size as tables of bounded size, read as by `read`."""
         return read_batches(source, like=self.origin_.names, target=self.options_.target, **dialect)
 
-    def _fitted(self) -> Voter:
-        if not hasattr(self, "voter_"):
-            raise NotFittedError("This TableModel is not fitted yet. Call fit(table) first.")
-        return self.voter_
+    def to_fields(self) -> dict[str, Any]:
+        return {"options": self.options_, "origin": self.origin_, "pipeline": self.pipeline_}
+
+    @classmethod
+    def from_fields(cls, options: Options, origin: Origin, pipeline: TablePipeline) -> Self:
+        model = cls(**fields_of(options))
+        model.options_, model.origin_, model.pipeline_ = options, origin, pipeline
+        model.notices_ = []
+        return model
+
+    def check(self) -> None:
+        options, names, typed = self.options_, self.origin_.names, self.rows_.names
+        named = {options.target, options.groups, options.time, *self.pipeline_.names, *typed}
+        require(
+            classes=options.task == ("number" if self.classes_ is None else "class"),
+            columns=all(isinstance(name, str) for name in names)
+            and named <= {*names, None}
+            and options.target in typed,
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "pipeline_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = TableEncoder().__sklearn_tags__().input_tags
+        if (self.options_ if self.__sklearn_is_fitted__() else self).may_be_classes:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
+    def _fitted(self) -> TablePipeline:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.pipeline_
 
     def _values(self, rows: Any) -> NDArray[np.float64]:
-        table = self.read(rows)
-        return self.voter_.values(self.voter_.inputs(table))
-
-    def _new_values(self, table: Table) -> Iterator[str]:
-        for plan in self.encoder_.columns_:
-            if plan.used and (rows := np.flatnonzero(plan.unseen(table))).size:
-                example = quoted(table.column(plan.name).text(rows[0]))
-                yield (
-                    f"{quoted(plan.name)} has a value that training never saw, such as {example}, "
-                    f"in {rows.size:,} of {counted(len(table), 'row')}."
-                )
-
-    def _starts_as_training_did(self, table: Table) -> bool:
-        if self.origin_.embedding:  # whose numbers `rows_` does not hold
-            return False
-        return table.select(self.rows_.names).row(0) == self.rows_.row(0)
+        return self._fitted().estimate(self.pipeline_.encode(self.read(rows))).values
 
     def _checked(
         self, coverage: float | None, thresholds: Mapping[Any, float], unsure_below: float | None
     ) -> dict[int, float]:
         """Check what `answer` was asked for, and give the thresholds by class number."""
-        if coverage is not None and not 0 < coverage < 1:
-            raise InputError(f"--coverage takes a share between 0 and 1, not {coverage:g}.")
-        check_share("--unsure-below", unsure_below)
+        if coverage is not None:
+            check_coverage(coverage)
+        check_share(option("unsure_below"), unsure_below)
         if unsure_below is not None:
-            self._need_classes("--unsure-below")
+            self._need_classes(option("unsure_below"))
+        name = option("thresholds", flag="threshold")
         for bar in thresholds.values():
-            check_share("--threshold", bar)
-        return {
-            class_place(label, self._need_classes("--threshold")): bar
-            for label, bar in thresholds.items()
-        }
+            check_share(name, bar)
+        return {class_place(c, self._need_classes(name)): bar for c, bar in thresholds.items()}
 
     def _need_classes(self, asked: str) -> NDArray:
-        self._fitted()
         if self.classes_ is None:
             raise InputError(
                 f"{asked} needs classes, but this model predicts {self.options_.target!r} as a "
-                "number. --coverage says how sure a number is."
+                f"number. {option('coverage')} says how sure a number is."
             )
         return self.classes_
-
-
-def check_model(model: Any, caller: str, otherwise: str = "") -> None:
-    """Refuse anything but a fitted `TableModel`."""
-    if not isinstance(model, TableModel):
-        raise InputError(
-            f"{caller} takes a TableModel, not a {type(model).__name__}. Fit one with "
-            f"nearkin.TableModel(target).fit(table){otherwise}."
-        )
-    model._fitted()
 
 
 def _read(rows: Any, *, target: Any, like: list[str] | None = None, **dialect: Any) -> Table:

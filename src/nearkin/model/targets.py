@@ -1,13 +1,15 @@
 """Labels as the user typed them, and as the numbers that an estimator votes on."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.errors import InputError
-from nearkin.tables import Target
+from nearkin.errors import InputError, option
+from nearkin.tables import Table, Target, as_table
 from nearkin.tables.cells import cell_text
+from nearkin.tables.frames import as_column
 from nearkin.tables.names import listed
 from nearkin.tables.spellings import find_levels
 
@@ -19,6 +21,33 @@ MANY_CLASSES = 1000
 
 # The range of an RMSE takes fourth powers of the errors, which must not overflow.
 LARGEST_NUMBER = 1e70
+
+
+def with_target(table: Table, target: Any, y: Any) -> Table:
+    """The table with `y`, if there is one, as its target: in place of that column, or beside."""
+    if y is None:
+        return table
+    column = as_column(np.ravel(y) if np.ndim(y) == 2 and np.shape(y)[1] == 1 else y)
+    if len(column) != len(table):
+        raise InputError(f"The table has {len(table):,} rows, but y has {len(column):,}.")
+    try:
+        name = table.find(target)
+    except InputError:
+        name = str(target)
+    replaced = name in table.columns and name != target
+    if replaced and not np.array_equal(table.texts(name), as_table({name: y}).texts(name)):
+        raise InputError(
+            f"y is not the column {name!r}, which the target {target!r} stands for. If the table "
+            "lacks the target, give the target a name of its own."
+        )
+    return replace(table, columns=table.columns | {name: column})
+
+
+def as_given(labels: NDArray, codes: NDArray[np.int64]) -> tuple[NDArray, NDArray[np.int64]]:
+    """The classes as a scorer will look for them, y's own values in sorted order; and the codes."""
+    classes = labels[np.unique(codes, return_index=True)[1]]
+    order = classes.argsort()
+    return classes[order], order.argsort()[codes]
 
 
 def learn_targets(target: Target) -> tuple[NDArray | None, NDArray]:
@@ -42,16 +71,16 @@ def new_targets(target: Target, classes: NDArray | None) -> NDArray:
     """The truth of a test's rows in a model's numbering."""
     if classes is None:
         return _checked_numbers(target)
-    places = {label: place for place, label in enumerate(classes.tolist())}
+    places = {cell_text(label): place for place, label in enumerate(classes)}
     labels, codes = np.unique(target.values, return_inverse=True)
-    return np.array([places.get(label, UNKNOWN) for label in labels.tolist()])[codes]
+    return np.array([places.get(cell_text(label), UNKNOWN) for label in labels])[codes]
 
 
 def _checked_numbers(target: Target) -> NDArray:
     if (largest := np.abs(target.values).max()) > LARGEST_NUMBER:
         raise InputError(
             f"The target {target.name!r} reaches {largest:g}, past the limit of "
-            f"{LARGEST_NUMBER:g}. Scale it down, or mark such cells with --missing."
+            f"{LARGEST_NUMBER:g}. Scale it down, or mark such cells with {option('missing')}."
         )
     return target.values
 

@@ -104,17 +104,22 @@ def query_of(model: Any, plane: Plane, point: Any, X: Any) -> Query:
 
 def _of_table_model(model: TableModel, estimator: Any, columns: Columns, may_blend: bool) -> Plane:
     y, used, classes = model.y_, model.encoder_.used_, model.classes_
-    axes = [] if model.origin_.embedding else projection.columns_of(model, np.arange(len(y)))
+    axes = (
+        []
+        if model.encoder_.features_.is_embedding
+        else projection.columns_of(model, np.arange(len(y)))
+    )
     page = Projection.of(model) if may_blend and columns is None else None
     if page and page.best[1].kind == "blend":
         pair, y = page.best, y[page.rows]
     else:
         names = columns and [find_column(model.origin_.names, spec, None) for spec in columns]
-        pair = _pair(axes, names, y, classes is not None, model.evidence_.account.importances)
+        pair = _pair(axes, names, y, classes is not None, model.evaluation_.selection.importances)
 
     def encode(places: NDArray) -> Any:
         cells = {axis.name: values for axis, values in zip(pair, places.T, strict=True)}
-        return model.voter_.inputs(model.read(cells))
+        table = model.read(cells)
+        return table if model.options_.model == "auto" else model.encoder_.encode(table)
 
     is_model = len(used) == 2 and all(axis.kind == "number" for axis in pair)
     return Plane(*pair, y, classes, str(model.options_.target), estimator, encode, is_model)

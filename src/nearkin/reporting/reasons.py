@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from nearkin.model.explanations import RowExplanation
+from nearkin.evaluation.explanation import Explanation
 from nearkin.model.table_model import TableModel
 from nearkin.reporting import chart
 from nearkin.reporting.layout import Cell, grid, section, words
@@ -53,10 +53,10 @@ class Reasons(TypedDict):
     """The columns in use: those that matter most first, or else those that differ most."""
 
 
-def reasons(model: TableModel, explanation: RowExplanation) -> Reasons:
+def reasons(model: TableModel, explanation: Explanation) -> Reasons:
     """An explanation as plain JSON."""
     target, classes = str(model.options_.target), model.classes_
-    importances = model.evidence_.account.importances or explanation.differences
+    importances = model.evaluation_.selection.importances or explanation.differences
     columns = list(explanation.query)
 
     def neighbour(place: int) -> Neighbour:

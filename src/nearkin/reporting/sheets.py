@@ -84,7 +84,7 @@ class PredictionSheet(Sheet):
         if self._brief:
             self.write([*kept, (str(self._model.options_.target), answers.predictions)])
         else:
-            self.write([*kept, *self._answered(answers)])
+            self.write([*kept, *answers.columns().items()])
         self._blamed.update(filter(None, answers.unfamiliar))
         self._unsure += 0 if answers.unsure is None else int(answers.unsure.sum())
         self._unbounded |= answers.intervals is not None and bool(np.isinf(answers.intervals).any())
@@ -105,21 +105,6 @@ class PredictionSheet(Sheet):
         if self._unsure:
             found.append(f"Unsure: {self._unsure:,} {of_all}, marked for a person to decide.")
         return found
-
-    def _answered(self, answers: Answers) -> list[Column]:
-        columns: list[Column] = [("prediction", answers.predictions)]
-        labels = np.asarray(self._model.classes_).astype(str)
-        if answers.probabilities is not None:
-            columns += zip((f"p_{label}" for label in labels), answers.probabilities.T, strict=True)
-        if self._model.options_.balanced:
-            columns.append(("assumes", np.full(len(answers.predictions), "equally common classes")))
-        if answers.sets is not None:
-            columns.append(("set", np.array(["|".join(labels[held]) for held in answers.sets])))
-        if answers.intervals is not None:
-            columns += zip(("lower", "upper"), answers.intervals.T, strict=True)
-        if answers.unsure is not None:
-            columns.append(("unsure", answers.unsure))
-        return [*columns, ("unfamiliar", answers.unfamiliar)]
 
 
 class NeighbourSheet(Sheet):

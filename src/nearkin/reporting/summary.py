@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.errors import InputError
-from nearkin.model.evidence import Test, Trial
-from nearkin.model.table_model import TableModel, check_model
+from nearkin.errors import InputError, option
+from nearkin.evaluation.held_out import HeldOut
+from nearkin.model.table_model import TableModel
+from nearkin.model.testing import Test
+from nearkin.model.wrapping import as_table_model
 from nearkin.reporting import scores
 from nearkin.reporting.facts import (
     Column,
@@ -28,19 +30,19 @@ LISTED_SUSPECTS = 50
 FEWEST_ACCUSERS = 3
 
 
-def summarise(model: TableModel, test: Any = None) -> Summary:
+def summarise(model: Any, test: Any = None) -> Summary:
     """The facts that `nearkin fit` prints, as a dict that is plain JSON.
 
     Parameters
     ----------
-    model : TableModel
-    test : path, Table or data frame, optional
+    model : TableModel, or an automatic, k-neighbour or Bayesian estimator
+    test : path, Table, data frame or (X, y), optional
         Further rows with a target, whose scores and curve are added. They choose nothing.
     """
-    check_model(model, "summarise")
-    options, origin, evidence = model.options_, model.origin_, model.evidence_
+    model = as_table_model(model, "summarise")
+    options, origin, evaluation = model.options_, model.origin_, model.evaluation_
     tested = None if test is None else _tested(model, test)
-    results = [_result(model, trial) for trial in evidence.trials]
+    results = [_result(model, held_out) for held_out in evaluation.held_out]
     n_suspects, suspects = _suspects(model)
     summary: Summary = {
         **_setting(model),
@@ -50,11 +52,11 @@ def summarise(model: TableModel, test: Any = None) -> Summary:
         "task_reason": origin.task_reason,
         "features": list(model.encoder_.used_),
         "columns": _columns(model),
-        "embedding": origin.embedding,
+        "embedding": model.encoder_.features_.is_embedding,
         "scaled": bool(options.scale),
         "metric": options.metric if options.p is None else f"minkowski (p = {options.p:g})",
         "weights": options.weights,
-        "choice": evidence.account.choice,
+        "choice": evaluation.selection.choice,
         "scoring": results[0]["scoring"],
         "score": results[0]["score"],
         "results": results,
@@ -69,29 +71,31 @@ def summarise(model: TableModel, test: Any = None) -> Summary:
     return summary
 
 
-def evaluate(model: TableModel, rows: Any, *, top: int | None = None) -> Evaluation:
+def evaluate(model: Any, rows: Any, *, top: int | None = None) -> Evaluation:
     """The facts that `nearkin evaluate` prints: a model's scores on rows with a known target.
 
     Parameters
     ----------
-    model : TableModel
-    rows : path, Table or data frame
+    model : TableModel, or an automatic, k-neighbour or Bayesian estimator
+    rows : path, Table, data frame or (X, y)
     top : int, optional
         Add how often the true class is among this many likeliest. A class with no vote is a miss.
     """
-    check_model(model, "evaluate")
+    model = as_table_model(model, "evaluate")
     if top is not None and (top < 1 or model.classes_ is None):
-        raise InputError("--top takes a count of 1 or more, and a model that predicts classes.")
+        raise InputError(f"{option('top')} takes a count of 1 or more, and a model of classes.")
     test = _tested(model, rows)
     result = _test_result(model, test)
     if top is not None:
-        accuracy = scores.top_accuracy(test.trial, test.voted(), top)
+        accuracy = scores.top_accuracy(test.held_out, test.voted(), top)
         result["top"] = {"n": top, "accuracy": accuracy}
     return {**_setting(model), **result, "source": test.source}
 
 
 def _tested(model: TableModel, rows: Any) -> Test:
-    return rows if isinstance(rows, Test) else model.test(rows)
+    if isinstance(rows, Test):
+        return rows
+    return model.test(*rows) if isinstance(rows, tuple) else model.test(rows)
 
 
 def _setting(model: TableModel) -> Setting:
@@ -115,52 +119,54 @@ def _usual(model: TableModel) -> float:
     return int(np.bincount(model.y_).argmax())
 
 
-def _result(model: TableModel, trial: Trial, source: str | None = None) -> Result:
+def _result(model: TableModel, held_out: HeldOut, source: str | None = None) -> Result:
     classes, scoring = model.classes_, str(model.options_.scoring)
 
     def scored(predicted: NDArray) -> Any:
         if classes is None:
-            return scores.number_scores(trial.truth, predicted)
-        return scores.class_scores(trial.truth, predicted, len(classes))
+            return scores.number_scores(held_out.truth, predicted)
+        return scores.class_scores(held_out.truth, predicted, len(classes))
 
-    own = scored(trial.predicted)
+    own = scored(held_out.predicted)
     if classes is None:
-        measure, span = "rmse", scores.rmse_range(trial)
+        measure, span = "rmse", scores.rmse_range(held_out)
     else:
         balanced = model.options_.balanced or scoring == "balanced_accuracy"
         measure = "balanced_accuracy" if balanced else "accuracy"
-        span = scores.accuracy_range(trial, balanced=balanced)
-    question, method = question_and_method(trial, model, source)
+        span = scores.accuracy_range(held_out, balanced=balanced)
+    question, method = question_and_method(held_out, model, source)
     result: Result = {
-        "kind": trial.kind,
+        "kind": held_out.kind,
         "question": question,
         "method": method,
-        "n_rows": len(trial.rows),
+        "n_rows": len(held_out.rows),
         "scoring": scoring,
-        "score": scores.scorer_value(scoring, trial, own),
+        "score": scores.scorer_value(scoring, held_out, own),
         "measure": measure,
         "range": span,
         "scores": own,
-        "at_k1": None if trial.at_k1 is None else scored(trial.at_k1),
-        "baseline": scored(np.full(len(trial.rows), _usual(model))),
+        "at_k1": None if held_out.at_k1 is None else scored(held_out.at_k1),
+        "baseline": scored(np.full(len(held_out.rows), _usual(model))),
     }
     if classes is not None:
-        result["confusion"] = scores.confusions(trial.truth, trial.predicted, len(classes))
-        result["calibration"] = scores.calibration(trial)
-        if trial.at_k1 is not None:
-            result["confusion_at_k1"] = scores.confusions(trial.truth, trial.at_k1, len(classes))
+        result["confusion"] = scores.confusions(held_out.truth, held_out.predicted, len(classes))
+        result["calibration"] = scores.calibration(held_out)
+        if held_out.at_k1 is not None:
+            result["confusion_at_k1"] = scores.confusions(
+                held_out.truth, held_out.at_k1, len(classes)
+            )
     return result
 
 
 def _test_result(model: TableModel, test: Test) -> Result:
-    result = _result(model, test.trial, test.source)
+    result = _result(model, test.held_out, test.source)
     if model.classes_ is not None:
-        result["probabilities"] = scores.ranking(test.trial)
+        result["probabilities"] = scores.ranking(test.held_out)
     return result
 
 
 def _columns(model: TableModel) -> list[Column]:
-    options, importances = model.options_, model.evidence_.account.importances
+    options, importances = model.options_, model.evaluation_.selection.importances
     roles = {options.groups: "groups", options.time: "time"}
     return [
         {
@@ -175,11 +181,11 @@ def _columns(model: TableModel) -> list[Column]:
 
 
 def _curve(model: TableModel, test: Test | None) -> Curve:
-    account = model.evidence_.account
-    loss, left_out = as_loss(account.scoring, account.scores)
-    on_test = None if test is None else test.curve(account)
-    tested = None if on_test is None else as_loss(account.scoring, on_test)[1]
-    return {"loss": loss, "ks": account.ks, "left_out": left_out, "test": tested}
+    selection = model.evaluation_.selection
+    loss, left_out = as_loss(selection.scoring, selection.scores)
+    on_test = None if test is None else test.curve()
+    tested = None if on_test is None else as_loss(selection.scoring, on_test)[1]
+    return {"loss": loss, "ks": selection.ks, "left_out": left_out, "test": tested}
 
 
 def as_loss(scoring: str, values: list[float]) -> tuple[str, list[float]]:
@@ -206,7 +212,7 @@ def _suspects(model: TableModel) -> tuple[int, list[Suspect]]:
     classes, counted = model.classes_, model.options_.model == "plain"
     if classes is None or (counted and model.estimator_.n_neighbors_ < FEWEST_ACCUSERS):
         return 0, []
-    suspects = model.suspects()
+    suspects = model.pipeline_.suspects(sampled=True)
     return len(suspects.rows), [
         {
             "row": int(row),

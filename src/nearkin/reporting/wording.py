@@ -2,7 +2,8 @@
 
 import math
 
-from nearkin.model.evidence import Trial
+from nearkin.errors import option
+from nearkin.evaluation.held_out import HeldOut
 from nearkin.model.table_model import TableModel
 from nearkin.reporting.facts import Result, Summary
 from nearkin.reporting.text import figure, percent
@@ -20,9 +21,11 @@ FEW_ROWS = 500
 VERY_FEW_ROWS = 100
 
 
-def question_and_method(trial: Trial, model: TableModel, source: str | None) -> tuple[str, str]:
-    """The rows that a trial's score speaks for, and how it was measured."""
-    kind, column, n = trial.kind, trial.column, len(trial.rows)
+def question_and_method(
+    held_out: HeldOut, model: TableModel, source: str | None
+) -> tuple[str, str]:
+    """The rows that a score speaks for, and how it was measured."""
+    kind, column, n = held_out.kind, held_out.column, len(held_out.rows)
     if kind == "test":
         return f"on {source or 'the test rows'}", f"{counted(n, 'row')} with a known target"
     if kind == "forward" and column is None:
@@ -37,7 +40,7 @@ def question_and_method(trial: Trial, model: TableModel, source: str | None) -> 
         return f"on rows of a new {column}", f"{each} left out with its whole group"
     if kind == "copies":
         return "on new rows", f"{each} left out together with its copies"
-    honest = model.evidence_.trials[0]
+    honest = model.evaluation_.held_out[0]
     question = {
         "rows": "on new rows",
         "copies": "on rows that may copy known ones",
@@ -53,12 +56,13 @@ def cautions(summary: Summary, *, k_given: bool) -> list[str]:
     if summary["balanced"]:
         found.append(
             "Probabilities are those of equally common classes, not of this table's mix. For the "
-            "true ones, fit without --balanced and move the decision with predict --threshold."
+            f"true ones, fit without {option('balanced')} and move the decision with "
+            f"{_threshold()}."
         )
     if summary["n_rows"] < VERY_FEW_ROWS and not k_given:
         found.append(
             f"With only {summary['n_rows']} rows, choosing k on them flatters the score by a few "
-            "points. Check it on new rows with --test."
+            f"points. Check it on new rows with {option('test')}."
         )
     elif summary["n_rows"] < FEW_ROWS and summary["model"] == "plain" and not k_given:
         rows = summary["n_rows"]
@@ -100,5 +104,9 @@ def _rare_class(summary: Summary) -> str | None:
     return (
         f"Accuracy hides a rare class: {classes[worst]!r} is {percent(rows[worst] / sum(rows))} of "
         f"the scored rows, and its recall is {percent(recall[worst])}. To find more of it, use "
-        "--balanced, or predict --threshold."
+        f"{option('balanced', True)}, or {_threshold()}."
     )
+
+
+def _threshold() -> str:
+    return f"{option('thresholds', flag='threshold')} when predicting"

@@ -1,13 +1,16 @@
 """The container of a model file: one .npz of plain arrays and one JSON text. Nothing in it runs.
 
-What a model puts inside is in `saving.py`; docs/model-file.md describes both.
+`codec` says what goes inside, and docs/model-file.md describes both.
 """
 
 import json
 import os
+import struct
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +20,7 @@ from nearkin.errors import InputError
 from nearkin.storage.writing import replacing
 
 FORMAT = "nearkin-model"
-VERSION = 1
+VERSION = 2
 FACTS = "nearkin.json"
 CHECKSUM = "checksum.txt"
 
@@ -28,13 +31,15 @@ MAX_UNPACKED_BYTES = 32 << 30
 # _PROBE_BYTES shrink to this share.
 _WORTH_DEFLATING = 0.6
 _PROBE_BYTES = 1 << 16
+# An array of this size is never deflated, so that it can be mapped. NumPy pads a header to this
+# alignment, so a member that starts on it has its cells on it too.
+MAPPABLE_BYTES, _ALIGNMENT = 16 << 20, 64
 
 # What zipfile, zlib, json and NumPy's header parser raise on bytes that are not what they claim.
 _DAMAGE = (
     ArithmeticError,
     EOFError,
     LookupError,
-    MemoryError,
     OSError,
     RuntimeError,
     SyntaxError,
@@ -44,6 +49,8 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
 )
+
+_MISFITS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
 
 Facts = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -56,8 +63,8 @@ def write_archive(path: str | os.PathLike[str], facts: Facts, arrays: Arrays) ->
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(FACTS), text, zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
-            archive.compression, archive.compresslevel = _compression(array), 1
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            entry = _entry(f"{name}.npy", array, archive.start_dir)
+            with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
         archive.writestr(zipfile.ZipInfo(CHECKSUM), _checksum(archive))
 
@@ -68,14 +75,21 @@ def _checksum(archive: zipfile.ZipFile) -> bytes:
     return b"%08x" % zlib.crc32("".join(f"{name} {crc:08x}\n" for name, crc in members).encode())
 
 
-def _compression(array: np.ndarray) -> int:
-    probe = array.flat[: _PROBE_BYTES // max(array.itemsize, 1)].tobytes()
-    shrinks = len(zlib.compress(probe, 1)) < _WORTH_DEFLATING * len(probe)
-    return zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
+def _entry(name: str, array: np.ndarray, offset: int) -> zipfile.ZipInfo:
+    """The entry of an array whose header will stand at `offset` in the file."""
+    entry, probe = zipfile.ZipInfo(name), array.flat[: _PROBE_BYTES // max(array.itemsize, 1)]
+    shrinks = len(zlib.compress(probe.tobytes(), 1)) < _WORTH_DEFLATING * probe.nbytes
+    if shrinks and array.nbytes < MAPPABLE_BYTES:
+        entry.compress_type, entry._compresslevel = zipfile.ZIP_DEFLATED, 1  # type: ignore[attr-defined]
+    else:
+        # The header has 30 bytes, the name, 20 for zip64, and this field of padding.
+        padding = -(offset + 30 + len(name.encode()) + 20 + 4) % _ALIGNMENT
+        entry.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)
+    return entry
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[Facts, Arrays]:
-    """The facts and arrays of a model file, or a ValueError that says what else it is."""
+    """The facts and arrays of a model file, or an InputError that says what else it is."""
     with Path(path).open("rb") as stream:
         if stream.read(2) != b"PK":
             raise _foreign(path)
@@ -125,8 +139,17 @@ def _read_arrays(archive: zipfile.ZipFile) -> Arrays:
 
 def _foreign(path: object) -> InputError:
     return InputError(
-        f"{path} is not a nearkin model. Make one with: nearkin fit DATA --target COL -o MODEL.npz"
+        f"{path} is not a nearkin model. Make one with `nearkin fit -o`, or with nearkin.save."
     )
+
+
+@contextmanager
+def trusting_nothing(path: object) -> Iterator[None]:
+    """Whatever goes wrong while a file's content is put to use, the file is damaged."""
+    try:
+        yield
+    except _MISFITS as error:
+        raise damaged(path, error) from error
 
 
 def damaged(path: object, cause: Exception) -> InputError:

@@ -12,8 +12,8 @@ import numpy as np
 from nearkin.errors import InputError
 from nearkin.storage.fields import NAMES, build, fields_of
 
-_MEMBERS = {"Index/rows": "voter/rows"}
-"""Members whose names the manual promises."""
+ROWS = "voter/rows"
+"""The manual promises this name for the first matrix in a field called rows."""
 
 
 class Encoder:
@@ -25,7 +25,7 @@ class Encoder:
         self._uses: Counter[str] = Counter()
 
     def encode(self, value: Any, place: str = "model") -> Any:
-        """`place` is the record and the field that hold the value, as "Index/rows"."""
+        """`place` is the record and the field that hold the value, as "pipeline/y"."""
         if isinstance(value, np.number | np.bool_ | np.str_):
             value = value.item()
         if isinstance(value, float) and not np.isfinite(value):
@@ -43,7 +43,8 @@ class Encoder:
             parts = rows.data, rows.indices, rows.indptr, rows.shape
             return {"csr": [self.encode(part, place) for part in parts]}
         if hasattr(value, "items"):
-            return {"mapping": [self.encode(list(pair), place) for pair in value.items()]}
+            pairs = value.items()
+            return {"mapping": [[self.encode(k), self.encode(v, _of(k, place))] for k, v in pairs]}
         if isinstance(value, list | tuple | range):
             items = [self.encode(item, place) for item in value]
             return {"tuple": items} if isinstance(value, tuple) else items
@@ -66,10 +67,12 @@ class Encoder:
             return {"objects": [array.shape, [self.encode(cell, place) for cell in array.flat]]}
         self._uses[place] += 1
         uses = self._uses[place]
-        member = _MEMBERS.get(place, place) + (f"_{uses}" if uses > 1 else "")
+        member = place + (f"_{uses}" if uses > 1 else "")
+        if place.endswith("/rows") and array.ndim == 2 and ROWS not in self.arrays:
+            member = ROWS
         self.arrays[member] = np.asarray(array)
-        self._written[id(array)] = array, {"array": member}
-        return {"array": member}
+        self._written[id(array)] = array, {_kind(array): member}
+        return {_kind(array): member}
 
 
 def decode(root: Any, arrays: Mapping[str, np.ndarray]) -> Any:
@@ -89,7 +92,7 @@ def decode(root: Any, arrays: Mapping[str, np.ndarray]) -> Any:
                 return tuple(read(content))
             case "mapping":
                 return dict(read(content))
-            case "array":
+            case "array" | "texts" if kind == _kind(arrays[content]):
                 return arrays[content]
             case "objects":
                 return np.fromiter(read(content[1]), object).reshape(content[0])
@@ -101,9 +104,18 @@ def decode(root: Any, arrays: Mapping[str, np.ndarray]) -> Any:
                 name, number, fields = content
                 records[number] = build(name, **{key: read(v) for key, v in fields.items()})
                 return records[number]
-        raise ValueError(f"it holds a {kind!r}, which is no kind of value")
+        raise ValueError(f"it holds a {kind!r} that is not one")
 
     return read(root)
+
+
+def _of(key: Any, place: str) -> str:
+    """The place of a mapping's value. Only a name of ours may become part of a member's."""
+    return f"{place}/{key}" if place.endswith("/params") else place
+
+
+def _kind(array: np.ndarray) -> str:
+    return "texts" if array.dtype.kind in "SU" else "array"
 
 
 def _csr(data: np.ndarray, indices: np.ndarray, starts: np.ndarray, shape: tuple[int, int]) -> Any:

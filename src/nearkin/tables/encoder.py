@@ -9,7 +9,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.errors import InputError, option
-from nearkin.storage import codec
 from nearkin.storage.fields import stored
 from nearkin.tables.cells import cell_text
 from nearkin.tables.columns import (
@@ -18,7 +17,6 @@ from nearkin.tables.columns import (
     LeftOut,
     Number,
     Planned,
-    format1,
     join_columns,
     plan_column,
 )
@@ -27,7 +25,7 @@ from nearkin.tables.features import Features
 from nearkin.tables.frames import as_table
 from nearkin.tables.limits import MAX_COLUMNS
 from nearkin.tables.names import ColumnSpec, as_list, as_specs, listed, no_such_column, quoted
-from nearkin.tables.table import State, Table
+from nearkin.tables.table import Table
 
 Specs = ColumnSpec | Iterable[ColumnSpec]
 Planner = Callable[[Table, str, ColumnOptions], Planned]
@@ -113,7 +111,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def encode(self, X: Any) -> np.ndarray:
         """Encode `X`: float32 if it is a float32 or float16 matrix, otherwise float64."""
-        return self._encode(self._matched(X), {})
+        return self._encode(self.matched(X), {})
 
     # scikit-learn wraps these two, to return the frames that `set_output` asks for.
     fit_transform, transform = fit_encode, encode
@@ -128,7 +126,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def values(self, X: Any) -> dict[str, np.ndarray]:
         """Each used column as it is read, neither scaled nor filled: see `ColumnPlan.read`."""
-        table = self._matched(X)
+        table = self.matched(X)
         return {plan.name: plan.read(table) for plan, _ in self._spans()}
 
     def inverse_transform(self, X: Any) -> np.ndarray:
@@ -158,31 +156,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @classmethod
     def from_fields(cls, fitted: Any, **params: Any) -> Self:
         return cls(**params).adopt(*fitted) if fitted else cls(**params)
-
-    def to_state(self) -> State:
-        """The fitted encoder as plain JSON and arrays, from which `from_state` makes it again."""
-        check_is_fitted(self)
-        params = {key: as_specs(getattr(self, key)) for key in ("ignore", "use", "category")}
-        state = {
-            "params": params | {"scale": bool(self.scale)},
-            "missing": [
-                [*as_specs(spec), list(texts)] for spec, texts in missing_texts(self.missing)
-            ],
-            "named": self.named_,
-            "columns": [codec.Encoder().encode(plan) for plan in self.columns_],
-        }
-        return state, {}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        encoder = cls(**state["params"], missing=dict(state["missing"]) or None)
-        return encoder.adopt(
-            [
-                codec.decode(c, {}) if "record" in c else format1.plan_of(c)
-                for c in state["columns"]
-            ],
-            state["named"],
-        )
 
     def adopt(self, plans: list[ColumnPlan], named: bool, is_embedding: bool = False) -> Self:
         """Become the encoder that was fitted to these plans."""
@@ -299,14 +272,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return np.array([getattr(plan, field, default) for plan in self.columns_])[self.sources_]
 
     def _mask(self, X: Any, test: Callable[[ColumnPlan, Table], np.ndarray]) -> np.ndarray:
-        table = self._matched(X)
+        table = self.matched(X)
         mask = np.zeros((len(table), len(self.columns_)), bool)
         for at, plan in enumerate(self.columns_):
             if plan.used:
                 mask[:, at] = test(plan, table)
         return mask
 
-    def _matched(self, X: Any) -> Table:
+    def matched(self, X: Any) -> Table:
         """The used columns of `X`, under their fitted names."""
         check_is_fitted(self)
         table = as_table(X)

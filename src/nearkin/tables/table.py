@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.errors import InputError
 from nearkin.storage.fields import require, stored
-from nearkin.tables.cells import Coded, Column, Levels, Style, Typed
+from nearkin.tables.cells import Coded, Column, Style, Typed
 from nearkin.tables.names import (
     ColumnSpec,
     counted,
@@ -20,8 +20,6 @@ from nearkin.tables.names import (
     several_labels,
 )
 from nearkin.tables.numbers import read_numbers
-
-State = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
 @stored("Table")
@@ -248,46 +246,3 @@ class Table:
 
     def check(self) -> None:
         require(columns=all(len(self.column(name)) == len(self) for name in self.columns))
-
-    def to_state(self) -> State:
-        """The table as plain JSON and arrays, from which `from_state` makes it again."""
-        arrays = {"lines": self.lines}
-        if self.block is not None:
-            arrays["block"] = self.block
-        columns: list[dict[str, Any]] = []
-        for at, (name, column) in enumerate(self.columns.items()):
-            if isinstance(column, int):
-                columns.append({"name": name, "position": column})
-                continue
-            entry = {"name": name, "style": list(column.style), "category": column.is_category}
-            if isinstance(column, Typed):
-                arrays[f"cells{at}"] = column.cells
-            else:
-                entry["texts"], codes = column.levels
-                arrays[f"cells{at}"] = codes.astype(np.min_scalar_type(len(column.levels.texts)))
-            columns.append(entry)
-        return {"columns": columns} | {key: getattr(self, key) for key in _DETAILS}, arrays
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        lines, block = arrays["lines"], arrays.get("block")
-        columns: dict[str, Column | int] = {}
-        for at, entry in enumerate(state["columns"]):
-            if "position" in entry:
-                columns[entry["name"]] = position = int(entry["position"])
-                whole = block is not None and block[:, position].shape == lines.shape
-            else:
-                cells, details = arrays[f"cells{at}"], (Style(*entry["style"]), entry["category"])
-                whole = cells.shape == lines.shape
-                if "texts" in entry:
-                    levels = Levels(list(map(str, entry["texts"])), cells.astype(np.intp))
-                    whole &= bool(((cells >= 0) & (cells < len(levels.texts))).all())
-                    columns[entry["name"]] = Coded(levels, *details)
-                else:
-                    columns[entry["name"]] = Typed(cells, *details)
-            if not whole:
-                raise InputError(f"the saved column {quoted(entry['name'])} is damaged")
-        return cls(columns, lines, block, **{key: state[key] for key in _DETAILS})
-
-
-_DETAILS = ("source", "line_word", "named", "is_embedding")

@@ -4,16 +4,14 @@ A space gives each encoded row coordinates, and names a distance between them. A
 stored subclass of `Space` in a file of its own, and a line in `SPACES`.
 """
 
-from typing import Any
-
-from nearkin.auto.spaces.additive import AdditiveSpace, Terms
+from nearkin.auto.spaces.additive import AdditiveSpace
 from nearkin.auto.spaces.base import Space, TrainingSet
 from nearkin.auto.spaces.cosine import CosineSpace
 from nearkin.auto.spaces.discriminant import DiscriminantSpace
 from nearkin.auto.spaces.plain import PlainSpace
 from nearkin.auto.spaces.weighted import WeightedSpace
 
-__all__ = ["SPACES", "Space", "TrainingSet", "WeightedSpace", "from_format_1"]
+__all__ = ["SPACES", "Space", "TrainingSet", "WeightedSpace"]
 
 SPACES: tuple[type[Space], ...] = (
     PlainSpace,
@@ -23,16 +21,3 @@ SPACES: tuple[type[Space], ...] = (
     DiscriminantSpace,
 )
 """The kinds that a fit tries. Of two that do equally well, it keeps the earlier."""
-
-
-def from_format_1(
-    kind: str, p: int, features: Any, weights: Any, terms: dict[str, Any], matrix: Any
-) -> Space:
-    """The space that format 1 saved under these fields."""
-    return {
-        "plain": PlainSpace(features, p),
-        "cosine": CosineSpace(features),
-        "weighted": WeightedSpace(features, weights),
-        "effects": AdditiveSpace(features, weights, Terms(**terms), matrix),
-        "discriminant": DiscriminantSpace(terms["features"], matrix),
-    }[kind]

@@ -1,29 +1,32 @@
 """Fitting and testing a plain model whose rows are shards."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import getitem
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin import auto, distributed
+from nearkin import distributed
 from nearkin.distributed import at_once, chunks_of, combined, constant, each_chunk, stacked, task
 from nearkin.errors import InputError
-from nearkin.evaluation.novelty import rows_looked_at
-from nearkin.evaluation.shuffle import content_order
-from nearkin.model import copies
-from nearkin.model.evidence import Evidence, Trial
+from nearkin.estimators.predictor import MOST_PROBABILITIES
+from nearkin.evaluation import copies
+from nearkin.evaluation.held_out import HeldOut
+from nearkin.evaluation.novelty import NoveltyDetector, rows_looked_at
+from nearkin.evaluation.pipeline import Evaluation, TablePipeline
+from nearkin.evaluation.protocol import Selection
+from nearkin.evaluation.shuffle import content_order, sample
+from nearkin.evaluation.validation import check_k
+from nearkin.model.learning import at_k, choosing_k
 from nearkin.model.options import Options
 from nearkin.model.sharded import planning
 from nearkin.model.sharded.folder import Folder, Piece
 from nearkin.model.table_model import Origin, TableModel
 from nearkin.model.targets import new_targets
-from nearkin.model.training import check_voters
-from nearkin.model.voters import Account, Plain
-from nearkin.model.voters.plain import CURVE_KS, MOST_PROBABILITIES, at_k, chooser, sample
 from nearkin.search import LeftOut
 from nearkin.tables import TableEncoder, as_table, read_target
+from nearkin.voting.rules import FIRST_KS
 
 SCORED_ROWS = 20_000
 """k is chosen and scored on at most this many left-out rows, which fix an accuracy within 0.7%."""
@@ -34,36 +37,12 @@ _DATED = (
 )
 
 
-@dataclass
-class ShardedVoter(Plain):
-    """A plain vote whose `y` is lazy."""
-
-    outline: auto.NoveltyDetector
-
-    @property
-    def span(self) -> auto.NoveltyDetector:
-        return self.outline
-
-    def values(self, inputs: Any) -> NDArray[np.float64]:
-        predict = self.estimator.predict_proba if self.n_classes else self.estimator.predict
-        return np.asarray(predict(inputs))
-
-    def _spread(self, inputs: Any) -> NDArray[np.float64] | None:
-        if self.n_classes:
-            return None
-        shares = self.estimator.neighbor_shares(inputs)
-        rows, places = np.unique(shares.rows, return_inverse=True)
-        return auto.spread(shares._replace(rows=places), np.asarray(self.y[rows]))
-
-
 class ShardedModel(TableModel):
     """A `TableModel` that is fitted to a `Folder`, on the workers of the current Dask client.
 
-    `y_`, `rows_` and `evidence_` are about the rows that were scored, and `rows_` has only their
+    `y_`, `rows_` and `evaluation_` are about the rows that were scored, and `rows_` has only their
     targets. Its `lines` count through the whole folder.
     """
-
-    voter_: ShardedVoter
 
     def __init__(self, *target: Any, **options: Any) -> None:
         """Refuse what needs all the rows in one place."""
@@ -80,7 +59,7 @@ class ShardedModel(TableModel):
                     "of other groups or of later times to --test."
                 )
 
-    def fit(self, table: Folder) -> Self:
+    def fit(self, table: Folder, y: Any = None) -> Self:
         folder, options = table, self.named(head := table.head())
         name, target = str(options.target), planning.plan_target(folder, options)
         classes = target.classes
@@ -90,44 +69,45 @@ class ShardedModel(TableModel):
         X, y, lines = _encoded(folder, options, encoder, classes)
 
         rows = sample(len(X), min(SCORED_ROWS, MOST_PROBABILITIES // max(n_classes, 1)))
-        scored, self.y_, lines, outline = at_once([X[rows], y[rows], lines[rows], _outline(X)])
+        scored, truth, lines, outline = at_once([X[rows], y[rows], lines[rows], _outline(X)])
         held, most = _holdout(X, rows, scored, encoder.sources_)
-        check_voters(options.k or 1, len(X), most)
+        check_k(options.k or 1, len(X), most)
         if options.k is None:
-            estimator = chooser(options).fit(X, y, X_val=held, y_val=self.y_)
+            estimator = choosing_k(options).fit(X, y, X_val=held, y_val=truth)
         else:
             estimator = at_k(options, options.k).fit(X, y)
 
-        span = auto.NoveltyDetector.of(outline, encoder.sources_)
-        self.voter_ = ShardedVoter(estimator, encoder, y, n_classes, span)
-        self.options_, self.classes_ = options, classes
-        source, typed = folder.name, self.y_ if classes is None else classes[self.y_]
-        self.rows_ = replace(as_table({name: typed}), lines=lines, source=source)
-        n_unknown = folder.n_rows - len(X)
-        self.origin_ = Origin(source, head.names, head.is_embedding, n_unknown, target.reason)
+        typed = truth if classes is None else classes[truth]
+        shown = replace(as_table({name: typed}), lines=lines, source=folder.name)
+        held_out = _held_out(estimator, held, truth)
+        selection = _selection(estimator, options, held, truth, most)
+        evaluation = Evaluation.of([held_out], selection, None)
+        novelty = NoveltyDetector.of(outline, encoder.features_)
+        self.pipeline_ = TablePipeline(
+            shown, truth, classes, encoder, estimator, evaluation, novelty
+        )
+        self.options_ = options
+        self.origin_ = Origin(folder.name, head.names, folder.n_rows - len(X), target.reason)
         self.notices_ = [*folder.notices, *target.notices, *encoder.notices_]
         self.notices_ += [_DATED] * ("date" in encoder.kinds_)
-        self.evidence_ = Evidence([self._trial(held)], self._account(held, most))
         return self
 
-    def _trial(self, held: LeftOut) -> Trial:
-        voter, rows, places = self.voter_, np.asarray(held.rows), np.arange(len(self.y_))
-        trial = Trial("rows", None, places, self.y_, voter.values(held))
-        if held.groups is not None:
-            trial = trial._replace(kind="copies", groups=np.asarray(held.groups[rows]))
-        if not voter.n_classes:
-            trial = trial._replace(spread=voter.sampled_spread(rows, held.groups))
-        return trial._replace(at_k1=np.asarray(voter.estimator._predict(held, 1)))
 
-    def _account(self, held: LeftOut, most: int) -> Account:
-        k, scoring = self.options_.k, str(self.options_.scoring)
-        if k is None:
-            choice = self.estimator_.choice_
-            return Account([choice.reason], scoring, choice.ks.tolist(), choice.scores.tolist())
-        ks = sorted({*range(1, min(CURVE_KS, most) + 1), k})
-        weights = 1 / np.bincount(self.y_)[self.y_] if self.options_.balanced else None
-        scores = self.estimator_.score_ks(held, self.y_, ks, scoring=scoring, sample_weight=weights)
-        return Account([f"k = {k} was given."], scoring, ks, scores.tolist())
+def _held_out(estimator: Any, held: LeftOut, truth: NDArray) -> HeldOut:
+    values, spread = estimator.estimate_left_out(held, spread=True)
+    groups = None if held.groups is None else np.asarray(held.groups[held.rows])
+    found = np.arange(len(truth)), truth, values, groups, estimator.estimate_nearest(held), spread
+    return HeldOut("rows" if groups is None else "copies", None, *found)
+
+
+def _selection(estimator: Any, options: Options, held: LeftOut, y: NDArray, most: int) -> Selection:
+    k, scoring = options.k, str(options.scoring)
+    if k is None:
+        return estimator.describe_selection(None, scoring)
+    ks = sorted({*range(1, min(FIRST_KS, most) + 1), k})
+    weights = 1 / np.bincount(y)[y] if options.balanced else None
+    scores = estimator.score_ks(held, y, ks, scoring=scoring, sample_weight=weights)
+    return Selection([f"k = {k} was given."], scoring, ks, scores.tolist())
 
 
 def _encoded(

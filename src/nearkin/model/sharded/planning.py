@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from nearkin.distributed import at_once, constant, task
 from nearkin.errors import InputError
+from nearkin.evaluation.shuffle import sample
 from nearkin.model.options import Options
 from nearkin.model.sharded.folder import Folder
 from nearkin.model.targets import learn_targets
-from nearkin.model.voters.plain import sample
 from nearkin.tables import ColumnPlan, Table, TableEncoder, as_table, read_target
 from nearkin.tables.columns import ColumnOptions, Planned, plan_column
 from nearkin.tables.limits import MAX_CLASSES

@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin import auto
 from nearkin.distributed import aligned, at_once, chunks_of, stacked, task
 from nearkin.errors import InputError
+from nearkin.evaluation.held_out import are_targets
+from nearkin.evaluation.pipeline import TablePipeline
 from nearkin.model import saving
-from nearkin.model.options import Options
-from nearkin.model.sharded.fitting import ShardedModel, ShardedVoter
-from nearkin.model.voters.plain import at_k
-from nearkin.storage.archive import Arrays, Facts, read_archive, write_archive
-from nearkin.tables import TableEncoder
+from nearkin.model.learning import at_k
+from nearkin.model.sharded.fitting import ShardedModel
+from nearkin.storage import codec, format_1
+from nearkin.storage.archive import Arrays, Facts, read_archive, trusting_nothing, write_archive
 
 MANIFEST = "manifest.npz"
 
@@ -53,7 +53,6 @@ def save_shards(model: ShardedModel, folder: Path) -> None:
     X = estimator.training_rows()
     paths = _shard_paths(folder, token, X.numblocks[0])
     voter = {
-        "encoder": model.encoder_.to_state()[0],
         "k": int(estimator.n_neighbors_),
         "temperature": estimator.temperature_,
         "float32": X.dtype == np.float32,
@@ -61,15 +60,21 @@ def save_shards(model: ShardedModel, folder: Path) -> None:
         "shard_rows": [int(length) for length in X.chunks[0]],
     }
     try:
-        chunks = zip(chunks_of(X), chunks_of(aligned(model.voter_.y, X, "y")), paths, strict=True)
+        chunks = zip(
+            chunks_of(X),
+            chunks_of(aligned(estimator.training_targets(), X, "y")),
+            paths,
+            strict=True,
+        )
         at_once(task(_write_shard, rows, y, path=path) for rows, y, path in chunks)
         for path in paths:
             if not path.exists():
                 raise InputError(
                     f"A worker wrote {path} to a disk of its own. Use a shared folder."
                 )
-        span = {name: np.asarray(array) for name, array in model.voter_.span._asdict().items()}
-        write_archive(folder / MANIFEST, *saving.contents(model, (voter, span)))
+        fields = model.to_fields() | {"pipeline": model.pipeline_.to_fields() | {"predictor": None}}
+        facts, arrays = saving.contents(fields)
+        write_archive(folder / MANIFEST, facts | {"voter": voter}, arrays)
     except BaseException:
         if _token(folder) != token:  # or only the last step was interrupted, and the save stands
             with suppress(OSError):
@@ -85,12 +90,13 @@ def save_shards(model: ShardedModel, folder: Path) -> None:
 def load_shards(folder: Path) -> ShardedModel:
     """The workers read the shards, and index them again."""
     facts, arrays = _read_manifest(folder)
-    with saving.trusting_nothing(folder / MANIFEST):
-        own, n_classes = facts["voter"], len(facts["classes"] or ())
-        options = replace(Options(**facts["options"]), temperature=own["temperature"])
-        encoder = TableEncoder.from_state(own["encoder"], {})
-        span = auto.NoveltyDetector(
-            *(arrays[f"voter/{name}"] for name in auto.NoveltyDetector._fields)
+    with trusting_nothing(folder / MANIFEST):
+        own, is_old = facts["voter"], facts["version"] == 1
+        fields = format_1.fields(facts, arrays) if is_old else codec.decode(facts["model"], arrays)
+        options, pipeline = fields["options"], fields["pipeline"]
+        encoder, n_classes = (
+            pipeline["encoder"],
+            0 if pipeline["classes"] is None else len(pipeline["classes"]),
         )
         k, lengths, width = own["k"], own["shard_rows"], len(encoder.sources_)
         dtype = np.dtype(np.float32 if own["float32"] else np.float64)
@@ -105,9 +111,9 @@ def load_shards(folder: Path) -> ShardedModel:
         for i, example in enumerate(examples)
     )
     y = y.persist()
-    voter = ShardedVoter(at_k(options, k).fit(X, y), encoder, y, n_classes, span)
-    with saving.trusting_nothing(folder / MANIFEST):
-        return saving.restored(ShardedModel, facts, arrays, voter)
+    predictor = at_k(replace(options, temperature=own["temperature"]), k).fit(X, y)
+    pipeline = TablePipeline.from_fields(**pipeline | {"predictor": predictor})
+    return ShardedModel.from_fields(options, fields["origin"], pipeline)
 
 
 def _read_manifest(folder: Path) -> tuple[Facts, Arrays]:
@@ -144,9 +150,9 @@ def _read_shard(path: Path, shape: tuple[int, int], n_classes: int) -> tuple[NDA
             f"A worker cannot find {path}. Every worker needs the whole folder at that path."
         )
     facts, arrays = read_archive(path)
-    with saving.trusting_nothing(path):
+    with trusting_nothing(path):
         X, y = arrays["rows"], arrays["y"]
         fits = (facts["shard"], X.shape, y.shape) == (path.name, shape, shape[:1])
-        if not (fits and X.dtype.kind == "f" and saving.holds(y, n_classes)):
+        if not (fits and X.dtype.kind == "f" and are_targets(y, n_classes)):
             raise InputError("it is not the shard that the manifest names")
     return X, y

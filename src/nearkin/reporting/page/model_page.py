@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from nearkin.model.projection import sample
-from nearkin.model.table_model import TableModel, check_model
+from nearkin.model.table_model import TableModel
+from nearkin.model.wrapping import as_table_model
 from nearkin.reporting.facts import Confusion, Summary
 from nearkin.reporting.page.document import LONGEST_NAME, TIGHT_NAME, Page, name, render
 from nearkin.reporting.page.explorer import explorer
@@ -16,7 +17,7 @@ MOST_CLASSES = 30
 """Past these, the heat maps and the table of classes keep to the classes with the lowest F1."""
 
 
-def report(model: TableModel, test: Any = None) -> Page:
+def report(model: Any, test: Any = None) -> Page:
     """A page on which to explore a model's decision map, with its scores below.
 
     The page is one file that needs no network. It holds training rows, in the columns that the
@@ -24,7 +25,7 @@ def report(model: TableModel, test: Any = None) -> Page:
 
     Parameters
     ----------
-    model : TableModel
+    model : TableModel, or an automatic, k-neighbour or Bayesian estimator
         Fitted, or loaded from a file.
     test : path, Table or data frame, optional
         Further rows with a target, whose score and curve are added.
@@ -34,7 +35,7 @@ def report(model: TableModel, test: Any = None) -> Page:
     Page
         `save(path)` writes it and `html` is its text. In a notebook it shows itself.
     """
-    check_model(model, "report", ", or draw an estimator with nearkin.plot")
+    model = as_table_model(model, "report")
     return model_page(model, summarise(model, test))
 
 
@@ -63,9 +64,9 @@ def model_page(model: TableModel, summary: Summary) -> Page:
 
 
 def _outcomes(model: TableModel) -> dict[str, list[float]]:
-    trial = model.evidence_.trials[0]
-    some = sample(trial.truth, classes=False)
-    return {"true": trial.truth[some].tolist(), "predicted": trial.values[some].tolist()}
+    held_out = model.evaluation_.held_out[0]
+    some = sample(held_out.truth, classes=False)
+    return {"true": held_out.truth[some].tolist(), "predicted": held_out.values[some].tolist()}
 
 
 def _classes_shown(scores: dict[str, Any]) -> list[int]:
