@@ -20,7 +20,7 @@ except ImportError as error:
         'Install it with: pip install "dask[array,dataframe,distributed]"'
     ) from error
 
-from nearkin.distributed.arrays import aligned, as_rows, as_shards, chunks_of, each_chunk, stacked
+from nearkin.distributed.arrays import aligned, chunks_of, each_chunk, stacked
 from nearkin.distributed.broadcast import map_model, shared
 from nearkin.distributed.cluster import (
     at_once,
@@ -38,8 +38,6 @@ __all__ = [
     "ShardedIndex",
     "ShardedLabelledIndex",
     "aligned",
-    "as_rows",
-    "as_shards",
     "at_once",
     "chunks_of",
     "combined",

@@ -13,9 +13,11 @@ from sklearn.utils.validation import validate_data
 
 from nearkin.distributed.arrays import (
     aligned,
-    as_rows,
+    as_floats,
     as_shards,
+    checked,
     each_chunk,
+    kept,
     lengths_of,
     stacked,
 )
@@ -23,6 +25,8 @@ from nearkin.distributed.broadcast import map_model
 from nearkin.distributed.cluster import at_once
 from nearkin.distributed.index import ShardedIndex as ShardedIndex
 from nearkin.distributed.labelled import ShardedLabelledIndex as ShardedLabelledIndex
+from nearkin.distributed.pairing import gathered as gathered
+from nearkin.distributed.pairing import optimised, pinned, refuse_parted
 from nearkin.errors import InputError
 from nearkin.estimators.checks import read_labels, read_weights
 from nearkin.estimators.sharding import is_lazy
@@ -31,31 +35,24 @@ from nearkin.estimators.targets import Codec
 
 def training_set(estimator: Any, X: Any, beside: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
     """X with a chunk for each shard, and y, the sample weights and the groups beside it."""
-    rows = as_shards(X)
+    refuse_parted(X, *beside)
+    rows = as_floats(X if any(map(is_lazy, beside)) else optimised(X))
     _check_columns(estimator, X, fitting=True)
+    rows, *beside = pinned(rows, *beside)
+    rows = as_shards(rows)
     if beside and is_lazy(beside[0]):
         y, weights, groups = beside
         if weights is not None:
             weights = np.broadcast_to(weights, len(rows)) if np.isscalar(weights) else weights
-            weights = aligned(weights, rows, "sample_weight").persist()
-        beside = aligned(y, rows, "y").persist(), weights, groups
+            weights = aligned(weights, rows, "sample_weight")
+        beside = aligned(y, rows, "y"), weights, groups
     return rows, beside
 
 
 def query_rows(estimator: Any, X: Any) -> Any:
-    rows = as_rows(X)
+    rows = checked(as_floats(optimised(X)))
     _check_columns(estimator, X, fitting=False)
     return rows
-
-
-def scored_set(X: Any, *beside: Any) -> tuple[Any, ...]:
-    if is_lazy(X) and not hasattr(X, "columns"):
-        X.compute_chunk_sizes()
-    return X, *beside
-
-
-def with_predictions(model: Any, X: Any, *beside: Any) -> tuple[Any, ...]:
-    return model.predict(X).compute(), *(np.asarray(a) if is_lazy(a) else a for a in beside)
 
 
 def learn_targets(learn: Any, y: Any, sample_weight: Any) -> tuple[Codec, Any, Any]:
@@ -66,8 +63,8 @@ def learn_targets(learn: Any, y: Any, sample_weight: Any) -> tuple[Codec, Any, A
     digests = each_chunk(_digest, y, sample_weight, classes=is_classifier(learn.__self__))
     targets, totals = map(np.concatenate, zip(*at_once(digests), strict=True))
     codec, example = learn(targets, len(targets), read_weights(totals, len(totals)))
-    encoded = stacked(each_chunk(codec.encode, y), lengths_of(y), example)
-    return codec, encoded, None if sample_weight is None else sample_weight.astype(np.float64)
+    encoded = kept(stacked(each_chunk(codec.encode, y), lengths_of(y), example))
+    return codec, encoded, None if sample_weight is None else kept(sample_weight.astype(np.float64))
 
 
 def map_rows(function: Callable, rows: Any, *beside: Any) -> Any:
@@ -83,7 +80,7 @@ def map_rows(function: Callable, rows: Any, *beside: Any) -> Any:
 def map_method(model: Any, name: str, X: Any, args: tuple, kwargs: dict) -> Any:
     """The lazy answer of a model in memory."""
     call = partial(_call, name, args, kwargs)
-    return map_model(call, model, X, _example(call, model, X))
+    return map_model(call, model, optimised(X), _example(call, model, X))
 
 
 def _check_columns(estimator: Any, X: Any, fitting: bool) -> None:

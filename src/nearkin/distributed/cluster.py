@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, wraps
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import cycle, islice
@@ -143,15 +143,21 @@ def thawed(frozen: bytes, key: str) -> Future:
 
 def combined(function: Callable, parts: Sequence[Delayed], **constants: Any) -> Delayed:
     """Reduce `parts` to one by a tree of calls to `function(list)`, which keeps their order."""
+
+    # Dask would optimise a list of tasks, and so let go of any persisted data behind them.
+    @wraps(function)
+    def call(*some: Any) -> Any:
+        return function(some, **constants)
+
     while len(parts) > 1:
         groups = threads.slices(len(parts), FAN_IN)
-        parts = [task(function, parts[group], **constants) for group in groups]
+        parts = [task(call, *parts[group]) for group in groups]
     return parts[0]
 
 
 def at_once(jobs: Iterable[Delayed]) -> list[Any]:
     """The results of jobs that give little each."""
-    return list(dask.compute(*jobs))
+    return list(dask.compute(*jobs, optimize_graph=False))
 
 
 def in_turn(jobs: Iterable[Delayed], tasks_each: int = 1) -> Iterator[Any]:

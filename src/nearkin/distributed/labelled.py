@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.distributed.arrays import aligned, each_chunk
+from nearkin.distributed.arrays import aligned, each_chunk, kept
 from nearkin.distributed.cluster import at_once
 from nearkin.distributed.index import Queries, ShardedIndex
 from nearkin.distributed.results import Question, ShardResult
@@ -48,7 +48,7 @@ class ShardedLabelledIndex(LabelledIndex):
         rows: NDArray | None = None,
     ) -> None:
         mark, y = codec.for_vote, aligned(y, X, "y")
-        weights = None if weights is None else aligned(weights, X, "sample_weight")
+        weights = None if weights is None else kept(aligned(weights, X, "sample_weight"))
         censuses = at_once(each_chunk(_census, y, weights, mark=mark))
         outputs, heaviest = zip(*censuses, strict=True)
         sizes = sum(own.sizes for own in outputs)

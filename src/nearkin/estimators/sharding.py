@@ -56,5 +56,5 @@ def by_rows(function: Callable, rows: Any, *beside: Any) -> Any:
 def with_predictions(model: Any, X: Any, *beside: Any) -> tuple[Any, ...]:
     """`model.predict(X)` and the arrays beside it, in memory and row for row."""
     if is_lazy(X):
-        return cluster().with_predictions(model, X, *beside)
+        return cluster().gathered(X, *beside, first=model.predict)
     return model.predict(X), *beside

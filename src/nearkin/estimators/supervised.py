@@ -110,14 +110,13 @@ class VotingBase(NeighborsBase):
     ) -> EvaluationSet:
         """Rows to score. A `LeftOut` as X stands for some of the `training()` rows."""
         if sharding.is_lazy(X):
-            X, y, sample_weight = sharding.cluster().scored_set(X, y, sample_weight)
+            X, y, sample_weight = sharding.cluster().gathered(X, y, sample_weight)
         queries: Any
-        rows: Any
         if isinstance(X, LeftOut):
             queries, rows = X, training()[slice(None) if X.rows is None else X.rows]
         else:
             queries = rows = self._like_training_rows(X)
-        n = rows.shape[0] if rows.shape[0] >= 0 else len(rows.compute_chunk_sizes())
+        n = rows.shape[0]
         truth, weights = self._codec.encode(y, n), read_weights(sample_weight, n)
         return EvaluationSet(queries, rows, truth, weights, label_array(y))
 
