@@ -86,11 +86,11 @@ def speed(n_rows=1_000_000, n_queries=8000) -> None:
 
 def rates(n_rows=250_000, n_queries=8192) -> None:
     X, queries = (gaussian(n, -1, seed=n).compute() for n in (n_rows, n_queries))
-    ballots = EncodedTargets.of_classes(np.arange(n_rows)[:, None] % CLASSES, [CLASSES], None)
-    question = Question(K, "sums", ballots=True)
+    targets = EncodedTargets.of_classes(np.arange(n_rows)[:, None] % CLASSES, [CLASSES], None)
+    question = Question(K, "sums", targets=True)
     with threads.limit(1):
-        shard = Shard(X, ballots, 0, Metric.named(), "auto")
-        build = seconds(lambda: Shard(X, ballots, 0, Metric.named(), "auto"))
+        shard = Shard(X, targets, 0, Metric.named(), "auto")
+        build = seconds(lambda: Shard(X, targets, 0, Metric.named(), "auto"))
         found = shard.find(queries, None, None, question=question)
         find = seconds(lambda: shard.find(queries, None, None, question=question))
         # As other shards would answer: lists of the same form, at other distances.
@@ -112,7 +112,7 @@ def rates(n_rows=250_000, n_queries=8192) -> None:
     print(f"| searching | {n_rows * n_queries / find / 1e9:.2f} billion pairs/s |")
     print(f"| searching, a query and shard | {find / n_queries * 1e6:.0f} µs |")
     print(f"| merging, a query and shard | {merging / n_queries * 1e6:.2f} µs |")
-    print(f"| findings, a query and shard | {len(pickle.dumps(found)) / n_queries:.0f} bytes |")
+    print(f"| results, a query and shard | {len(pickle.dumps(found)) / n_queries:.0f} bytes |")
     a_row = sys.getsizeof(shard) / n_rows
     print(f"| a shard's memory, as Dask is told it | {a_row:.0f} bytes a row |")
     print(f"| a task that does next to nothing | {a_task * 1e3:.1f} ms |\n", flush=True)

@@ -24,9 +24,9 @@ def test_any_shards_merged_in_any_tree_give_one_machines_answer(seed, lengths, k
     random, n = np.random.default_rng(seed), sum(lengths)
     X, queries = (random.integers(values, size=(rows, 2)) / 2 for rows in (n, 9))
     y, k = np.unique(random.integers(3, size=n), return_inverse=True)[1], min(k, n)
-    ballots = EncodedTargets.of_classes(y[:, None], [y.max() + 1], None)
+    targets = EncodedTargets.of_classes(y[:, None], [y.max() + 1], None)
     shards = [
-        Shard(X[rows], ballots.take(rows), rows[0], Metric.named(), "auto")
+        Shard(X[rows], targets.take(rows), rows[0], Metric.named(), "auto")
         for rows in np.split(np.arange(n), np.cumsum(lengths)[:-1])
     ]
 
@@ -44,6 +44,6 @@ def test_any_shards_merged_in_any_tree_give_one_machines_answer(seed, lengths, k
     assert_array_equal(near.points.reshape(-1, k), rows)
     assert_allclose(near.distances.reshape(-1, k), np.sort(every)[:, :k], rtol=1e-14)
 
-    poll = merged(Question(k, "sums", beyond=True, ballots=True)).poll(ballots.outputs)
+    batch = merged(Question(k, "sums", beyond=True, targets=True)).batch(targets.outputs)
     expected = KNeighborsClassifier(k, weights="tapered").fit(X, y).predict_proba(queries)
-    assert_allclose(tally(poll, np.array([k]), Weighting("tapered")).means[:, 0], expected)
+    assert_allclose(tally(batch, np.array([k]), Weighting("tapered")).means[:, 0], expected)

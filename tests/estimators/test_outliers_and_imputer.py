@@ -27,11 +27,6 @@ def test_outlier_factors_equal_scikit_learns(given):
     assert_array_equal(ours.predict(QUERIES), theirs.predict(QUERIES))
 
 
-def test_copies_that_make_a_factor_meaningless_are_named():
-    with pytest.warns(UserWarning, match="row 30 meaningless"):
-        nearkin.LocalOutlierFactor().fit([[0.0]] * 30 + [[1.0]])
-
-
 @pytest.mark.parametrize("weights", ["uniform", "distance", lambda d: 1 / (1 + d)])
 @pytest.mark.parametrize(
     "gaps",
@@ -71,3 +66,19 @@ def test_bad_input_is_named(estimator):
         estimator().fit([[0, 1], [np.inf, 2]])
     with pytest.raises(ValueError, match=r"n_jobs must be .* not 1\.5"):
         estimator(n_jobs=1.5).fit(X)
+
+
+@pytest.mark.parametrize("place", [0.5, 30.0])
+def test_a_row_beside_many_copies_is_an_inlier(place):
+    others = np.random.default_rng(1).normal(size=(200, 2))
+    model = nearkin.LocalOutlierFactor(novelty=True).fit(np.r_[np.full((25, 2), place), others])
+    queries = place + np.array([[0, 0], [0.01, 0], [9, 0]])
+    assert model.predict(queries).tolist() == [1, 1, -1]
+    assert model.negative_outlier_factor_.min() > -5
+
+
+def test_outliers_among_rows_that_are_all_copies():
+    lattice = np.repeat([[0.0], [1.0]], 30, axis=0)
+    model = nearkin.LocalOutlierFactor(novelty=True).fit(lattice)
+    assert model.predict([[0.0], [0.1], [9.0]]).tolist() == [1, 1, -1]
+    assert model.fit(lattice[:30]).predict([[0.0], [9.0]]).tolist() == [1, -1]

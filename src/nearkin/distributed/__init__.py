@@ -1,7 +1,7 @@
 """Rows on the workers of a Dask cluster: a sharded index is one more index.
 
-Each `Shard` is an ordinary index of some consecutive rows, with their ballots. A block of queries
-goes to every shard, and their `ShardResult` merge into exactly what one index of all the rows would
+Each `Shard` is an ordinary index of some consecutive rows, with their targets. A block of queries
+goes to every shard, and their results merge into exactly what one index of all the rows would
 have found. From there the vote and the estimators go on unchanged.
 
 A shard is the result of a task, so Dask builds it again if its worker dies. This package is the

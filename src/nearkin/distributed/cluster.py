@@ -31,6 +31,9 @@ CONNECT_SECONDS = 10
 FAN_IN = 16
 """The most results that one task combines, which bounds its memory at any number of shards."""
 
+UNSTOLEN = "rechunk-split"
+"""Dask lets no idle worker take a task of this name from a busy one."""
+
 
 def current_client() -> Client:
     try:
@@ -103,18 +106,17 @@ def spread(function: Callable, inputs: Sequence[tuple], **constants: Any) -> lis
     """Run a `task` on each of the inputs, and leave the results dealt evenly round the workers."""
     client, homes = current_client(), list(islice(cycle(seats() or [None]), len(inputs)))
 
-    def at(home: str | None, job: Callable[[], Delayed]) -> Delayed:
-        # Only a preference: a task that was bound to its worker would wait for a dead one for ever.
-        with dask.annotate(**{"workers": [home], "allow_other_workers": True} if home else {}):
-            return job()
+    def at(home: str | None, own: tuple) -> Delayed:
+        with dask.annotate(**_preferring(home)):
+            return task(function, *own, **constants)
 
-    jobs = (partial(task, function, *own, **constants) for own in inputs)
-    results = client.compute(list(map(at, homes, jobs)))
+    results = client.compute(list(map(at, homes, inputs)))
     client.gather(client.map(type, results))  # which raises what any of them raised
     holders = client.who_has(results)
     for i, (home, result) in enumerate(zip(homes, results, strict=True)):
         if home not in holders[result.key]:  # a worker that was idle took the task
-            results[i] = client.compute(at(home, partial(task, _itself, result)))
+            key = f"{UNSTOLEN}-{uuid4().hex}"
+            results[i] = client.submit(_itself, result, key=key, **_preferring(home))
     return results
 
 
@@ -171,6 +173,11 @@ def in_turn(jobs: Iterable[Delayed], tasks_each: int = 1) -> Iterator[Any]:
             yield running.popleft().result()
     while running:
         yield running.popleft().result()
+
+
+def _preferring(worker: str | None) -> dict[str, Any]:
+    """Only a preference: a task that was bound to its worker would wait for a dead one for ever."""
+    return {"workers": [worker], "allow_other_workers": True} if worker else {}
 
 
 def _itself(value: Any) -> Any:

@@ -13,16 +13,15 @@ from numpy.typing import NDArray
 from nearkin.distributed.arrays import (
     aligned,
     chunks_of,
-    each_chunk,
     joined,
     lengths_of,
     rechunked,
     stacked,
 )
-from nearkin.distributed.cluster import combined, current_client, in_turn, spread, task
+from nearkin.distributed.cluster import at_once, combined, current_client, in_turn, spread, task
 from nearkin.distributed.results import Question, ShardResult, merge
 from nearkin.distributed.shard import Shard
-from nearkin.search import Copies, LeftOut, Neighbourhood, progress, threads
+from nearkin.search import Copies, LeftOut, Minkowski, Neighbourhood, progress, threads
 from nearkin.search.index import check_k
 from nearkin.search.metrics.cells import check_values, largest_value
 
@@ -38,8 +37,7 @@ RADIUS_ENTRIES = 128  # what a query for a radius is expected to find in a shard
 class ShardedIndex:
     """An `Index` of X, a Dask array with a shard in each chunk.
 
-    `ballots` has a task for each shard. Rows whose `weights` are 0 keep their numbers, but are not
-    indexed or counted in `n_rows`.
+    `targets`, if the rows are to vote, has a task for each shard.
     """
 
     copies = Copies(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.int64), True)
@@ -48,22 +46,20 @@ class ShardedIndex:
     def __init__(
         self,
         X: da.Array,
-        metric: Any,
+        metric: Minkowski,
         algorithm: str = "auto",
-        ballots: Sequence[Delayed] | None = None,
-        weights: da.Array | None = None,
+        targets: Sequence[Delayed] | None = None,
     ) -> None:
-        self.metric, self.n_columns = metric, X.shape[1]
-        self.weights = weights
+        self.metric, (self.n_rows, self.n_columns) = metric, X.shape
         self._largest = largest_value(metric.norm_for(self.n_columns))
         chunks, firsts = chunks_of(X), np.cumsum([0, *X.chunks[0][:-1]]).tolist()
-        inputs = zip(chunks, ballots or [None] * len(chunks), firsts, strict=True)
+        inputs = zip(chunks, targets or [None] * len(chunks), firsts, strict=True)
         client = current_client()
         self.shards = spread(Shard, list(inputs), metric=metric, algorithm=algorithm)
-        self.n_rows = sum(client.gather(client.map(attrgetter("n_rows"), self.shards)))
+        self.n_visible = sum(client.gather(client.map(attrgetter("index.n_visible"), self.shards)))
         # From here on the rows come from the shards, and their source is read only after a fault.
         parts = [task(Shard.rows, shard) for shard in self.shards]
-        self._X = stacked(parts, X.chunks[0], np.empty((0, self.n_columns), X.dtype))
+        self._X = stacked(parts, X.chunks[0], X)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -71,15 +67,8 @@ class ShardedIndex:
             "cluster. Keep its parameters and the data, and fit it again."
         )
 
-    @property
-    def n_visible(self) -> int:
-        return self.n_rows
-
     def visible_rows(self) -> NDArray[np.int64]:
-        weights = self.weights
-        return (
-            np.arange(self.n_rows) if weights is None else np.flatnonzero(np.asarray(weights > 0))
-        )
+        return np.flatnonzero(np.concatenate(at_once(task(Shard.visible, s) for s in self.shards)))
 
     def training_rows(self, rows: Any = slice(None)) -> da.Array:
         return self._X[rows]
@@ -88,10 +77,10 @@ class ShardedIndex:
         """The most rows that one of the queries may not have as neighbours."""
         if not isinstance(queries, LeftOut) or queries.groups is None:
             return int(isinstance(queries, LeftOut))
-        own = np.asarray(queries.groups if queries.rows is None else queries.groups[queries.rows])
-        groups = aligned(queries.groups, self._X, "groups")
-        sizes = each_chunk(_group_sizes, groups, self.weights, n_groups=own.max() + 1)
-        return int(combined(sum, sizes).compute()[own].max())
+        own = self._own_groups(queries)
+        shards = zip(self.shards, self._groups(queries), strict=True)
+        sizes = [task(Shard.group_sizes, *each, n_groups=own.max() + 1) for each in shards]
+        return int(at_once([combined(sum, sizes)])[0][own].max())
 
     def nearest(self, queries: Queries, k: int) -> tuple[Any, Any]:
         """The (queries, k) distances and rows: lazy, unless the queries are a NumPy array."""
@@ -112,7 +101,7 @@ class ShardedIndex:
         return (then(found.near) for found in self.stream(queries, question))
 
     def stream(self, queries: Queries, question: Question) -> Iterator[ShardResult]:
-        """Bring the findings to the client, a block at a time and in order."""
+        """Bring the result to the client, a block at a time and in order."""
         blocks, jobs = self._ask(queries, question)
         done = 0
         for found in in_turn(jobs, len(self.shards)):
@@ -125,7 +114,7 @@ class ShardedIndex:
     def answer(
         self, queries: Queries, question: Question, read: Callable, **constants: Any
     ) -> list[Any]:
-        """The arrays that `read(findings)` gives on the workers, with a row for each query."""
+        """The arrays that `read(result)` gives on the workers, with a row for each query."""
         blocks, jobs = self._ask(queries, question)
         answers = (task(read, job, **constants) for job in jobs)
         if not isinstance(queries, da.Array | LeftOut):
@@ -144,7 +133,7 @@ class ShardedIndex:
         return [rechunked(array, queries.chunks[0]) for array in arrays]
 
     def _ask(self, queries: Queries, question: Question) -> tuple[list[Any], Iterator[Delayed]]:
-        """The length of each block of queries, and a job that gives its merged findings."""
+        """The length of each block of queries, and a job that gives its merged result."""
         X, own, groups = self._prepare(queries, question)
         entries = question.k if question.radius is None else RADIUS_ENTRIES
         most = max(1, min(BLOCK_CELLS // self.n_columns, BLOCK_ENTRIES // entries))
@@ -170,27 +159,25 @@ class ShardedIndex:
 
     def _prepare(self, queries: Queries, question: Question) -> tuple[Any, Any, list[Any]]:
         """The queries' values, the group that each leaves out, and each shard's groups."""
-        own: Any = None
-        X, groups = queries, [None] * len(self.shards)
-        if isinstance(queries, LeftOut):
-            rows = slice(None) if queries.rows is None else queries.rows
-            X, own = self._X[rows], range(len(self._X)) if queries.rows is None else rows
-            if queries.groups is not None:  # which may be lazy
-                own = np.asarray(queries.groups[rows])
-                groups = current_client().compute(
-                    chunks_of(aligned(queries.groups, self._X, "groups"))
-                )
-        elif not isinstance(queries, da.Array):
-            check_values(queries, self._largest)
         if question.radius is None:
-            check_k(question.k, self.n_rows, self.most_left_out(queries))
-        return X, own, groups
+            check_k(question.k, self.n_visible, self.most_left_out(queries))
+        if isinstance(queries, LeftOut):
+            X = self._X if queries.rows is None else self._X[queries.rows]
+            return X, self._own_groups(queries), self._groups(queries)
+        if not isinstance(queries, da.Array):
+            check_values(queries, self._largest)
+        return queries, None, [None] * len(self.shards)
 
+    def _own_groups(self, queries: LeftOut) -> Any:
+        if queries.groups is None:
+            return range(self.n_rows) if queries.rows is None else queries.rows
+        return np.asarray(queries.groups if queries.rows is None else queries.groups[queries.rows])
 
-def _group_sizes(groups: NDArray, weights: NDArray | None, n_groups: int) -> NDArray:
-    return np.bincount(groups if weights is None else groups[weights > 0], None, n_groups)[
-        :n_groups
-    ]
+    def _groups(self, queries: LeftOut) -> list[Any]:
+        """Those of each shard's rows, on the workers. The groups may be lazy."""
+        if queries.groups is None:
+            return [None] * len(self.shards)
+        return current_client().compute(chunks_of(aligned(queries.groups, self._X, "groups")))
 
 
 def _first_rows(found: ShardResult, k: int) -> tuple[NDArray, NDArray]:

@@ -1,4 +1,4 @@
-"""What some shards found for a block of queries, and how findings merge.
+"""What some shards found for a block of queries, and how results merge.
 
 The k-th row of a union is no further than the k-th of any part, so each part's list, taken through
 its ties, holds all that the union's list needs. Merging is then joining, sorting and cutting again,
@@ -17,7 +17,7 @@ from nearkin.search import NO_GROUP, Neighbourhood, cut
 from nearkin.voting import NeighbourBatch, Outputs, SparseTargets
 
 _NONE = np.zeros(0, np.int64)
-NO_BALLOTS = SparseTargets(np.zeros(1, np.int64), _NONE, np.zeros(0))
+NO_TARGETS = SparseTargets(np.zeros(1, np.int64), _NONE, np.zeros(0))
 
 
 class Question(NamedTuple):
@@ -27,7 +27,7 @@ class Question(NamedTuple):
     listing: Literal["sums", "first", "all"]
     """An entry for any number of equally far rows; or one a row, for the first k or for all."""
     beyond: bool = False
-    ballots: bool = False
+    targets: bool = False
     radius: float | None = None
 
     @property
@@ -36,10 +36,10 @@ class Question(NamedTuple):
 
 
 class ShardResult(NamedTuple):
-    """A neighbourhood whose `points` are rows of the whole table, with a ballot for each entry."""
+    """A neighbourhood whose `points` are rows of the whole table, with a target for each entry."""
 
     near: Neighbourhood
-    box: SparseTargets = NO_BALLOTS
+    targets: SparseTargets = NO_TARGETS
 
     @classmethod
     def none(cls, n_queries: int) -> "ShardResult":
@@ -49,11 +49,11 @@ class ShardResult(NamedTuple):
 
     def take(self, entries: NDArray[np.int64], starts: NDArray[np.int64]) -> "ShardResult":
         """These entries, of which query i owns `starts[i]:starts[i + 1]`."""
-        near, has_ballots = self.near, len(self.box.values)
+        near, labelled = self.near, len(self.targets.values)
         listed = near.points[entries], near.distances[entries], near.copies[entries]
         return ShardResult(
             Neighbourhood(near.queries, starts, *listed, near.beyond, near.left_out),
-            self.box.take(entries) if has_ballots else self.box,
+            self.targets.take(entries) if labelled else self.targets,
         )
 
     def first(self, k: int) -> "ShardResult":
@@ -61,10 +61,12 @@ class ShardResult(NamedTuple):
         entries = (self.near.starts[:-1, None] + np.arange(k)).ravel()
         return self.take(entries, np.arange(0, len(entries) + 1, k))
 
-    def poll(self, outputs: Outputs) -> NeighbourBatch:
+    def batch(self, outputs: Outputs) -> NeighbourBatch:
         queries, starts, rows, distances, copies, beyond, _ = self.near
-        voters = np.arange(len(rows))
-        return NeighbourBatch(queries, starts, distances, copies, beyond, voters, self.box, outputs)
+        places = np.arange(len(rows))
+        return NeighbourBatch(
+            queries, starts, distances, copies, beyond, places, self.targets, outputs
+        )
 
     def condensed(self, question: Question) -> "ShardResult":
         """The same answer in about k entries a query, however many rows are equally far."""
@@ -78,7 +80,7 @@ class ShardResult(NamedTuple):
         fewer = self.take(kept, kept.searchsorted(near.starts))
         if question.listing == "first":
             return fewer
-        starts, columns, values = self.box
+        starts, columns, values = self.targets
         sums = csr_array((values, columns, starts[np.append(kept, n)]), copy=True)
         sums.sum_duplicates()
         return ShardResult(
@@ -88,11 +90,11 @@ class ShardResult(NamedTuple):
 
 
 def merge(parts: Sequence[ShardResult], question: Question) -> ShardResult:
-    """The findings of all the parts' rows. The first part has every query, and others any.
+    """The result for all the parts' rows. The first part has every query, and others any.
 
     Parts come in the order of their rows, so a stable sort leaves equally far rows in order too.
     """
-    nears, boxes = zip(*parts, strict=True)
+    nears, targets = zip(*parts, strict=True)
     beyond = nears[0].beyond.copy()
     for near in nears[1:]:
         beyond[near.queries] = np.minimum(beyond[near.queries], near.beyond)
@@ -109,10 +111,10 @@ def merge(parts: Sequence[ShardResult], question: Question) -> ShardResult:
         starts=starts, points=order, distances=distances[order], copies=copies[order]
     )
     kept = cut(ordered, question.k, question.reach)
-    return ShardResult(joined, _joined(boxes)).take(kept.points, kept.starts).condensed(question)
+    return ShardResult(joined, _joined(targets)).take(kept.points, kept.starts).condensed(question)
 
 
-def _joined(boxes: Sequence[SparseTargets]) -> SparseTargets:
-    starts, columns, values = zip(*boxes, strict=True)
+def _joined(targets: Sequence[SparseTargets]) -> SparseTargets:
+    starts, columns, values = zip(*targets, strict=True)
     counts = np.concatenate([[0], *map(np.diff, starts)])
     return SparseTargets(counts.cumsum(), np.concatenate(columns), np.concatenate(values))

@@ -32,6 +32,14 @@ class KNeighborsDensity(DensityMixin, KNeighborsMixin):
     algorithm, leaf_size, p, metric, metric_params, n_jobs
         As for `NearestNeighbors`. The metric must be a Minkowski distance. Columns of weight 0
         are not part of the space.
+
+    Examples
+    --------
+    Two of the four rows lie within 0.5 of the query, on a stretch of length 1:
+
+    >>> model = KNeighborsDensity(2).fit([[0.0], [1.0], [2.0], [3.0]])
+    >>> np.exp(model.score_samples([[1.5]])).round(3)
+    array([0.5])
     """
 
     def __init__(

@@ -37,6 +37,11 @@ def kneighbors_graph(
         As for `NearestNeighbors`.
     include_self : bool or "auto", default=False
         Whether a row is one of its own neighbours. "auto" is True for connectivity.
+
+    Examples
+    --------
+    >>> kneighbors_graph([[0.0], [1.0], [5.0]], 1, mode="distance").toarray().tolist()
+    [[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 4.0, 0.0]]
     """
     model = NearestNeighbors(metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs)
     rows = _rows(X, model)
@@ -54,7 +59,19 @@ def radius_neighbors_graph(
     include_self: bool | str = False,
     n_jobs: int | None = None,
 ) -> Any:
-    """As `kneighbors_graph`, with an edge to every row within `radius`."""
+    """As `kneighbors_graph`, with an edge to every row within `radius`.
+
+    Parameters
+    ----------
+    radius : float
+    X, mode, metric, p, metric_params, include_self, n_jobs
+        As for `kneighbors_graph`.
+
+    Examples
+    --------
+    >>> radius_neighbors_graph([[0.0], [1.0], [5.0]], 2.0).toarray().tolist()
+    [[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, 0.0]]
+    """
     model = NearestNeighbors(metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs)
     rows = _rows(X, model)
     return model.fit(rows).radius_neighbors_graph(_queries(rows, include_self, mode), radius, mode)
@@ -101,6 +118,12 @@ class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer):
         With distances a row gets one neighbour more, since a training row finds itself.
     n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs
         As for `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> step = KNeighborsTransformer(n_neighbors=1).fit([[0.0], [1.0], [5.0]])
+    >>> step.transform([[4.0]]).toarray().tolist()
+    [[0.0, 3.0, 1.0]]
     """
 
     def __init__(
@@ -124,7 +147,20 @@ class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer):
 
 @stored("RadiusNeighborsTransformer")
 class RadiusNeighborsTransformer(RadiusNeighborsMixin, _GraphTransformer):
-    """As `KNeighborsTransformer`, with an edge to every training row within `radius`."""
+    """As `KNeighborsTransformer`, with an edge to every training row within `radius`.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}, default="distance"
+    radius, algorithm, leaf_size, metric, p, metric_params, n_jobs
+        As for `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> step = RadiusNeighborsTransformer(radius=2.0).fit([[0.0], [1.0], [5.0]])
+    >>> step.transform([[4.0]]).toarray().tolist()
+    [[0.0, 0.0, 1.0]]
+    """
 
     def __init__(
         self,

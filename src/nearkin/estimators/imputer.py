@@ -53,6 +53,12 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Storable):
     Attributes
     ----------
     indicator_ : sklearn.impute.MissingIndicator or None
+
+    Examples
+    --------
+    >>> rows = [[1.0, 10.0], [2.0, 20.0], [9.0, 90.0], [1.5, np.nan]]
+    >>> KNNImputer(n_neighbors=2).fit_transform(rows)[-1].tolist()
+    [1.5, 15.0]
     """
 
     def __init__(

@@ -14,11 +14,11 @@ from nearkin.errors import InputError
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters, query
 from nearkin.estimators.checks import check_others, read_k
 from nearkin.estimators.sharding import chunkwise
+from nearkin.search import LeftOut
 from nearkin.storage.fields import require, stored
 
 USUAL_OFFSET = -1.5  # The paper's line between inliers, which score about -1, and outliers.
-LEAST_REACH = 1e-10  # Added to every reach, as in scikit-learn, so that copies divide by something.
-ABSURD_FACTOR = 1e7  # Only that addition gives a factor this large.
+LEAST_REACH = 1e-10  # Added to every reach, as in scikit-learn, in case all the rows are equal.
 
 
 def _only_if_novelty(wanted: bool) -> Callable:
@@ -36,6 +36,9 @@ def _only_if_novelty(wanted: bool) -> Callable:
 @stored("LocalOutlierFactor")
 class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     """Find the rows around which the data is much thinner than around their neighbours.
+
+    A row with k or more copies would be infinitely dense, and any row beside it an outlier. So its
+    neighbourhood reaches to the k-th row that differs from it, or as far as the median row's does.
 
     Parameters
     ----------
@@ -55,6 +58,11 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     offset_ : float
         Rows that score under this are outliers.
     n_neighbors_ : int
+
+    Examples
+    --------
+    >>> LocalOutlierFactor(2).fit_predict([[0.0], [0.1], [0.2], [0.3], [9.0]])
+    array([ 1,  1,  1,  1, -1])
     """
 
     _fitted = ("negative_outlier_factor_", "offset_", "_k_used", "_radii", "_densities")
@@ -86,7 +94,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
             warnings.warn(message, stacklevel=2)
         self._k_used = min(k, n - 1)
         distances, rows = self.kneighbors()
-        self._radii = distances[:, -1].copy()
+        self._radii = self._widened(distances[:, -1].copy())
         reaches = self._reaches(distances, rows)
         self._densities = 1 / reaches
         scores: NDArray = self._scores(reaches, rows).astype(np.float32 if narrow else np.float64)
@@ -94,12 +102,6 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         self.offset_ = (
             USUAL_OFFSET if share == "auto" else np.percentile(scores, 100 * float(share))
         )
-        if scores.min() < -ABSURD_FACTOR and not self.novelty:
-            warnings.warn(
-                f"Duplicate values make the factor of row {scores.argmin()} meaningless: a "
-                f"row near it has {self._k_used} or more copies. Drop them, or raise n_neighbors.",
-                stacklevel=2,
-            )
         return self
 
     @_only_if_novelty(False)
@@ -135,6 +137,17 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
 
     def _k(self) -> int:
         return self._k_used
+
+    def _widened(self, radii: NDArray) -> NDArray:
+        """The k-distances, with a scale for those that are 0."""
+        stacked, typical = np.flatnonzero(radii == 0), radii[radii > 0]
+        among_others = LeftOut(stacked, self._index.copies.point_of)
+        k = min(self._k_used, len(radii) - self._index.most_left_out(among_others))
+        if len(stacked) and k:
+            found = self._index.nearest(among_others, k)[0][:, -1]
+            most = np.median(typical) if len(typical) else found.max()
+            radii[stacked] = np.where(found > 0, found.clip(max=most), most)
+        return radii
 
     def _reaches(self, distances: NDArray, rows: NDArray) -> NDArray:
         """The mean distance to the neighbours, none taken as nearer than its own k-th row."""

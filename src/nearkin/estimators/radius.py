@@ -130,6 +130,12 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
     Attributes
     ----------
     outlier_label_ : list with a label for each target, or None
+
+    Examples
+    --------
+    >>> model = RadiusNeighborsClassifier(1.5, outlier_label="most_frequent")
+    >>> model.fit([[0.0], [1.0], [5.0]], ["a", "a", "b"]).predict([[4.0], [99.0]]).tolist()
+    ['b', 'a']
     """
 
     class_weight = class_prior = None
@@ -211,6 +217,11 @@ class RadiusNeighborsRegressor(_GivenRadius, RegressorBase):
     ----------
     radius, weights, algorithm, leaf_size, p, metric, metric_params, n_jobs
         As for `RadiusNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> RadiusNeighborsRegressor(1.5).fit([[0.0], [1.0], [5.0]], [10, 20, 90]).predict([[0.5]])
+    array([15.])
     """
 
     ties = "share"  # Nothing ties in a mean of all the neighbours.

@@ -82,7 +82,7 @@ class Scorer:
     ) -> dict[str, NDArray[np.float64]]:
         """Each scorer's (weightings, ks) scores, for ascending `ks`."""
         quick, pooled = self._quick_and_pooled(index, held_out)
-        outputs, passes, done, with_means = index.targets.outputs, [], 0, bool(pooled)
+        outputs, passes, done, with_means = index.outputs, [], 0, bool(pooled)
         while done < len(ks):
             columns = outputs.width if with_means else outputs.n_outputs
             cells = len(held_out.truth) * len(weightings) * columns
@@ -140,7 +140,7 @@ class Scorer:
             )
         quick, pooled = {}, {}
         for name, scorer in self.scorers.items():
-            if score := row_score(scorer, held_out.truth, weights, index.targets.outputs):
+            if score := row_score(scorer, held_out.truth, weights, index.outputs):
                 quick[name] = score
             else:
                 from sklearn.metrics import get_scorer
@@ -159,7 +159,7 @@ class Scorer:
         with_means: bool,
     ) -> tuple[dict[str, NDArray[np.float64]], bool]:
         """The scores, and whether any pooled scorer wanted probabilities."""
-        outputs, shape = index.targets.outputs, (len(weightings), len(ks))
+        outputs, shape = index.outputs, (len(weightings), len(ks))
         n_pooled = len(held_out.truth) if pooled else 0
         means = np.empty((*shape, n_pooled, outputs.width if with_means else 0))
         winners = np.empty((*shape, n_pooled, outputs.n_outputs), np.int64)
@@ -224,7 +224,7 @@ class _Counted(Replay):
             self._counted = vote(
                 self._index, self._held_out.queries, self.n_neighbors, self._weighting
             )
-        shares = _levelled(self._tally(X), self._index.targets.outputs, self._weighting.fair)
+        shares = _levelled(self._tally(X), self._index.outputs, self._weighting.fair)
         return self._codec.split(shares)
 
     def _tally(self, X: Any) -> Tally:

@@ -61,7 +61,7 @@ class LabelledIndex:
         require(targets=len(targets.values) == index.n_rows)
         weightless = np.count_nonzero(targets.weights) < index.n_rows
         self.index = index.where(targets.weights > 0) if weightless else index
-        self.targets = targets
+        self.targets, self.outputs = targets, targets.outputs
 
     @classmethod
     def build(
