@@ -203,7 +203,7 @@ def test_two_rows_of_a_workbook_make_its_names(tmp_path):
 def test_a_typed_number_is_never_read_as_text(tmp_path, decimal):
     rows = [["typed", "text", "mixed"], [2.125, "7,5", "0,5"], [3, "8,25", 4.375], [1, "9", 2]]
     table = read_table(workbook(tmp_path / "b.xlsx", rows), decimal=decimal)
-    assert [table[at][:2].tolist() for at in (1, 2)] == [[2.125, 3], [7.5, 8.25]]
+    assert [table[at][:2].tolist() for at in (1, 2, 3)] == [[2.125, 3], [7.5, 8.25], [0.5, 4.375]]
     pl.DataFrame({"x": [Decimal("2.125"), None]}).write_parquet(tmp_path / "d.parquet")
     assert read_table(tmp_path / "d.parquet", decimal=decimal)["x"][0] == 2.125
 
@@ -261,3 +261,11 @@ def test_the_files_of_other_programs_are_named(read, tmp_path):
     for start, kind in starts.items():
         with pytest.raises(InputError, match=kind):
             read(gzip.compress(start + bytes(20)))
+
+
+@pytest.mark.parametrize(("date_1904", "serial"), [(False, 45292), (True, 43830)])
+def test_a_date_without_its_format_counts_from_the_workbooks_epoch(tmp_path, date_1904, serial):
+    rows = [["date", "x"], [serial, 1.5], [serial + 9, 2.5]]
+    table = read_table(workbook(tmp_path / "b.xlsx", rows, date_1904=date_1904))
+    days = TableEncoder().fit(table).values(table)["date"]
+    assert str(np.datetime64(int(days[0]), "D")) == "2024-01-01"

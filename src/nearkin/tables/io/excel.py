@@ -46,6 +46,7 @@ def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
         raise InputError(f"its sheet {quoted(sheet.name)} is empty")
     layout = find_layout(sample, options, notices, "row")
     style = find_style(_first_rows(grid, left, words_only=True) or sample, options)
+    style = style._replace(epoch_1904=_counts_from_1904(path))
 
     top = layout.first_line - 1
     _fill_merged(grid, [block for block in sheet.merged_cell_ranges or () if block[0][0] >= top])
@@ -121,6 +122,15 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> Any:
     sheets = [book.get_sheet_by_name(it.name, load_merged_cells=True) for it in visible or found]
     sizes = [sheet.height * max(0.1, sheet.width - 1) for sheet in sheets]
     return next(s for s, n in zip(sheets, sizes, strict=True) if n >= _NOTES_SHARE * max(sizes))
+
+
+def _counts_from_1904(path: Path) -> bool:
+    """calamine applies the epoch to cells that are formatted as dates, but does not tell it."""
+    if not zipfile.is_zipfile(path):  # Excel 97: the DateMode record, before the Precision record
+        return b"\x22\0\x02\0\x01\0\x0e\0\x02\0" in path.read_bytes()
+    with library_errors(_KIND), zipfile.ZipFile(path) as archive:
+        parts = [archive.read(name) for name in archive.namelist() if name == "xl/workbook.xml"]
+    return any(re.search(rb"""date1904=["'](1|true)""", part) for part in parts)
 
 
 def _check_size(path: Path) -> None:
