@@ -14,7 +14,7 @@ from nearkin.evaluation.explanation import Explanation, differences, ranked
 from nearkin.evaluation.held_out import HeldOut, Learn, are_targets, hold_out
 from nearkin.evaluation.label_issues import Suspects, suspects
 from nearkin.evaluation.novelty import NoveltyDetector
-from nearkin.evaluation.protocol import Estimates, Predictor, Selection
+from nearkin.evaluation.protocol import Estimates, Predictor, Queries, Selection
 from nearkin.evaluation.scores import decisions
 from nearkin.evaluation.validation import Validation
 from nearkin.search import LeftOut
@@ -171,17 +171,24 @@ class TablePipeline:
         return found._replace(rows=rows[found.rows], suggested=self.labels(found.suggested))
 
     def explain(self, rows: Encoded) -> list[Explanation]:
+        return self._explain(rows.queries, self.encoder.matched(rows.table), self.blamed(rows))
+
+    def explain_left_out(self, rows: NDArray[np.int64]) -> list[Explanation]:
+        """The same for training rows, each left out as it was for the score."""
+        asked = self.rows.take(rows).select(n for n in self.encoder.used_ if n in self.rows.columns)
+        return self._explain(LeftOut(rows, self.evaluation.groups), asked, [None] * len(rows))
+
+    def _explain(self, queries: Queries, asked: Table, blamed: Any) -> list[Explanation]:
         predictor, sources = self.predictor, self.encoder.features_.sources
-        shares, steps = predictor.neighbor_shares(rows.queries), predictor.vote_steps(rows.queries)
-        predictions, blamed = self.labels(decisions([*steps.values()][-1])), self.blamed(rows)
+        shares, steps = predictor.neighbor_shares(queries), predictor.vote_steps(queries)
+        predictions = self.labels(decisions([*steps.values()][-1]))
         # Only the rows that voted are scaled and spelt out.
         voted, places = np.unique(shares.rows, return_inverse=True)
         scaled, typed = predictor.scaled_features(LeftOut(voted)), self.rows.take(voted)
         cells = [typed.row(place) for place in range(len(voted))]
-        asked = self.encoder.matched(rows.table)
         asked = asked.select(name for name in asked.names if name in typed.columns)
         explanations = []
-        for i, query in enumerate(predictor.scaled_features(rows.queries)):
+        for i, query in enumerate(predictor.scaled_features(queries)):
             entries = np.arange(shares.starts[i], shares.starts[i + 1])
             entries = entries[np.argsort(-shares.shares[entries], kind="stable")]
             own, parts = places[entries], shares.shares[entries]

@@ -14,6 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from nearkin import blas
 from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.model.table_model import TableModel
+from nearkin.search import LeftOut
 from nearkin.tables.columns import Scalar
 
 MOST_ROWS = 2000
@@ -87,8 +88,9 @@ class Projection:
         groups = np.unique(groups[rows], return_inverse=True)[1]
         y, classes = model.y_[rows], model.classes_ is not None
 
+        X = model.pipeline_.predictor.scaled_features(LeftOut(rows))
         if model.encoder_.features_.is_embedding:
-            blends = _blends(model.estimator_.training_rows()[rows], _labels(y, classes))
+            blends = _blends(X, _labels(y, classes))
             return cls(rows, groups, [], blends, blends)
         encoder, in_order = model.encoder_, columns_of(model, rows)
         columns = ranked(in_order, y, classes, model.evaluation_.selection.importances)
@@ -96,8 +98,7 @@ class Projection:
             nothing = Axis("", "blend", np.zeros(len(rows)))
             return cls(rows, groups, columns, None, (in_order[0], [*in_order, nothing][1]))
 
-        X = encoder.transform(model.rows_.take(rows).drop(str(model.options_.target)))
-        X = np.where(encoder.kinds_ == "category", X, StandardScaler().fit_transform(X))
+        X = np.where(encoder.features_.prescaled, X, StandardScaler().fit_transform(X))
         best = blends = _blends(X, _labels(y, classes))
         if len(columns) > 1:
             pair = best_pair(in_order, columns, y, classes)

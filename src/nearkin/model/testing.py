@@ -18,6 +18,8 @@ class Test:
     held_out: HeldOut
     source: str | None
     notices: list[str]
+    cautions: list[str]
+    """The notices that bear on the score. They name no folder."""
     _pipeline: TablePipeline
     _rows: Encoded
 
@@ -28,14 +30,17 @@ class Test:
         """`truth` is that of the `known` rows."""
         rows = pipeline.encode(table.take(known))
         values = pipeline.estimate(rows).values
-        notices = [*table.notices, *notices, *_new_values(pipeline, rows.table)]
+        notices = [*notices, *_new_values(pipeline, rows.table)]
+        if skipped := len(table) - len(truth):
+            notices.append(f"Not scored, for want of a target: {counted(skipped, 'test row')}.")
         if np.array_equal(truth, pipeline.y) and _starts_as_training_did(pipeline, rows.table):
             notices.append(
                 "These seem to be the training rows. Each is then its own nearest neighbour, so "
                 "this score flatters: the one that fit printed is the honest one."
             )
         held_out = HeldOut("test", None, np.flatnonzero(known), truth, values)
-        return cls(held_out, table.file_name, notices, pipeline, rows)
+        cautions = [each.replace(table.source or "", table.file_name or "") for each in notices]
+        return cls(held_out, table.file_name, [*table.notices, *notices], cautions, pipeline, rows)
 
     def curve(self) -> list[float] | None:
         """The scores of the model's curve on these rows, if its scorer is defined on them."""

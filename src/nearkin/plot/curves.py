@@ -3,15 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from nearkin.errors import InputError
 from nearkin.model.table_model import TableModel
-from nearkin.plot.plane import estimator_of
+from nearkin.plot.plane import estimator_of, transformed
 from nearkin.plot.style import ACCENT, MUTED, WARM, axes, mark
-from nearkin.reporting.facts import Curve
-from nearkin.reporting.summary import as_loss, summarise
-from nearkin.voting.rules import FIRST_KS
+from nearkin.reporting.summary import summarise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,8 +25,8 @@ def k_curve(model: Any, test: Any = None, *, ax: "Axes | None" = None) -> "Axes"
     ----------
     model : TableModel, estimator or Pipeline
         For an estimator that was told its k, each training row is left out in turn.
-    test : path, Table or data frame, optional
-        For a `TableModel`: further rows with a target, whose curve is added.
+    test : path, Table, data frame or (X, y), optional
+        Further rows with a target, whose curve is added.
     ax : matplotlib Axes, optional
 
     Examples
@@ -39,9 +37,9 @@ def k_curve(model: Any, test: Any = None, *, ax: "Axes | None" = None) -> "Axes"
     'error'
     """
     estimator = estimator_of(model)
-    if test is not None and not isinstance(model, TableModel):
-        raise InputError("test goes with a TableModel. For an estimator, see its score_ks.")
-    curve = summarise(model, test)["curve"] if isinstance(model, TableModel) else _curve(estimator)
+    if test is not None and isinstance(model, Pipeline):
+        test = transformed(model, test[0]), test[1]
+    curve = summarise(model if isinstance(model, TableModel) else estimator, test)["curve"]
     ks, ax = curve["ks"], axes(ax, "k", curve["loss"])
     ax.plot(ks, curve["left_out"], ".-", color=ACCENT, label="held-out rows")
     if curve["test"]:
@@ -71,16 +69,3 @@ def posterior(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax.locator_params(axis="x", integer=True)
     ax.set_title(f"95% credible range: {low} to {high}")
     return ax
-
-
-def _curve(estimator: Any) -> Curve:
-    usual = "accuracy" if is_classifier(estimator) else "neg_mean_squared_error"
-    if hasattr(estimator, "k_curve_"):
-        (ks, losses), (loss, _) = estimator.k_curve_, as_loss(estimator.scoring_, [])
-    elif choice := getattr(estimator, "choice_", None):
-        ks, (loss, losses) = choice.ks, as_loss(choice.scoring, choice.scores)
-    else:
-        y = estimator.training_targets()
-        ks = np.arange(1, min(max(FIRST_KS, 2 * estimator.n_neighbors_), len(y) - 1) + 1)
-        loss, losses = as_loss(usual, estimator.score_ks(None, y, ks, scoring=usual))
-    return {"loss": loss, "ks": list(ks), "left_out": list(losses), "test": None}

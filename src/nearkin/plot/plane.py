@@ -95,7 +95,7 @@ def query_of(model: Any, plane: Plane, point: Any, X: Any) -> Query:
         known = as_table(X).names
         table = _one_row(point, known).matched(known)
         row = _like(X, [table[name] for name in known])
-        vote = estimator_of(model).neighbor_shares(_transformed(model, row))
+        vote = estimator_of(model).neighbor_shares(transformed(model, row))
         place, prediction = [table[name][0] for name in names], model.predict(row)[0]
     if np.isnan(place).any():
         raise InputError(f"The point needs a value of {' and of '.join(map(quoted, names))}.")
@@ -142,7 +142,7 @@ def _of_estimator(model: Any, X: Any, y: Any, columns: Columns) -> Plane:
     order = 1 if pair[0] is axes[0] else -1
 
     def encode(places: NDArray) -> Any:
-        return _transformed(model, _like(X, list(places.T[::order])))
+        return transformed(model, _like(X, list(places.T[::order])))
 
     return Plane(*pair, y, classes, target, estimator, encode, len(table.names) == 2)
 
@@ -197,5 +197,5 @@ def _like(X: Any, columns: list[NDArray]) -> Any:
     return nw.from_dict(cells, backend=frame.implementation).to_native()
 
 
-def _transformed(model: Any, X: Any) -> Any:
+def transformed(model: Any, X: Any) -> Any:
     return model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X

@@ -82,6 +82,8 @@ class Curve(TypedDict):
     """The loss at each k, lower being better."""
 
     loss: str
+    about: str | None
+    """Why the model's own score is not on the curve, if it is not."""
     ks: list[int]
     left_out: list[float]
     test: list[float] | None
@@ -157,6 +159,10 @@ class Summary(Setting):
     test: Result | None
     curve: Curve
     posterior: Posterior | None
+    n_checked: int
+    """The rows that were searched for suspect labels."""
+    unchecked: str | None
+    """Why none were, though the target has classes."""
     n_suspects: int
     suspects: list[Suspect]
     cautions: list[str]

@@ -21,7 +21,7 @@ from nearkin.reporting.facts import (
     Summary,
     Suspect,
 )
-from nearkin.reporting.wording import cautions, question_and_method
+from nearkin.reporting.wording import ABOUT_CURVES, cautions, question_and_method
 
 # The suspects that a summary lists. `TableModel.suspects` has them all.
 LISTED_SUSPECTS = 50
@@ -43,7 +43,9 @@ def summarise(model: Any, test: Any = None) -> Summary:
     options, origin, evaluation = model.options_, model.origin_, model.evaluation_
     tested = None if test is None else _tested(model, test)
     results = [_result(model, held_out) for held_out in evaluation.held_out]
-    n_suspects, suspects = _suspects(model)
+    unchecked = _why_unchecked(model)
+    checked = model.classes_ is not None and not unchecked
+    n_suspects, suspects = _suspects(model) if checked else (0, [])
     summary: Summary = {
         **_setting(model),
         "source": origin.source,
@@ -63,11 +65,14 @@ def summarise(model: Any, test: Any = None) -> Summary:
         "test": None if tested is None else _test_result(model, tested),
         "curve": _curve(model, tested),
         "posterior": _posterior(model.estimator_) if options.model == "bayes" else None,
+        "n_checked": len(evaluation.left_out.rows) * checked,
+        "unchecked": unchecked,
         "n_suspects": n_suspects,
         "suspects": suspects,
         "cautions": [],
     }
     summary["cautions"] = cautions(summary, k_given=options.k is not None)
+    summary["cautions"] += tested.cautions if tested else []
     return summary
 
 
@@ -185,7 +190,8 @@ def _curve(model: TableModel, test: Test | None) -> Curve:
     loss, left_out = as_loss(selection.scoring, selection.scores)
     on_test = None if test is None else test.curve()
     tested = None if on_test is None else as_loss(selection.scoring, on_test)[1]
-    return {"loss": loss, "ks": selection.ks, "left_out": left_out, "test": tested}
+    about = ABOUT_CURVES.get(str(model.options_.model))
+    return {"loss": loss, "about": about, "ks": selection.ks, "left_out": left_out, "test": tested}
 
 
 def as_loss(scoring: str, values: list[float]) -> tuple[str, list[float]]:
@@ -207,17 +213,24 @@ def _posterior(estimator: Any) -> Posterior:
     }
 
 
+def _why_unchecked(model: TableModel) -> str | None:
+    k, counted = model.estimator_.n_neighbors_, model.options_.model == "plain"
+    if model.classes_ is None or not counted or k >= FEWEST_ACCUSERS:
+        return None
+    return (
+        f"A plain vote at k = {k} is certain of most of its own mistakes, so it cannot tell a "
+        f"wrong label. Fit with {option('k', 5)} or {option('model', 'auto')} to check them."
+    )
+
+
 def _suspects(model: TableModel) -> tuple[int, list[Suspect]]:
     """How many labels are suspect, and the first of them."""
-    classes, counted = model.classes_, model.options_.model == "plain"
-    if classes is None or (counted and model.estimator_.n_neighbors_ < FEWEST_ACCUSERS):
-        return 0, []
     suspects = model.pipeline_.suspects(sampled=True)
     return len(suspects.rows), [
         {
             "row": int(row),
             "line": int(model.rows_.lines[row]),
-            "label": str(classes[model.y_[row]]),
+            "label": str(model.pipeline_.labels(model.y_[row])),
             "suggested": str(suspects.suggested[place]),
             "confidence": float(suspects.confidence[place]),
             "own": float(suspects.own[place]),

@@ -56,6 +56,8 @@ def _fit_sections(summary: Summary, width: int) -> Iterator[RenderableType]:
         yield from by_class(summary, test, width)
     if summary["suspects"]:
         yield _suspects(summary)
+    elif summary["unchecked"]:
+        yield section("Suspect labels", summary["unchecked"], aside="not checked")
     if summary["cautions"]:
         marked = [(Text("!", "bold yellow"), caution) for caution in summary["cautions"]]
         yield section("Take care", grid(marked, align="<<"))
@@ -161,11 +163,9 @@ def _curve(summary: Summary, width: int) -> Group:
         unit="%" * percentage,
         width=max(16, min(chart.WIDTH, width - 18)),
     )
-    later_step = {"auto": ", before blending", "bayes": ", before averaging over k"}
-    aside = f"held-out rows{later_step.get(summary['model'], '')}"
-    if curve["test"] is not None:
-        aside += "; dots are the test file"
-    return section(f"{curve['loss'][0].upper()}{curve['loss'][1:]} against k", picture, aside=aside)
+    aside = "held-out rows" + "; dots are the test file" * (curve["test"] is not None)
+    title = f"{curve['loss'][0].upper()}{curve['loss'][1:]} against k"
+    return section(title, picture, curve["about"], aside=aside)
 
 
 def _posterior(posterior: Posterior, k: int) -> Group:
@@ -199,7 +199,6 @@ def _suspects(summary: Summary) -> Group:
     ]
     table = grid(rows, ["line", "labelled", "chance", "neighbours say", "chance"], align="><><")
     aside = f"{len(shown)} of {summary['n_suspects']:,}"
-    scored = next(r["n_rows"] for r in summary["results"] if r["kind"] != "forward")
-    if scored < summary["n_rows"]:
-        aside += f" among {scored:,} sampled rows"
+    if summary["n_checked"] < summary["n_rows"]:
+        aside += f" among {summary['n_checked']:,} sampled rows"
     return section("Suspect labels", table, aside=aside)

@@ -20,6 +20,15 @@ CLEAR_LEAD = 3
 FEW_ROWS = 500
 VERY_FEW_ROWS = 100
 
+ABOUT_CURVES = {
+    "auto": (
+        "The curve is one plain vote in the model's leading learned distance. The model blends "
+        "several votes, and the k = 1 that it is compared with uses plain distance, so neither "
+        "score is on the curve."
+    ),
+    "bayes": "The curve is a plain vote at each k. The model averages over k, so it is not on it.",
+}
+
 
 def question_and_method(
     held_out: HeldOut, model: TableModel, source: str | None
