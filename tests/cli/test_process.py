@@ -55,3 +55,17 @@ def test_help_imports_nothing_heavy():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "--target" in done.stdout
+
+
+@pytest.mark.parametrize("model", ["auto", "plain"])
+def test_predict_leaves_out_the_slowest_imports(run, people, model):
+    """To mend this, `import scipy` and call `scipy.stats.f`, or import inside the function."""
+    run(f"fit people.csv --target size --model {model} -o m.npz")
+    slow = {"pandas", "scipy.optimize", "scipy.stats", "sklearn.metrics", "clevercsv", "jinja2"}
+    code = (
+        "import sys, nearkin.cli as c; assert not c.main(); "
+        f"print('slow:', *{slow} & set(sys.modules)); "
+        "import sklearn.utils.fixes as f; print(f.scipy.stats.__name__, f.pd.Series([1]).size)"
+    )
+    line = [sys.executable, "-c", code, "predict", "m.npz", "later.csv"]
+    assert subprocess.check_output(line, text=True).endswith("slow:\nscipy.stats 1\n")

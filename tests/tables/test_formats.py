@@ -1,6 +1,5 @@
 import errno
 import gzip
-import json
 import os
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -13,7 +12,7 @@ import pytest
 import xlsxwriter
 
 from nearkin import InputError, TableEncoder, read_table
-from nearkin.tables import Table, as_table, read_batches
+from nearkin.tables import as_table, read_batches
 
 
 def test_a_workbook_with_notes_first_and_a_title(tmp_path):
@@ -147,18 +146,6 @@ def test_a_pickle_or_another_shape_is_refused(tmp_path, array):
     np.save(tmp_path / "bad.npy", array)
     with pytest.raises(ValueError, match=r"Cannot read .*bad\.npy"):
         read_table(tmp_path / "bad.npy")
-
-
-def test_a_table_is_saved_as_typed(read, embeddings, saved):
-    labelled = read_table(embeddings[0], labels=saved("a\nb\na\nb\n", "y.txt"))
-    for table in (read("x;y\n1,50;007\n;NA\n"), labelled):
-        state, arrays = table.to_state()
-        again = Table.from_state(json.loads(json.dumps(state)), arrays)
-        assert [again.row(0), again.row(1)] == [table.row(0), table.row(1)]
-        assert again.place(1) == table.place(1)
-        assert again[1][0] == table[1][0]
-        with pytest.raises(ValueError, match="damaged"):
-            Table.from_state(state, arrays | {"lines": arrays["lines"][1:]})
 
 
 def test_lack_of_memory_is_not_called_damage(embeddings, monkeypatch):

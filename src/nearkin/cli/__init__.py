@@ -15,6 +15,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from nearkin import __version__
 from nearkin.cli.console import giving_notices, notice
+from nearkin.cli.startup import import_quickly
 from nearkin.errors import InputError, command_line
 
 COMMANDS = {
@@ -43,10 +44,8 @@ def _app() -> App:
         help_epilogue=f"With {DEBUG}, any command that fails prints its traceback.",
         version=__version__,
         default_parameter=Parameter(negative=()),
-        result_action="return_none",
         print_error=False,
         exit_on_error=False,
-        suppress_keyboard_interrupt=False,
     )
     for place, (name, line) in enumerate(COMMANDS.items()):
         app.command(f"nearkin.cli.{name}:{name}", help=line, sort_key=place)
@@ -58,7 +57,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with command_line(), giving_notices():
-            _app()([word for word in words if word != DEBUG])
+            command, given, _ = _app().parse_args([word for word in words if word != DEBUG])
+            if arguments is None and command.__name__ in COMMANDS:
+                import_quickly()
+            command(*given.args, **given.kwargs)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED

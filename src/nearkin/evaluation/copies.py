@@ -6,8 +6,8 @@ evidence away. Shuffling each column on its own shows how many repeats chance al
 """
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import exprel
 
 from nearkin.search import Copies
 
@@ -49,7 +49,9 @@ def seem_real(X: NDArray, sizes: NDArray, n_rows: int, sources: NDArray) -> bool
         cells = np.unique(X[:, sources == source], axis=0, return_inverse=True)[1].ravel()
         by_chance *= (np.bincount(cells)[cells] - 1) / max(len(X) - 1, 1)
     # Each of c equal rows counts for 1 - 1/c of a repeat. `exprel` is the mean of 1/c by chance.
-    return bool(FAR_COMMONER * (1 - exprel(-by_chance)).sum() + A_FEW <= (1 - 1 / sizes).sum())
+    return bool(
+        FAR_COMMONER * (1 - scipy.special.exprel(-by_chance)).sum() + A_FEW <= (1 - 1 / sizes).sum()
+    )
 
 
 def _numbered(values: NDArray) -> NDArray[np.int64]:

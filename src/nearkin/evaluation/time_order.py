@@ -7,8 +7,8 @@ model its own future, and the score says nothing about tomorrow.
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from nearkin.search import Index, LeftOut
 
@@ -56,7 +56,9 @@ class Nearest(NamedTuple):
 
     def adjacent_in(self, times: NDArray) -> bool:
         """Whether neighbours are mostly adjacent in these times."""
-        first, last = (rankdata(times, end, nan_policy="omit") for end in ("min", "max"))
+        first, last = (
+            scipy.stats.rankdata(times, end, nan_policy="omit") for end in ("min", "max")
+        )
         rows, neighbours = self
         gaps = np.maximum(first[rows] - last[neighbours], first[neighbours] - last[rows])
         return bool(np.mean(gaps <= max(ADJACENT_ROWS, ADJACENT_SHARE * len(times))) > MOSTLY)
@@ -80,7 +82,7 @@ def wanders(times: NDArray, columns: NDArray, y: NDArray, *, classes: bool) -> b
         if np.mean(np.diff(y[rows]) != 0) < STICKY * chance:
             return True
     for place, values in enumerate([*columns.T, *([] if classes else [y])]):
-        ranks = rankdata(values[rows])
+        ranks = scipy.stats.rankdata(values[rows])
         if np.mean(np.diff(ranks) ** 2) < STICKY * 2 * ranks.var():
             is_target = place == columns.shape[1]
             if is_target or abs(np.corrcoef(ranks, np.arange(len(rows)))[0, 1]) < A_CLOCK:
