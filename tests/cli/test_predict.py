@@ -5,6 +5,7 @@ import pytest
 from sklearn import metrics
 
 import nearkin
+from nearkin import TableModel
 
 ASK = "--set height=170 --set weight=68 --set town=York"
 
@@ -188,3 +189,14 @@ def test_a_failed_prediction_leaves_the_old_output(run, write, model):
     run("predict m.npz bad.csv -o out.csv", fails="line 3")
     assert Path("out.csv").read_text() == "old"
     assert not list(Path().glob(".*"))
+
+
+def test_many_classes_are_answered_in_pieces_to_the_same_result(run, people, monkeypatch):
+    run("fit people.csv --target size --model plain -o m.npz")
+    whole, sizes, answer = run("predict m.npz later.csv --keep id").out, [], TableModel.answer
+    monkeypatch.setattr("nearkin.cli.predict.BATCH_PROBABILITIES", 3 * 25)
+    monkeypatch.setattr(
+        TableModel, "answer", lambda m, rows, **k: sizes.append(len(rows)) or answer(m, rows, **k)
+    )
+    assert run("predict m.npz later.csv --keep id").out == whole
+    assert sizes == [25, 25, 10]

@@ -1,6 +1,6 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -18,7 +18,12 @@ from nearkin.cli.arguments import (
 from nearkin.errors import InputError
 from nearkin.storage.writing import check_outputs
 
+if TYPE_CHECKING:
+    from nearkin.tables import Table
+
 PROBABILITY = Parameter(metavar="P")
+# The most probabilities worked out at once. A few arrays of that size are alive together.
+BATCH_PROBABILITIES = 2**22
 
 
 def predict(
@@ -83,7 +88,8 @@ def predict(
         elif Path(data).is_dir():
             batches = on_cluster.pieces(data, reading, output)
         else:
-            batches = job.taking(fitted.read_batches(data, expect=job.expect, **reading.keywords()))
+            batches = fitted.read_batches(data, expect=job.expect, **reading.keywords())
+            batches = job.taking(_in_pieces(batches, fitted.classes_))
         if scheduler is None:
             answered: Iterator = ((batch, fitted.answer(batch, **asked)) for batch in batches)
         else:
@@ -93,3 +99,10 @@ def predict(
             sheet.add(batch, answers)
             job.advance(len(batch))
     console.notices(sheet.notices())
+
+
+def _in_pieces(batches: Iterator["Table"], classes: Sized | None) -> Iterator["Table"]:
+    step = BATCH_PROBABILITIES // (1 if classes is None else len(classes))
+    for batch in batches:
+        for start in range(0, len(batch), step):
+            yield batch if step >= len(batch) else batch.take(slice(start, start + step))
