@@ -12,6 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from nearkin import TableEncoder
+from nearkin.storage import codec
+from nearkin.tables.columns import Category
 
 
 @pytest.fixture
@@ -37,7 +39,7 @@ def kinds(encoder):
 
 def test_what_is_done_with_each_column(people):
     encoder = TableEncoder().fit(people)
-    left_out = ["row number", "id", "text", "constant", "empty"]
+    left_out = ["row number", "id", "id", "constant", "empty"]
     assert kinds(encoder) == [*left_out, "number", "category", "category", "boolean", "date"]
     assert len(encoder.notices_) == 5
     assert 'use="n"' in encoder.notices_[0]
@@ -61,22 +63,21 @@ def test_every_kind_of_table_encodes_alike(people, read):
 
 def test_row_order_does_not_change_the_fit(people):
     frame = pd.DataFrame(people)
-    assert TableEncoder().fit(frame).to_state() == TableEncoder().fit(frame[::-1]).to_state()
+    assert TableEncoder().fit(frame).columns_ == TableEncoder().fit(frame[::-1]).columns_
 
 
 def test_state_is_json_and_the_way_back_is_whole(people):
     encoder = TableEncoder(ignore="zip", missing={"town": "NA"}).fit(people)
-    state, arrays = encoder.to_state()
-    again = TableEncoder.from_state(json.loads(json.dumps(state, allow_nan=False)), arrays)
+    state = json.dumps(codec.Encoder().encode(encoder), allow_nan=False)
+    again = codec.decode(json.loads(state), {})
     assert_array_equal(again.transform(people), encoder.transform(people))
     age, town, member, joined = again.inverse_transform(again.transform(people)).T
     assert_allclose(age[1:].astype(float), people["age"][1:])
     assert town.tolist() == [name.replace("NA", "") for name in people["town"]]
     assert member.tolist() == list(map(str, people["member"]))
     assert joined.tolist() == list(map(str, people["joined"]))
-    state["columns"][5]["record"][2]["spread"] = 0
     with pytest.raises(ValueError, match="'age' is damaged"):
-        TableEncoder.from_state(state, arrays)
+        codec.decode(json.loads(state.replace('"spread": ', '"spread": -')), {})
 
 
 def test_overrules(people):
@@ -153,13 +154,12 @@ def test_a_blank_category_is_one_however_it_is_saved():
     assert encoder.values({"x": ["", "NA", "?", "A", "c"]})["x"].tolist() == [0, 0, 0, 1, -1]
 
 
-def test_thousands_of_levels_take_fifty_columns():
-    cells = [f"shop {at % 3000}" for at in range(9000)] + ["shop 7"]
-    encoder = TableEncoder()
-    encoded = encoder.fit_transform({"shop": cells})
-    assert encoded.shape == (9001, 50)
-    assert (encoded.sum(axis=1) == 1).all()
-    assert encoder.get_feature_names_out()[[0, -1]].tolist() == ["shop=shop 7", "shop=(other)"]
+def test_a_category_of_format_1_keeps_its_fifty_features():
+    levels = tuple(f"shop {at}" for at in range(3000))
+    encoder = TableEncoder().adopt([Category("shop", "category", "", levels=levels)], named=True)
+    encoded = encoder.transform({"shop": levels})
+    assert encoded.argmax(axis=1).tolist() == [*range(50), *[49] * 2950]
+    assert encoder.get_feature_names_out()[[0, -1]].tolist() == ["shop=shop 0", "shop=(other)"]
 
 
 @pytest.mark.parametrize("use", [(), (1, 2)])

@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import haversine_distances
 
 from nearkin import TableEncoder
 from nearkin.tables import Role, as_table, read_times
-from nearkin.tables.columns import format1
+from nearkin.tables.columns import Date
 
 MOMENTS = pd.date_range("2020-01-01", periods=60, freq="247h")
 DAYS = (MOMENTS - pd.Timestamp(0)) / pd.Timedelta(days=1)
@@ -45,7 +45,7 @@ def test_two_digit_years_stay_together(years):
 
 
 def test_dates_of_format_1_are_read_as_they_were():
-    plan = format1.plan_of({"name": "t", "kind": "date", "description": "", "day_first": True})
+    plan = Date("t", "date", "", day_first=True)
     read = plan.read(as_table({"t": ["20/12/68", "Marketing 2020", "12:00:00"]}))
     assert list(map(plan.show, read)) == ["2068-12-20", "2020-03-01", "1899-12-31T12:00"]
     assert plan.width == 1

@@ -1,6 +1,7 @@
 """The clusters of a table, and what is typical of each in the user's units."""
 
 import math
+from collections import Counter
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -11,7 +12,10 @@ from nearkin.clusters.sweep import LARGEST_K, USUAL_KS, TooFewRowsError
 from nearkin.errors import InputError, option
 from nearkin.model.similar import without_target
 from nearkin.tables import Table
-from nearkin.tables.columns import ColumnPlan
+from nearkin.tables.columns import ColumnPlan, Text
+
+# A text is typical from this share of a cluster. Otherwise some words are, judged on so many rows.
+TYPICAL_SHARE, TYPICAL_WORDS, TEXTS_READ = 0.25, 3, 5000
 
 
 class Typical(NamedTuple):
@@ -69,6 +73,8 @@ class TableClusters:
     def typical(self, plan: ColumnPlan, rows: np.ndarray) -> Typical:
         """What is typical of some rows in one column. Missing cells do not count as its median."""
         values = self._values[plan.name][rows]
+        if isinstance(plan, Text):
+            return _typical_text(values, self._values[plan.name])
         known = values[~np.isnan(values)]
         if not len(known):
             return Typical(None, "(blank)")
@@ -87,6 +93,7 @@ class TableClusters:
         spreads = {
             name: np.ptp(np.nanquantile(values, [0.25, 0.75])) or np.nanstd(values) or 1
             for name, values in self._values.items()
+            if values.dtype != object
         }
         return {name: max(0, math.ceil(2 - math.log10(size))) for name, size in spreads.items()}
 
@@ -97,3 +104,21 @@ class TableClusters:
     @cached_property
     def _variances(self) -> np.ndarray:
         return np.bincount(self.encoder.sources_, self.X.var(axis=0, dtype=float))
+
+
+def _typical_text(own: np.ndarray, every: np.ndarray) -> Typical:
+    """The commonest text or, where none is common, the words that most set the cluster apart."""
+    counts = Counter(own.tolist())
+    text = min(counts, key=lambda text: (-counts[text], text))
+    if counts[text] >= TYPICAL_SHARE * len(own):
+        return Typical(text, f"{counts[text] / len(own):.0%} {text or '(blank)'}")
+    here, overall = _word_shares(own), _word_shares(every)
+    words = sorted(here, key=lambda word: (overall.get(word, 0) - here[word], word))
+    shown = ", ".join(words[:TYPICAL_WORDS])
+    return Typical(shown, f"often {shown}")
+
+
+def _word_shares(texts: np.ndarray) -> dict[str, float]:
+    some = np.sort(texts)[:: 1 + len(texts) // TEXTS_READ]
+    counts = Counter(word.strip(".,;:!?") for text in some for word in set(text.lower().split()))
+    return {word: count / len(some) for word, count in counts.items()}

@@ -18,7 +18,7 @@ def merge_spellings(levels: Levels) -> tuple[Levels, list[tuple[str, str]]]:
 
     `Y` and `true` are the same again, in a column that holds nothing but such answers.
     """
-    keys = list(map(_key, levels.texts))
+    keys = list(map(spelling_key, levels.texts))
     answers = {key.lower() for key in keys if not is_missing(key)}
     if answers <= TRUTH.keys() and any(len(key) > 1 for key in answers):  # lone letters are codes
         keys = [str(TRUTH.get(key.lower(), key)) for key in keys]
@@ -39,7 +39,7 @@ def find_levels(texts: Sequence[str], known: Sequence[str]) -> list[int]:
     """
     exact = {text: at for at, text in enumerate(known)}
     found = [exact.get(text, -1) for text in texts]
-    for key in (_key, _loose_key):
+    for key in (spelling_key, _loose_key):
         if -1 not in found:
             break
         similar: dict[str | float, int] = {}
@@ -52,7 +52,8 @@ def find_levels(texts: Sequence[str], known: Sequence[str]) -> list[int]:
     return found
 
 
-def _key(text: str) -> str:
+def spelling_key(text: str) -> str:
+    """What the spellings of one label share."""
     text = " ".join(unicodedata.normalize("NFKC", text).split())
     if whole := re.fullmatch(r"(-?\d+)[.,]00?", text):
         return whole[1]
@@ -62,6 +63,6 @@ def _key(text: str) -> str:
 
 def _loose_key(text: str) -> str | float:
     """Also sets aside quotes, a final full stop, how a number is written, and yes for true."""
-    text = _key(text).casefold().strip("'\"").removesuffix(".")
+    text = spelling_key(text).casefold().strip("'\"").removesuffix(".")
     number = parse_number(text, ".") or parse_number(text, ",")
     return number[0] if number and not number[1] else TRUTH.get(text, text)

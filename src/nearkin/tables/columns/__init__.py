@@ -15,6 +15,7 @@ from nearkin.tables.columns.left_out import LeftOut
 from nearkin.tables.columns.number import Number
 from nearkin.tables.columns.place import Latitude
 from nearkin.tables.columns.split_date import SplitDate
+from nearkin.tables.columns.text import Text
 from nearkin.tables.missing import blanked
 from nearkin.tables.table import Table
 
@@ -32,6 +33,7 @@ __all__ = [
     "Planned",
     "Scalar",
     "SplitDate",
+    "Text",
     "TimeOfDay",
     "join_columns",
     "plan_column",
@@ -44,6 +46,7 @@ KINDS: tuple[type[ColumnPlan], ...] = (
     Number,
     LeftOut,
     Boolean,
+    Text,
     Category,
 )
 """The first that recognises a column takes it. The last takes any."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nearkin.storage.fields import require
 from nearkin.tables.columns.candidate import Candidate
@@ -12,6 +13,9 @@ from nearkin.tables.missing import blanked
 from nearkin.tables.table import Table
 
 Planned = tuple["ColumnPlan", np.ndarray | None]
+
+TOKENS = 1 << 30
+"""The buckets that tokens are hashed to. Only those in use cost anything."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,10 @@ class ColumnPlan:
         """Encode the values of `read` into `out`, which is (rows, width) and zero."""
         raise NotImplementedError
 
+    def tokens(self, values: np.ndarray) -> csr_array | None:
+        """(rows, TOKENS) sparse features, if they tell of a target what the dense ones cannot."""
+        return None
+
     def unwrite(self, encoded: np.ndarray) -> np.ndarray:
         """Features (rows, width) back in the user's units."""
         raise NotImplementedError
@@ -139,6 +147,12 @@ class Scalar(ColumnPlan):
 
     def unwrite(self, encoded: np.ndarray) -> np.ndarray:
         return np.array(list(map(self.show, encoded[:, 0] * self.spread + self.centre)), object)
+
+
+def one_token_each(hashes: np.ndarray) -> csr_array:
+    tokens, starts = hashes % np.uint64(TOKENS), np.arange(len(hashes) + 1, dtype=np.int32)
+    ones = np.ones(len(hashes), np.float32)
+    return csr_array((ones, tokens.astype(np.int32), starts), (len(hashes), TOKENS))
 
 
 def in_order(values: np.ndarray) -> np.ndarray:

@@ -23,12 +23,15 @@ SLIP_SHARE = 0.1
 FEW_WORDS, PHRASE_REPEATS = 3, 5
 # Fewer rows than this are all different by chance.
 MIN_ID_ROWS = 5
+# Codes come in no more patterns than this, a blank included.
+CODE_SHAPES = 4
 
 _ID_NAME = re.compile(
     r"(.* )?(id|uuid|guid)|id .*|index|idx|row( ?names?)?|unnamed 0|index level \d+|"
     r"(sample|row|record|serial|case|order|account|customer|patient|invoice|phone)"
     r"( code)? ?(number|no|nr)"
 )
+_DIGITS = re.compile(r"[\da-f-]{16,}|\d+")
 # 12 lb and 1.5x, but not a seat or a flat such as 12C.
 _IN_UNITS = re.compile(r"[$€£¥₹]? ?\d(?!\d*[A-Z]$)")
 
@@ -87,6 +90,16 @@ class Candidate:
     @property
     def has_id_name(self) -> bool:
         return bool(_ID_NAME.fullmatch(self.heading))
+
+    @cached_property
+    def are_codes(self) -> bool:
+        """Whether the values differ in little but their digits: 1002, C-0017, "shop 7", a UUID."""
+        shapes = set()
+        for text in self.levels.texts:
+            shapes.add(_DIGITS.sub("0", text))
+            if len(shapes) > CODE_SHAPES:
+                return False
+        return True
 
     @property
     def holds_labels(self) -> bool:

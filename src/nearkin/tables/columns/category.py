@@ -13,7 +13,7 @@ from nearkin.tables.numbers import is_missing
 from nearkin.tables.spellings import TRUTH, find_levels
 from nearkin.tables.table import Table
 
-# A category gets at most this many features, so that thousands of levels cost no more than fifty.
+# A category of more values than this is hashed: see `Text`.
 MAX_WIDTH = 50
 UNSEEN = -1
 
@@ -74,15 +74,16 @@ class Boolean(Labels, Scalar):
 @stored("category column")
 @dataclass(frozen=True)
 class Category(Labels):
-    """A 0/1 feature for each of the `levels`, which come commonest first."""
+    """A 0/1 feature for each of the `levels`, which come commonest first.
+
+    Only a model file of format 1 has more than `MAX_WIDTH`. Its rarest then share the last feature.
+    """
 
     @classmethod
     def fit(cls, candidate: Candidate) -> Planned:
         levels = candidate.levels
         ranked = [text for _, text in sorted(zip(-levels.counts(), levels.texts, strict=True))]
         words = f"category of {len(ranked):,}: {listed(ranked, 3)}"
-        if len(ranked) > MAX_WIDTH:
-            words += f"; the rarest {len(ranked) - MAX_WIDTH + 1:,} count as one"
         rank = {text: at for at, text in enumerate(ranked)}
         plan = cls(candidate.name, "category", words, levels=tuple(ranked))
         return plan, levels.per_row([rank[text] for text in levels.texts], float)

@@ -4,14 +4,16 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nearkin.storage.fields import require, stored
-from nearkin.tables.columns.base import Planned, in_order
+from nearkin.tables.columns.base import Planned, in_order, one_token_each
 from nearkin.tables.columns.candidate import STRAY_SHARE, Candidate
 from nearkin.tables.columns.clock import round_the_circle
 from nearkin.tables.columns.quantity import Quantity
 from nearkin.tables.dates import date_text, find_last_year, order_option, parse_date, read_dates
 from nearkin.tables.features import Role
+from nearkin.tables.grams import mixed
 from nearkin.tables.table import Table
 
 YEAR = 365.2425
@@ -101,6 +103,17 @@ class Date(Quantity):
             out[:, 1 + 2 * at : 3 + 2 * at] = np.nan_to_num(RADIUS * round_the_circle(turns))
         if "weekday" in self.cycles:
             out[:, -1] = (values + 3) % 7 >= 5  # 1970 began on a Thursday
+
+    def tokens(self, values: np.ndarray) -> csr_array | None:
+        """The day, and its place in the year: holidays and events are too sharp for the cycles."""
+        if not self.cycles:
+            return None
+        days = np.floor(np.nan_to_num(values, nan=self.fill)).astype("M8[D]")
+        months = days.astype("M8[M]")
+        in_year = 32 * (months.astype(np.int64) % 12) + (days - months).astype(np.int64)
+        keys = 2 * days.astype(np.int64), 2 * in_year + 1
+        day, anniversary = (one_token_each(mixed(key.view(np.uint64))) for key in keys)
+        return day + anniversary
 
     def show(self, value: float) -> str:
         return date_text(value)

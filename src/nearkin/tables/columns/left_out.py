@@ -1,19 +1,21 @@
 """Columns that become no features."""
 
+import re
 from dataclasses import dataclass
 from typing import ClassVar
-
-import numpy as np
 
 from nearkin.errors import option
 from nearkin.storage.fields import stored
 from nearkin.tables.columns.base import ColumnPlan, Planned
 from nearkin.tables.columns.candidate import MIN_ID_ROWS, Candidate
+from nearkin.tables.columns.category import MAX_WIDTH
 from nearkin.tables.names import quoted
 from nearkin.tables.numbers import FEW_LEVELS, is_missing
 
-# Levels of this many words are sentences.
-SENTENCE_WORDS = 5
+# Codes are ids if they differ in this share of the cells.
+ID_SHARE = 0.9
+# One word, in which a letter follows a digit or a few letters lead a number. No e-mail address.
+_CODE = re.compile(r"(?!.*@)((?=\S*\d[A-Za-z])\S+|[A-Za-z]{0,4}[-_/#]?[\d_/.-]+)", re.ASCII)
 # The reasons go into model files and pages, so they must quote no cell.
 REASONS = {
     "ignored": "left out, as asked",
@@ -36,8 +38,8 @@ class LeftOut(ColumnPlan):
     @classmethod
     def fit(cls, candidate: Candidate) -> Planned | None:
         name, options, texts = candidate.name, candidate.options, candidate.column.levels.texts
-        if not (options.use or options.category) and (reason := _why_not_levels(candidate)):
-            return cls.because(name, *reason)
+        if not (options.use or options.category) and (reason := _why_an_id(candidate)):
+            return cls.because(name, "id", reason)
         if not any(texts):
             return cls.because(name, "empty")
         if len(candidate.levels.texts) == 1 and not options.use:
@@ -52,18 +54,19 @@ class LeftOut(ColumnPlan):
         return [] if self.kind == "ignored" else [notice]
 
 
-def _why_not_levels(candidate: Candidate) -> tuple[str, str] | None:
-    """The kind and the reason, if the texts repeat too little to be categories."""
-    levels = candidate.column.levels
-    counts = levels.counts()[[not is_missing(text) for text in levels.texts]]
-    n_levels, n_cells = len(counts), int(counts.sum())
+def _why_an_id(candidate: Candidate) -> str:
+    """The reason, if the values name the rows and say nothing of them."""
+    levels = candidate.levels
+    present = [not is_missing(text) for text in levels.texts]
+    n_levels, n_cells = sum(present), int(levels.counts()[present].sum())
     if n_cells < MIN_ID_ROWS or (n_levels <= FEW_LEVELS and n_levels < n_cells):
-        return None
-    reason = f"{n_levels:,} different values in {n_cells:,} cells"
-    n_words = sum(text.count(" ") + 1 for text in levels.texts) / len(levels.texts)
-    if candidate.has_id_name and (n_levels > 0.9 * n_cells or n_levels > max(50, n_cells / 4)):
-        return "id", f"it is an id ({reason})"
-    if n_levels > n_cells / 2 and n_words < 1.5:
-        return "id", f"it looks like an id ({reason})"
-    sentences = n_words >= SENTENCE_WORDS and np.count_nonzero(counts == 1) > n_levels / 2
-    return ("text", f"it is free text ({reason})") if sentences or n_levels > n_cells / 2 else None
+        return ""
+    count = f"({n_levels:,} different values in {n_cells:,} cells)"
+    all_differ = n_levels > ID_SHARE * n_cells
+    if candidate.has_id_name and (all_differ or n_levels > max(MAX_WIDTH, n_cells / 4)):
+        return f"it is an id {count}"
+    if all_differ and (
+        candidate.are_codes or sum(map(bool, map(_CODE.fullmatch, levels.texts))) > n_levels / 2
+    ):
+        return f"it looks like an id {count}"
+    return ""

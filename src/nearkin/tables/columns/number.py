@@ -5,13 +5,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nearkin.errors import option
 from nearkin.storage.fields import require, stored
-from nearkin.tables.columns.base import ColumnPlan, Planned, in_order
+from nearkin.tables.columns.base import ColumnPlan, Planned, in_order, one_token_each
 from nearkin.tables.columns.candidate import MIN_ID_ROWS, Candidate
 from nearkin.tables.columns.left_out import LeftOut
 from nearkin.tables.columns.quantity import Quantity
+from nearkin.tables.grams import mixed
 from nearkin.tables.missing import check_finite, find_codes
 from nearkin.tables.names import listed, quoted
 from nearkin.tables.numbers import read_numbers
@@ -76,6 +78,10 @@ class Number(Quantity):
         if self.codes:
             values[np.isin(values, self.codes)] = np.nan
         return values, odd
+
+    def tokens(self, values: np.ndarray) -> csr_array:
+        """A token for each value, in case they are codes."""
+        return one_token_each(mixed(np.nan_to_num(values + 0.0, nan=0.5).view(np.uint64)))
 
     def unwrite(self, encoded: np.ndarray) -> np.ndarray:
         return encoded[:, 0] * self.spread + self.centre
