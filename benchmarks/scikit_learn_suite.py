@@ -35,7 +35,8 @@ DIFFERENCES = {
         test_neighbors_minkowski_semimetric_algo_error test_neighbors_metrics
         test_predict_sparse_ball_kd_tree""",
     "X is rows, not a tree or an estimator": "test_unsupervised_inputs",
-    "a VI that is no covariance is refused": "test_valid_brute_metric_for_auto_algorithm",
+    "a VI that is no covariance is refused": """
+        test_kneighbors_brute_backend test_radius_neighbors_brute_backend""",
     "haversine on three columns is refused by `fit`": "test_neighbors_validate_parameters",
     "of tied rows, the lowest comes first": "test_k_and_radius_neighbors_duplicates",
     "a precomputed graph needs no diagonal": "test_precomputed_sparse_invalid",

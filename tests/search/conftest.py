@@ -1,9 +1,10 @@
 from functools import partial
+from unittest import mock
 
 import pytest
 
 from nearkin.search import Index, Metric
-from nearkin.search.distance import measurable
+from nearkin.search.engines import choice
 from nearkin.search.engines.brute import BruteForce
 from nearkin.search.engines.quantised import QuantisedScan
 from nearkin.search.engines.tree import Tree
@@ -18,18 +19,16 @@ if HAS_BYTE_PRODUCTS:
     ENGINES["bytes"] = partial(QuantisedScan, in_bytes=True)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def indexes():
     """A function that indexes rows once with each engine that serves the metric."""
 
     def build(X, metric="minkowski", p=2, w=None):
         metric = Metric.named(metric, p, {"w": w})
-        for name, engine in ENGINES.items():
+        for name in ENGINES:
             if name == "brute" or (not metric.cosine if name == "tree" else metric.p in (1, 2)):
-                index = Index(X, metric)
-                index.engine = engine(
-                    measurable(index._store.points, index.metric.norm), index.metric.norm
-                )
-                yield index
+                yield Index(X, metric, f"only {name}")
 
-    return build
+    only = {f"only {name}": [engine] for name, engine in ENGINES.items()}
+    with mock.patch.dict(choice.ALGORITHMS, only), mock.patch.object(choice, "LONE_CELLS", 0):
+        yield build

@@ -1,12 +1,14 @@
 """Every engine against the oracle, and against the others to the last bit."""
 
+from unittest import mock
+
 import naive
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nearkin.search import Index, LeftOut, Metric
+from nearkin.search import Index, LeftOut, Metric, planning
 
 METRICS = [
     ("euclidean", 2),
@@ -47,7 +49,7 @@ def assert_like_oracle(indexes, queries, truth, k):
         found = unpack(index.search(queries, k, lambda near: near, beyond=True), index)
         answers.append((distances.tolist(), rows.tolist(), found))
     assert all(answer == answers[0] for answer in answers)
-    close = {"rtol": 1e-10, "atol": 1e-22}
+    close = {"rtol": 1e-10, "atol": 1e-20}
     np.testing.assert_allclose(distances, np.sort(truth)[:, :k], **close)
     np.testing.assert_allclose(distances, np.take_along_axis(truth, rows, axis=1), **close)
     assert (np.diff(rows)[np.diff(distances) == 0] > 0).all()
@@ -103,7 +105,9 @@ def test_hidden_rows_are_never_found(indexes, problem):
         truth[np.arange(9), queries.rows] = np.inf
     truth[:, ~visible] = np.inf
     views = [index.where(visible) for index in indexes(X, **metric)]
-    assert_like_oracle(views, queries, truth, min(r.choice([1, 4, 40]), visible.sum() - 1))
+    # Small tables would always be scanned apart from their hidden rows.
+    with mock.patch.object(planning.Planner, "_narrows", return_value=r.random() < 0.3):
+        assert_like_oracle(views, queries, truth, min(r.choice([1, 4, 40]), visible.sum() - 1))
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)

@@ -40,7 +40,7 @@ class ShardedIndex:
     `targets`, if the rows are to vote, has a task for each shard.
     """
 
-    copies = Copies(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.int64), True)
+    copies = Copies.of(np.zeros(0, np.int64), 0)
     """None to spell out: what it finds are rows already."""
 
     def __init__(

@@ -35,7 +35,7 @@ class Shard:
         return self.index.training_rows()
 
     def visible(self) -> NDArray[np.bool_]:
-        return self.index.copies.visible()
+        return self.index.visible()
 
     def group_sizes(self, groups: NDArray, n_groups: int) -> NDArray[np.int64]:
         """The visible rows in each of the first `n_groups` groups."""

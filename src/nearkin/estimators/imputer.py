@@ -183,12 +183,13 @@ def _fill(
 ) -> None:
     """Fill those `cells` whose k donors, or all the donors they have, are among `reach` rows."""
     asking, reach = np.flatnonzero(cells.any(axis=1)), min(reach, index.n_rows)
-    first_rows = index.copies.rows[index.copies.starts[:-1]]
 
     def vote(near: Neighbourhood, owners: NDArray, columns: NDArray) -> None:
         """Gather each cell's donors. `owners` are the cells' queries in the neighbourhood."""
         starts, entries = spans(near.starts, owners)
-        values = training[first_rows[near.points[entries]], columns.repeat(np.diff(starts))]
+        values = training[
+            index.copies.first_rows(near.points[entries]), columns.repeat(np.diff(starts))
+        ]
         giving = np.flatnonzero(~np.isnan(values))
         if not len(giving):
             return

@@ -7,12 +7,12 @@ and the processor leave no trace in the answer, a `Neighbourhood`.
 """
 
 from nearkin.search import threads
+from nearkin.search.copies import Copies
 from nearkin.search.index import Index
 from nearkin.search.mask import NO_GROUP, LeftOut, Visitors
 from nearkin.search.metrics import Metric, Minkowski
 from nearkin.search.neighbourhood import TIE, Neighbourhood, cut
 from nearkin.search.projection import project
-from nearkin.search.store import Copies
 
 __all__ = [
     "NO_GROUP",

@@ -8,12 +8,14 @@ import numpy as np
 
 from nearkin.errors import InputError, row
 from nearkin.search import progress, threads
-from nearkin.search.engines.base import NO_LIMIT, Engine, Request
-from nearkin.search.mask import Groups, Mask
+from nearkin.search.copies import Copies
+from nearkin.search.engines.base import Request
+from nearkin.search.mask import NO_LIMIT, NO_ROWS, Groups, Mask
 from nearkin.search.metrics import Metric
 from nearkin.search.neighbourhood import TIE, Neighbourhood, count_copies, cut, restore_order
+from nearkin.search.planning import Planner
 from nearkin.search.simd.vector import filled
-from nearkin.search.store import Copies, is_sparse, take
+from nearkin.search.store import is_sparse, take
 
 Result = TypeVar("Result")
 Then = Callable[[Neighbourhood], Result]
@@ -30,7 +32,7 @@ class Queries(NamedTuple):
     values: Any
     places: np.ndarray | None
     left_out: np.ndarray  # (queries,) the group that each leaves out
-    groups: Groups
+    groups: Groups | None
 
     def take(self, some: np.ndarray) -> "Queries":
         places = some if self.places is None else self.places[some]
@@ -40,48 +42,55 @@ class Queries(NamedTuple):
 class Search:
     """Some queries, and the parts of the index that answer them."""
 
-    def __init__(self, queries: Queries, metric: Metric, engine: Engine, copies: Copies) -> None:
-        groups = queries.groups.of_point
-        if len(queries.left_out) == 1 and engine.alone and not len(groups):
-            engine = engine.alone()
-        self._queries, self._metric, self._engine, self._copies = queries, metric, engine, copies
-        self._groups = engine.arrange(groups) if len(groups) else groups
+    def __init__(
+        self,
+        queries: Queries,
+        metric: Metric,
+        copies: Copies,
+        planner: Planner,
+        k: int,
+        radius: float = np.inf,
+        expected: int | None = None,
+        beyond: bool = False,
+    ) -> None:
+        """Lists start with room for about twice the `expected` points, by default k."""
+        self._queries, self._metric, self._copies, self._radius = queries, metric, copies, radius
+        self._expected = expected = min(k if expected is None else expected, copies.n_points)
+        self._engine, self._groups = planner.choose(len(queries.left_out), expected, queries.groups)
+        # Twice the tie gap, so that no rounding between keys and distances can lose a tie.
+        stretch = (1 + 2 * TIE) ** (1 if metric.norm.p == np.inf else metric.norm.p)
+        self._limit = (
+            NO_LIMIT if radius == np.inf else min(metric.key_of(radius) * stretch, NO_LIMIT)
+        )
+        self._request = Request(k, stretch, beyond, room=2 * expected + 64)
 
-    def neighbourhoods(
-        self, then: Then, k: int, radius: float = np.inf, expected: int = 0, beyond: bool = False
-    ) -> Iterator[Result]:
+    def neighbourhoods(self, then: Then) -> Iterator[Result]:
         """Yield `then` of each batch's neighbourhood: the k nearest rows within the radius."""
 
         def finish(near: Neighbourhood) -> Result:
-            if not self._copies.distinct:
-                count_copies(near, self._copies.starts, self._queries.groups.of_member)
-            return then(cut(near, k, radius))
+            self._count_copies(near)
+            return then(cut(near, self._request.k, self._radius))
 
-        return self.uncut(finish, k, radius, expected, beyond)
+        return self.uncut(finish)
 
-    def uncut(
-        self, then: Then, k: int, radius: float = np.inf, expected: int = 0, beyond: bool = False
-    ) -> Iterator[Result]:
-        """Yield `then` of what the engine finds, with each point counted as one row and no cut.
-
-        Lists start with room for about twice the `expected` points, by default k.
-        """
-        n, engine, p = len(self._queries.left_out), self._engine, self._metric.norm.p
-        # Twice the tie gap, so that no rounding between keys and distances can lose a tie.
-        stretch = (1 + 2 * TIE) ** (1 if p == np.inf else p)
-        limit = NO_LIMIT if radius == np.inf else self._metric.key_of(radius) * stretch
-        expected = min(k if k <= len(self._copies.rows) else expected, self._copies.n_points)
-        request = Request(k, min(limit, NO_LIMIT), stretch, beyond, room=2 * expected + 64)
+    def uncut(self, then: Then) -> Iterator[Result]:
+        """Yield `then` of what the engine finds, with each point counted as one row and no cut."""
+        n, engine, request = len(self._queries.left_out), self._engine, self._request
         if n == 1:
             return iter(self._answer(np.zeros(1, np.int64), request, then))
         values = self._queries.values
         cells = 1 + values.size // max(values.shape[0], 1)  # If sparse, those that are stored.
         most = 1 + min(BATCH_ENTRIES // request.room, BATCH_VALUES // cells)
-        size = min(threads.task_size(n, engine.cost(expected), engine.least_batch), most)
+        size = min(threads.task_size(n, engine.cost(self._expected), engine.least_batch), most)
         order = self._visiting_order()
         batches = [order[part] for part in threads.slices(n, size)]
         answer = partial(self._answer, request=request, then=then)
         return _reported(threads.each(answer, batches), size, n)
+
+    def _count_copies(self, near: Neighbourhood) -> None:
+        if not self._copies.distinct:
+            groups = self._queries.groups
+            count_copies(near, self._copies.starts, NO_ROWS if groups is None else groups.of_member)
 
     def _visiting_order(self) -> np.ndarray:
         """Queries that are near each other read the same points, so they go together."""
@@ -106,8 +115,8 @@ class Search:
         """The uncut neighbourhood of a batch, less the queries that need more room; and those."""
         (values, places, left_out, _), metric = self._queries, self._metric
         rows, left_out = take(values, batch if places is None else places[batch]), left_out[batch]
-        found = self._engine.find(rows, Mask(self._groups, left_out), request)
-        starts, points, distances, full = found
+        mask = Mask(self._groups, left_out, filled(len(batch), self._limit))
+        starts, points, distances, full = self._engine.find(rows, mask, request)
         crowded = batch[full]
         if len(crowded):
             batch, left_out, starts = batch[~full], left_out[~full], starts[np.append(~full, True)]
@@ -122,7 +131,7 @@ class Search:
         return near, crowded
 
     def _check_enough(self, near: Neighbourhood, k: int, why: str) -> None:
-        count_copies(near, self._copies.starts, self._queries.groups.of_member)
+        self._count_copies(near)
         n_found = np.diff(np.append(0, near.copies.cumsum())[near.starts])
         for query in np.flatnonzero(n_found < k):
             raise InputError(

@@ -1,33 +1,43 @@
 """The index: training rows in, neighbourhoods out."""
 
 from collections.abc import Callable, Iterator
-from copy import copy
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from scipy.sparse import vstack
 
 from nearkin.errors import InputError
 from nearkin.search.batches import FEWEST_TO_SORT, Queries, Search
+from nearkin.search.copies import REMOVED, Copies
+from nearkin.search.engines.base import Engine
 from nearkin.search.engines.choice import ALGORITHMS
+from nearkin.search.growth import appended
 from nearkin.search.mask import NO_GROUP, NO_ROWS, Groups, LeftOut, Visitors
 from nearkin.search.metrics import Metric, Minkowski
 from nearkin.search.metrics.cells import warn_of_zero_rows
 from nearkin.search.neighbourhood import Neighbourhood, list_first_rows
+from nearkin.search.planning import Deferred, Planner
 from nearkin.search.simd.vector import filled
-from nearkin.search.store import is_sparse
-from nearkin.storage.fields import stored
+from nearkin.search.store import Store, is_sparse
+from nearkin.storage.fields import require, stored
 
 Result = TypeVar("Result")
 
 MOST_ROWS = 2**30  # Kernels number the points, and their padding, in 31 bits.
 RADIUS_POINTS = 128  # What a radius query is taken to find, if there are too few to try some.
 PILOT_QUERIES = 32  # Enough to size the lists of the rest, yet quick at any radius.
+# The engine is built again once this share of the points has been added, or of the rows removed.
+# Until then a search loses a few percent, and a rebuild is spread over a thousand changes or more.
+ADDED_SHARE, REMOVED_SHARE, FEWEST_CHANGES = 1 / 128, 1 / 16, 1024
 
 
 @stored("Index")
 class Index:
-    """An exact index of the rows of X. Searching never changes it.
+    """An exact index of the rows of X. It never changes: an update gives a new one.
+
+    A row keeps its number for good. The answers after any updates are, to the bit, those of a new
+    index of the rows that remain.
 
     Parameters
     ----------
@@ -46,6 +56,8 @@ class Index:
     array([[1, 0]])
     >>> index.where([True, False, True]).nearest([[0.9]], 2)[1]
     array([[0, 2]])
+    >>> index.add([[0.8]]).remove([1]).nearest([[0.9]], 2)[1]
+    array([[3, 0]])
     """
 
     def __init__(
@@ -54,60 +66,131 @@ class Index:
         X = X if is_sparse(X) else np.asarray(X)
         if X.ndim != 2 or 0 in X.shape:
             raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
-        if X.shape[0] > MOST_ROWS:
-            raise InputError(f"One index holds at most {MOST_ROWS:,} rows, not {X.shape[0]:,}.")
+        _check_size(X.shape[0])
         _check_algorithm(algorithm, metric)
         self.algorithm, self.n_columns = algorithm, X.shape[1]
+        self._visible = None if visible is None else _checked_mask(visible, X.shape[0]).copy()
         self.metric = metric = metric.fitted(X, slice(None) if visible is None else visible)
-        self._store = store = metric.store(X)
-        self.copies = store.copies if visible is None else store.copies.where(visible)
-        self.engine = metric.engine(metric.coordinates(store.points), algorithm)
+        self._settle(metric.store(X))
         if metric.norm.cosine:
-            zeros = self.engine.points.scales[store.copies.point_of] == 0
+            zeros = self.engine.points.scales[self._store.point_of] == 0
             warn_of_zero_rows(np.flatnonzero(zeros), "Training")
 
     @property
     def n_rows(self) -> int:
-        """How many row numbers there are."""
-        return len(self.copies.point_of)
+        """How many row numbers have been given out, those of removed rows included."""
+        return len(self._store.point_of)
 
     @property
     def n_visible(self) -> int:
         """How many rows can be found."""
-        return len(self.copies.rows)
+        return self.n_rows if self._visible is None else len(self.copies.rows)
+
+    @property
+    def engine(self) -> Engine:
+        """That of the settled points."""
+        return self._main.build()
+
+    @cached_property
+    def copies(self) -> Copies:
+        return Copies.of(self._store.point_of, self._store.n_points, self._visible)
+
+    def kept(self) -> np.ndarray:
+        """(n_rows,) whether each row has not been removed."""
+        return self._store.point_of != REMOVED
+
+    def visible(self) -> np.ndarray:
+        """(n_rows,) whether each row can be found."""
+        return np.ones(self.n_rows, bool) if self._visible is None else self._visible.copy()
 
     def visible_rows(self) -> np.ndarray:
-        """Their numbers, in order."""
-        return np.sort(self.copies.rows)
+        """The numbers of the rows that can be found, in order."""
+        return np.flatnonzero(self.visible())
 
-    def to_fields(self) -> dict[str, Any]:
-        """The rows and not the engine, whose layout suits only this processor."""
-        visible = None if self.n_visible == self.n_rows else self.copies.visible()
-        fields = {"metric": self.metric, "algorithm": self.algorithm, "visible": visible}
-        return {"rows": self.training_rows(), **fields}
-
-    @classmethod
-    def from_fields(cls, rows: Any, **fields: Any) -> Self:
-        return cls(rows, **fields)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(self.to_fields().values())
-
-    def training_rows(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """A copy of the training rows, or of some of them."""
-        return self.metric.as_given(self._store.points[self.copies.point_of[rows]])
+    def training_rows(self, rows: np.ndarray | slice | None = None) -> np.ndarray:
+        """A copy of some training rows, by default all that have not been removed."""
+        return self.metric.as_given(self._store.take(self._points_of(rows)))
 
     def where(self, mask: Any) -> Self:
-        """A view of this index in which only the rows that the boolean `mask` allows are found."""
-        view = copy(self)
-        view.copies = self.copies.where(mask)
-        vars(view).pop("_no_groups", None)
+        """A view of this index in which only the rows that the boolean `mask` allows are found.
+
+        The view of the last mask is kept, with any engine that it has come to have.
+        """
+        mask = _checked_mask(mask, self.n_rows)
+        visible = mask.copy() if self._visible is None else mask & self._visible
+        view = vars(self).get("_last_view")
+        if view is None or not np.array_equal(view._visible, visible):
+            view = self._last_view = self._with(self._store, visible)
         return view
 
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+    def add(self, X: Any, visible: np.ndarray | None = None) -> Self:
+        """An index with further rows, which take the next numbers."""
+        X, store = self._like_training_rows(X, "New rows"), self._store
+        if not (n := X.shape[0]):
+            return self
+        self._check_update(self.n_rows + n)
+        rows = self._read(X, "New")[0]
+        everyone = self._visible
+        if visible is not None or everyone is not None:
+            before = self.visible() if everyone is None else everyone
+            new = np.ones(n, bool) if visible is None else _checked_mask(visible, n)
+            everyone = appended(before, new)
+        if is_sparse(rows) and not is_sparse(store.settled):
+            rows = X = rows.toarray()
+        if self.metric.learns or not store.can_add(rows):
+            kept = np.append(self.kept(), np.ones(n, bool))
+            return self._refitted(_stacked(self.training_rows(), X), kept, everyone)
+        grown = self._with(store.add(rows), everyone)
+        if len(grown._store.added) > max(ADDED_SHARE * store.n_points, FEWEST_CHANGES):
+            grown._settle(grown._store.compacted())
+        elif "copies" in vars(self) and grown.only_extends(self):
+            grown.copies = self.copies.extended(grown._store.point_of)
+        return grown
+
+    def only_extends(self, other: "Index") -> bool:
+        """Whether this index is `other`, with further rows that are each a new, visible point."""
+        n = self.n_rows - other.n_rows
+        new_points = self._store.n_points - other._store.n_points
+        all_visible = self._visible is None or bool(self._visible[other.n_rows :].all())
+        return self._main is other._main and new_points == n and all_visible
+
+    def remove(self, rows: Any) -> Self:
+        """An index without the rows of these numbers, which are never used again."""
+        rows, store = np.unique(self._checked_rows(rows)), self._store
+        if not len(rows):
+            return self
+        self._check_update(self.n_rows)
+        visible = self.visible()
+        visible[rows] = False
+        if not visible.any():
+            raise InputError("That would remove every row that can be found. Leave at least one.")
+        shrunk = self._with(store.remove(rows), visible)
+        if self.metric.learns:
+            return self._refitted(shrunk.training_rows(), shrunk.kept(), visible)
+        if shrunk._store.n_removed > max(REMOVED_SHARE * store.n_points, FEWEST_CHANGES):
+            shrunk._settle(shrunk._store.compacted())
+        return shrunk
+
+    def to_fields(self) -> dict[str, Any]:
+        """The rows that remain, and not the engine, whose layout suits only this processor."""
+        kept, fields = self.kept(), {"metric": self.metric, "algorithm": self.algorithm}
+        masks = {"kept": None if kept.all() else kept, "visible": self._visible}
+        return {"rows": self.training_rows(), **fields, **masks}
+
+    @classmethod
+    def from_fields(
+        cls, rows: Any, metric: Metric, algorithm: str, kept: Any = None, visible: Any = None
+    ) -> Self:
+        """The index of `rows`, numbered as the true entries of `kept`."""
+        if kept is None:
+            return cls(rows, metric, algorithm, visible)
+        visible = _checked_mask(visible, len(_checked_mask(kept, len(kept))))
+        require(rows=rows.shape[0] == kept.sum() and not (visible & ~kept).any())
+        index = cls(rows, metric, algorithm, visible[kept])
+        return index._with(index._store.spread(kept), visible)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_fields, tuple(self.to_fields().values())
 
     def search(
         self, queries: Any, k: int, then: Callable[[Neighbourhood], Result], *, beyond: bool = False
@@ -116,7 +199,7 @@ class Index:
 
         `then` runs on the search's threads. The batches hold each query once, in any order.
         """
-        return self._search(self._prepare(queries, k)).neighbourhoods(then, int(k), beyond=beyond)
+        return self._search(self._prepare(queries, k), int(k), beyond=beyond).neighbourhoods(then)
 
     def within(
         self,
@@ -137,22 +220,23 @@ class Index:
             pilots = np.linspace(0, n - 1, PILOT_QUERIES).astype(np.int64)
             found: list[tuple[np.ndarray, int]] = []
             for some in np.split(pilots, [2]):  # The first two may already find far too many.
-                found += self._search(prepared.take(some)).neighbourhoods(_sizes, *reach, expected)
+                found += self._search(prepared.take(some), *reach, expected).neighbourhoods(_sizes)
                 if foresee:
                     foresee(int(sum(rows for _, rows in found)) * n // PILOT_QUERIES)
             expected = int(np.quantile(np.concatenate([points for points, _ in found]), 0.9))
-        return self._search(prepared).neighbourhoods(then, *reach, expected)
+        return self._search(prepared, *reach, expected).neighbourhoods(then)
 
     def nearest(self, queries: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The (queries, k) distances and numbers of the first rows by (distance, row)."""
         prepared = self._prepare(queries, k)
-        shape, groups = (len(prepared.left_out), k), prepared.groups.of_row
+        shape = len(prepared.left_out), k
+        groups = NO_ROWS if prepared.groups is None else prepared.groups.of_row
         distances, rows = np.empty(shape), np.empty(shape, np.int64)
 
         def write(near: Neighbourhood) -> None:
             list_first_rows(near, self.copies, groups, near.queries, distances, rows)
 
-        for _ in self._search(prepared).uncut(write, int(k)):
+        for _ in self._search(prepared, int(k)).uncut(write):
             pass
         return distances, rows
 
@@ -174,45 +258,119 @@ class Index:
             return 0
         rows = slice(None) if queries.rows is None else queries.rows
         if queries.groups is None:
-            return int(self.n_visible == self.n_rows or self.copies.visible()[rows].any())
+            return int(self._visible is None or self._visible[rows].any())
         groups = np.asarray(queries.groups)
         names, sizes = np.unique(groups[self.copies.rows], return_counts=True)
         return int(sizes[np.isin(names, groups[rows])].max(initial=0))
 
     @cached_property
-    def _no_groups(self) -> Groups:
-        return Groups.none(self.copies)
+    def _planner(self) -> Planner:
+        return Planner(self._main, self._store, self.copies, self.metric, self.algorithm)
 
-    def _search(self, queries: Queries) -> Search:
-        return Search(queries, self.metric, self.engine, self.copies)
+    def _settle(self, store: Store) -> None:
+        """Take a store with no added points, and build its engine."""
+        points, self._store = store.settled, store
+        self._main = Deferred(
+            self.metric, self.algorithm, lambda: points, store.n_points, points.size
+        )
+        self._main.build()
+
+    def _with(self, store: Store, visible: np.ndarray | None) -> Self:
+        """An index that shares this one's settled points and their engine."""
+        twin = object.__new__(type(self))
+        twin.metric, twin.algorithm, twin.n_columns = self.metric, self.algorithm, self.n_columns
+        twin._main, twin._store, twin._visible = self._main, store, visible
+        return twin
+
+    def _refitted(self, X: Any, kept: np.ndarray, visible: np.ndarray | None) -> Self:
+        return self.from_fields(
+            X, self.metric, self.algorithm, None if kept.all() else kept, visible
+        )
+
+    def _check_update(self, n_rows: int) -> None:
+        if self.metric.pairwise:
+            raise InputError(
+                "Rows cannot be added to or removed from a precomputed matrix. Fit again."
+            )
+        _check_size(n_rows)
+
+    def _checked_rows(self, rows: Any) -> np.ndarray:
+        """The numbers of rows that are in the index."""
+        rows = np.ravel(rows)
+        if len(rows) and rows.dtype.kind not in "iu":
+            raise InputError(f"Rows are given by their numbers, not as {rows.dtype}.")
+        for row in rows[(rows < 0) | (rows >= self.n_rows)]:
+            raise InputError(f"There is no row {row}: the numbers run from 0 to {self.n_rows - 1}.")
+        self._points_of(rows := rows.astype(np.int64))
+        return rows
+
+    def _points_of(self, rows: np.ndarray | slice | None) -> np.ndarray:
+        """The points of some rows, by default of all that have not been removed."""
+        point_of = self._store.point_of
+        if rows is None:
+            return point_of if self._visible is None else point_of[self.kept()]
+        points = point_of[rows]
+        if self._visible is not None and (gone := points == REMOVED).any():
+            raise InputError(f"Row {np.arange(self.n_rows)[rows][gone][0]} has been removed.")
+        return points
+
+    def _search(self, queries: Queries, *wanted: Any, **more: Any) -> Search:
+        return Search(queries, self.metric, self.copies, self._planner, *wanted, **more)
 
     def _prepare(self, queries: Any, k: int | None = None) -> Queries:
         """Check the queries, and that each can have k neighbours."""
         if not isinstance(queries, LeftOut):
-            values = self._coordinates(queries)
-            prepared = Queries(values, None, filled(values.shape[0], NO_GROUP), self._no_groups)
+            values = self._read(self._like_training_rows(queries))[1]
+            prepared = Queries(values, None, filled(values.shape[0], NO_GROUP), None)
         elif isinstance(queries, Visitors):
-            groups = Groups.of(queries.groups, self.copies)
-            prepared = Queries(self._coordinates(queries.X), None, queries.own, groups)
+            values = self._read(self._like_training_rows(queries.X))[1]
+            prepared = Queries(values, None, queries.own, Groups.of(queries.groups, self.copies))
         else:
-            groups, points = Groups.of(queries.groups, self.copies), self._store.points
-            rows = slice(None) if queries.rows is None else queries.rows
-            places: Any = self.copies.point_of[rows]
-            if len(places) < points.shape[0] / 2:
-                points, places = points[places], None
-            prepared = Queries(self.metric.coordinates(points), places, groups.of_row[rows], groups)
+            groups, store = Groups.of(queries.groups, self.copies), self._store
+            own = groups.of_row[self.kept() if queries.rows is None else queries.rows]
+            places: Any = self._points_of(queries.rows)
+            few = len(places) < store.n_points / 2
+            points, places = (store.take(places), None) if few else (store.all(), places)
+            prepared = Queries(self.metric.coordinates(points), places, own, groups)
         if k is not None:
             check_k(k, self.n_visible, self.most_left_out(queries))
         return prepared
 
-    def _coordinates(self, X: Any) -> Any:
+    def _like_training_rows(self, X: Any, what: str = "Queries") -> Any:
         X = X if is_sparse(X) else np.asarray(X)
         if X.ndim != 2 or X.shape[1] != self.n_columns:
-            raise InputError(f"Queries need {self.n_columns} columns, not shape {X.shape}.")
-        values = self.metric.coordinates(self.metric.read(X))
+            raise InputError(f"{what} need {self.n_columns} columns, not shape {X.shape}.")
+        return X
+
+    def _read(self, X: Any, kind: str = "Query") -> tuple[Any, Any]:
+        """Checked rows as the store holds them, and their coordinates."""
+        rows = self.metric.read(X)
+        values = self.metric.coordinates(rows)
         if self.metric.norm.cosine:
-            warn_of_zero_rows(np.flatnonzero((values != 0).sum(axis=1) == 0), "Query")
-        return values
+            warn_of_zero_rows(np.flatnonzero((values != 0).sum(axis=1) == 0), kind)
+        return rows, values
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    if is_sparse(first):
+        return vstack([first, second], "csr")
+    numbers = first.dtype.kind in "biuf" and second.dtype.kind in "biuf"
+    return np.concatenate([first, second], dtype=None if numbers else object)
+
+
+def _checked_mask(mask: Any, n_rows: int) -> np.ndarray:
+    mask = np.asarray(mask)
+    if mask.dtype != bool or mask.shape != (n_rows,):
+        raise InputError(
+            f"A mask is one boolean for each of the {n_rows} row numbers, not {mask.dtype} of "
+            f"shape {mask.shape}."
+        )
+    return mask
+
+
+def _check_size(n_rows: int) -> None:
+    if n_rows > MOST_ROWS:
+        raise InputError(f"One index holds at most {MOST_ROWS:,} rows, not {n_rows:,}.")
 
 
 def _check_algorithm(algorithm: str, metric: Metric) -> None:

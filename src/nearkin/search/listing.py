@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.errors import InputError
 from nearkin.memory import memory_limit
 from nearkin.search import threads
+from nearkin.search.copies import Copies
 from nearkin.search.engines.base import SPARE
 from nearkin.search.engines.selection import sort_into
 from nearkin.search.index import Index
@@ -14,7 +15,6 @@ from nearkin.search.mask import NO_GROUP, LeftOut
 from nearkin.search.neighbourhood import Neighbourhood
 from nearkin.search.simd.jit import kernel
 from nearkin.search.simd.vector import get, put
-from nearkin.search.store import Copies
 
 # A listed row is a number and a distance, held once in its batch and once in the joined lists.
 BYTES_A_ROW = 32
@@ -42,7 +42,7 @@ def every_row(near: Neighbourhood, copies: Copies, groups: np.ndarray | None = N
     """The rows at a neighbourhood's points, by (distance, row). `groups` is that of `LeftOut`."""
     n_rows = len(copies.point_of)
     if copies.distinct:
-        return Lists(near.starts, near.distances.copy(), near.points.copy())
+        return Lists(near.starts, near.distances.copy(), copies.first_rows(near.points).copy())
     starts, places = spans(copies.starts, near.points)
     rows = copies.rows[places]
     if (near.left_out != NO_GROUP).any():

@@ -1,9 +1,9 @@
 """The row mask: which training rows a query may not find.
 
-A row is *hidden* from every query, by a filter or a weight of 0, or is *left out* by the queries of
-its own group. A row is masked by its number and not by being at distance 0, so its copies still
-count. Engines see only points, and skip those whose rows are all masked. The visible copies of the
-other points are counted afterwards.
+A row is *hidden* from every query, by a filter, a weight of 0 or its removal, or is *left out* by
+the queries of its own group. It is masked by its number and not by being at distance 0, so its
+copies still count. Engines see only points, and skip those whose rows are all masked. The visible
+copies of the other points are counted afterwards.
 """
 
 from dataclasses import dataclass
@@ -12,19 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.errors import InputError
+from nearkin.search.copies import Copies
 from nearkin.search.simd.jit import inline
 from nearkin.search.simd.vector import get
-from nearkin.search.store import Copies
 
 NO_GROUP = -1  # What a query leaves out if it is no training row.
 MIXED = -2  # The group of a point whose rows are in several: no query leaves it out.
 HIDDEN = -3  # That of a point with no visible row: every query does.
+NO_LIMIT = float(np.finfo(np.float64).max)  # Finite, so that inf can mean "nothing here".
 NO_ROWS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
 class LeftOut:
-    """Queries that are training rows: all of them, or `rows`.
+    """Queries that are training rows: all that have not been removed, or `rows`.
 
     `groups` gives each training row a group from 0 up. Without it each row is its own group.
 
@@ -57,18 +58,11 @@ class Visitors(LeftOut):
 
 
 class Groups(NamedTuple):
-    """The groups of the training rows, arranged for a search. Unneeded arrays are empty."""
+    """The groups of the training rows, arranged for a search."""
 
     of_row: np.ndarray  # (rows,)
     of_point: np.ndarray  # (points,) the group of all of a point's visible rows, MIXED or HIDDEN
     of_member: np.ndarray  # laid out as `Copies.rows`, but ascending within each point
-
-    @classmethod
-    def none(cls, copies: Copies) -> "Groups":
-        """For queries that leave nothing out."""
-        if len(copies.rows) == len(copies.point_of):
-            return cls(NO_ROWS, NO_ROWS, NO_ROWS)
-        return cls(NO_ROWS, np.where(copies.sizes(), MIXED, HIDDEN), NO_ROWS)
 
     @classmethod
     def of(cls, groups: np.ndarray | None, copies: Copies) -> "Groups":
@@ -77,7 +71,7 @@ class Groups(NamedTuple):
         of_row = np.arange(n) if groups is None else np.array(groups, np.int64)
         if of_row.shape != (n,) or of_row.min() < 0:
             raise InputError(f"Groups must be {n} numbers from 0 up, one for each training row.")
-        if copies.n_points == len(copies.rows) == n and copies.distinct:
+        if copies.n_points == len(copies.rows) == n and copies.direct:
             return cls(of_row, of_row, of_row)
         of_member = of_row[copies.rows]
         if groups is not None and not copies.distinct:
@@ -88,15 +82,21 @@ class Groups(NamedTuple):
         return cls(of_row, of_point, of_member)
 
 
+def hidden_points(copies: Copies) -> np.ndarray:
+    """The group of each point, for queries that leave nothing out."""
+    return np.where(copies.sizes(), MIXED, HIDDEN)
+
+
 class Mask(NamedTuple):
-    """The mask of one batch, as kernels take it."""
+    """What each query of a batch may find, as kernels take it."""
 
     groups: np.ndarray  # Of the points, in the engine's order. Empty if every point can be found.
     left_out: np.ndarray  # (queries,)
+    limits: np.ndarray  # (queries,) the largest key that matters. An engine lowers it as it goes.
 
     @classmethod
     def none(cls, n_queries: int) -> "Mask":
-        return cls(NO_ROWS, np.full(n_queries, NO_GROUP))
+        return cls(NO_ROWS, np.full(n_queries, NO_GROUP), np.full(n_queries, NO_LIMIT))
 
 
 @inline

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.search.copies import Copies
 from nearkin.search.mask import NO_GROUP
 from nearkin.search.simd.jit import inline, kernel
 from nearkin.search.simd.vector import get, prefetch, put
-from nearkin.search.store import Copies
 
 TIE = 1e-9  # Distances within this relative gap of the k-th are tied with it.
 
@@ -121,7 +121,9 @@ def list_first_rows(
         if copies.distinct:
             for i in range(k):
                 put(distances, first + i, get(near.distances, start + i))
-                put(rows, first + i, get(near.points, start + i))
+                point = get(near.points, start + i)
+                row = point if copies.direct else get(copies.rows, get(copies.starts, point))
+                put(rows, first + i, row)
             continue
         end, tie_start, previous = first, first, -1.0
         for entry in range(start, near.starts[query + 1]):

@@ -1,79 +1,107 @@
-"""The store: identical rows held once, as a *point*, with the rows that each point stands for.
+"""The store: identical rows held once, as a *point*.
 
 So 50,000 rows with four distinct values cost a search what four rows do.
 """
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from nearkin.errors import InputError
 from nearkin.search import threads
+from nearkin.search.copies import REMOVED
+from nearkin.search.growth import appended
 from nearkin.search.simd.jit import inline, kernel
 from nearkin.search.simd.vector import prefetch
 
 LOOK_AHEAD = 16  # Rows by which the hash table is prefetched: about one miss's worth of work.
 
 
-class Copies(NamedTuple):
-    """Which training rows are identical, and which of them are visible."""
+@dataclass(frozen=True, eq=False)
+class Store:
+    """The distinct training rows, dense or sparse. An update gives a new store.
 
+    Points are numbered in order of their first row: the `settled` ones, and then those `added`
+    since. The point of a removed row stays until the store is `compacted`.
+    """
+
+    settled: Any
     point_of: np.ndarray  # (rows,)
-    starts: np.ndarray  # (points + 1,) point i stands for rows[starts[i]:starts[i + 1]]
-    rows: np.ndarray  # (visible rows,) ascending within each point
-    distinct: bool  # Whether point i is row i.
-    ordered: bool = True  # Whether the points are in the order of their first visible rows.
-
-    @classmethod
-    def of(cls, point_of: np.ndarray, n_points: int) -> "Copies":
-        """From the point of each row. Points are numbered in order of their first row."""
-        if n_points == len(point_of):
-            return cls(point_of, np.arange(n_points + 1), point_of, True)
-        copies = cls(point_of, np.zeros(n_points + 1, np.int64), np.empty_like(point_of), False)
-        np.cumsum(np.bincount(point_of)[:-1], out=copies.starts[2:])
-        _list_rows(point_of, copies.starts[1:], copies.rows)
-        return copies
-
-    @property
-    def n_points(self) -> int:
-        return len(self.starts) - 1
-
-    def sizes(self) -> np.ndarray:
-        """(points,) how many visible rows each stands for."""
-        return np.diff(self.starts)
-
-    def visible(self) -> np.ndarray:
-        """(rows,) whether each can be found."""
-        mask = np.zeros(len(self.point_of), bool)
-        mask[self.rows] = True
-        return mask
-
-    def where(self, mask: Any) -> "Copies":
-        """With only the rows that a boolean mask allows left visible."""
-        mask = np.asarray(mask)
-        if mask.dtype != bool or mask.shape != self.point_of.shape:
-            raise InputError(
-                f"A mask is one boolean for each of the {len(self.point_of)} training rows, not "
-                f"{mask.dtype} of shape {mask.shape}."
-            )
-        kept = mask[self.rows]
-        starts = np.append(0, kept.cumsum())[self.starts]
-        return Copies(self.point_of, starts, self.rows[kept], self.distinct, self.distinct)
-
-
-class Store(NamedTuple):
-    """The distinct training rows, dense or sparse."""
-
-    points: Any
-    copies: Copies
+    added: np.ndarray = field(default_factory=lambda: np.empty(0))
+    n_removed: int = 0  # Rows, since the store was compacted.
+    _table: list[np.ndarray] = field(default_factory=list)  # Of the settled points, once needed.
 
     @classmethod
     def of(cls, X: Any, check: Callable[[np.ndarray, int], None] | None = None) -> "Store":
         """Copy dense rows, or take over CSR ones. `check(rows, first)` sees each piece copied."""
         return cls(*(_distinct_sparse_rows(X) if is_sparse(X) else _distinct_rows(X, check)))
+
+    @property
+    def n_points(self) -> int:
+        return self.settled.shape[0] + len(self.added)
+
+    @property
+    def width(self) -> int:
+        """The cells of a point. If they are sparse, about as many as are stored."""
+        return -(-self.settled.size // self.settled.shape[0])
+
+    def all(self) -> Any:
+        """Every point. It may not be a copy."""
+        return np.concatenate([self.settled, self.added]) if len(self.added) else self.settled
+
+    def take(self, points: np.ndarray) -> Any:
+        """A copy of some points."""
+        if not len(self.added):
+            return take(self.settled, points)
+        values, late = self.settled.take(points, axis=0, mode="clip"), points >= len(self.settled)
+        values[late] = self.added[points[late] - len(self.settled)]
+        return values
+
+    def can_add(self, rows: Any) -> bool:
+        """Whether these rows are dense, and lose nothing in the type of the points."""
+        if is_sparse(self.settled) or rows.shape[1] != self.settled.shape[1]:
+            return False
+        if rows.dtype == self.settled.dtype:
+            return True
+        with np.errstate(all="ignore"):
+            return np.array_equal(rows.astype(self.settled.dtype), rows)
+
+    def add(self, rows: np.ndarray) -> "Store":
+        """With further rows. This takes time in proportion to them and to those added before."""
+        rows = np.ascontiguousarray(rows, self.settled.dtype) + self.settled.dtype.type(0)
+        points, added = np.empty(len(rows), np.int64), self.added
+        if not self._table:
+            self._table[:] = _hash_table(self.settled)
+        hashes, table = self._table
+        _look_up(_words(rows), _hashes(rows), _words(self.settled), hashes, table, points)
+        if len(new := rows[points < 0]):
+            added, places = _distinct_rows(np.concatenate([added, new]) if len(added) else new)
+            points[points < 0] = len(self.settled) + places[-len(new) :]
+        point_of = appended(self.point_of, points)
+        return Store(self.settled, point_of, added, self.n_removed, self._table)
+
+    def remove(self, rows: np.ndarray) -> "Store":
+        """Without these rows, whose numbers stay taken."""
+        point_of = self.point_of.copy()
+        point_of[rows] = REMOVED
+        return replace(self, point_of=point_of, n_removed=self.n_removed + len(rows))
+
+    def compacted(self) -> "Store":
+        """With every point settled, and only those that have a row."""
+        kept = self.point_of != REMOVED
+        if not self.n_removed:
+            return Store(self.all(), self.point_of)
+        points, places = _distinct_rows(self.point_of[kept, None])
+        return Store(self.take(points[:, 0].astype(np.int64)), places).spread(kept)
+
+    def spread(self, kept: np.ndarray) -> "Store":
+        """With its rows numbered as the true entries of `kept`, and the others removed."""
+        point_of = np.full(len(kept), REMOVED)
+        point_of[kept] = self.point_of
+        return Store(self.settled, point_of)
 
 
 def is_sparse(X: Any) -> bool:
@@ -85,11 +113,12 @@ def take(X: Any, rows: np.ndarray) -> Any:
     return X[rows] if is_sparse(X) or not X.flags.c_contiguous else X.take(rows, axis=0)
 
 
-def _distinct_rows(X: np.ndarray, check: Callable | None = None) -> tuple[np.ndarray, Copies]:
+def _distinct_rows(X: np.ndarray, check: Callable | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """A copy of the distinct rows, and each row's place among them."""
     n, n_columns = X.shape
     dtype = np.dtype(np.float32 if X.dtype.kind == "f" and X.itemsize <= 4 else np.float64)
     values = np.empty(X.shape, dtype)
-    words = values.view(np.uint32)
+    words = _words(values)
     hashes = np.empty(n, np.uint64)
     factors = _factors(words.shape[1])
 
@@ -103,13 +132,12 @@ def _distinct_rows(X: np.ndarray, check: Callable | None = None) -> tuple[np.nda
 
     threads.over_rows(take_in, n, cost=2 + n_columns / 2)
     point_of = np.empty(n, np.int64)
-    table = np.full(1 << (2 * n).bit_length(), -1, np.int32)
-    n_points = _number_points(words, hashes, table, point_of)
+    n_points = _number_points(words, hashes, _empty_table(n), point_of)
     values.resize((n_points, n_columns), refcheck=False)
-    return values, Copies.of(point_of, n_points)
+    return values, point_of
 
 
-def _distinct_sparse_rows(rows: csr_array) -> tuple[csr_array, Copies]:
+def _distinct_sparse_rows(rows: csr_array) -> tuple[csr_array, np.ndarray]:
     if not rows.data.all():
         rows.eliminate_zeros()
     n, n_columns = rows.shape
@@ -123,8 +151,29 @@ def _distinct_sparse_rows(rows: csr_array) -> tuple[csr_array, Copies]:
         firsts[row] = seen.setdefault(
             rows.indices[cells].tobytes() + rows.data[cells].tobytes(), row
         )
-    copies = _distinct_rows(firsts[:, None])[1]
-    return rows if copies.n_points == n else rows[firsts == np.arange(n)], copies
+    points, point_of = _distinct_rows(firsts[:, None])
+    return rows if len(points) == n else rows[firsts == np.arange(n)], point_of
+
+
+def _words(rows: np.ndarray) -> np.ndarray:
+    return rows.view(np.uint32)
+
+
+def _hashes(rows: np.ndarray) -> np.ndarray:
+    words, hashes = _words(rows), np.empty(len(rows), np.uint64)
+    _hash(words, _factors(words.shape[1]), hashes)
+    return hashes
+
+
+def _empty_table(n: int) -> np.ndarray:
+    return np.full(1 << (2 * n).bit_length(), -1, np.int32)
+
+
+def _hash_table(points: np.ndarray) -> list[np.ndarray]:
+    """The hashes of distinct points, and their table. Being distinct, none of them moves."""
+    hashes, table = _hashes(points), _empty_table(len(points))
+    _number_points(_words(points), hashes, table, np.empty(len(points), np.int64))
+    return [hashes, table]
 
 
 @functools.lru_cache(maxsize=8)
@@ -150,9 +199,7 @@ def _number_points(
     n, n_points = len(words), 0
     for row in range(n):
         prefetch(table, _slot(hashes[min(row + LOOK_AHEAD, n - 1)], table))
-        slot = _slot(hashes[row], table)
-        while table[slot] >= 0 and not _identical(words, hashes, table[slot], row):
-            slot = (slot + 1) & (len(table) - 1)
+        slot = _probe(words, hashes, table, words[row], hashes[row])
         point = int(np.int64(table[slot]))
         if point < 0:
             point = table[slot] = n_points
@@ -171,18 +218,31 @@ def _slot(hashed: np.uint64, table: np.ndarray) -> int:
 
 
 @inline
-def _identical(words: np.ndarray, hashes: np.ndarray, first: int, second: int) -> bool:
-    if hashes[first] != hashes[second]:
-        return False
-    differences = 0
-    for j in range(words.shape[1]):
-        differences += words[first, j] != words[second, j]
-    return differences == 0
+def _probe(
+    points: np.ndarray, hashes: np.ndarray, table: np.ndarray, row: np.ndarray, hashed: np.uint64
+) -> int:
+    """The slot of the point that equals a row, or else the empty slot where it belongs."""
+    slot = _slot(hashed, table)
+    while table[slot] >= 0:
+        if hashes[table[slot]] == hashed:
+            differences = 0
+            for j in range(len(row)):
+                differences += points[table[slot], j] != row[j]
+            if differences == 0:
+                break
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
 
 
 @kernel
-def _list_rows(point_of: np.ndarray, ends: np.ndarray, rows: np.ndarray) -> None:
-    """A counting sort. `ends` comes in as each point's start and leaves as its end."""
-    for row in range(len(point_of)):
-        rows[ends[point_of[row]]] = row
-        ends[point_of[row]] += 1
+def _look_up(
+    rows: np.ndarray,
+    own_hashes: np.ndarray,
+    points: np.ndarray,
+    hashes: np.ndarray,
+    table: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """Find the point that equals each row, or -1."""
+    for row in range(len(rows)):
+        found[row] = table[_probe(points, hashes, table, rows[row], own_hashes[row])]

@@ -76,6 +76,47 @@ class LabelledIndex:
     def to_fields(self) -> dict[str, Any]:
         return {"index": self.index, "targets": self.targets}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Not the sums, whose points an index may number otherwise when it is built again."""
+        return self.to_fields()
+
+    def where(self, mask: Any) -> Self:
+        """A view in which only the rows that the boolean `mask` allows are found, and vote."""
+        return self._with(self.index.where(mask), self.targets)
+
+    def add(self, X: Any, targets: EncodedTargets) -> Self:
+        """With further rows. This takes amortised constant time a row if `targets` are theirs.
+
+        If the classes or the scale of the weights change, give targets for every row number.
+        """
+        n = X.shape[0]
+        visible = targets.weights[len(targets.values) - n :] > 0
+        index = self.index.add(X, None if visible.all() else visible)
+        if len(targets.values) > n:
+            return self._retargeted(index, targets)
+        require(
+            targets=len(targets.values) == n and targets.outputs[:2] == self.targets.outputs[:2]
+        )
+        grown = self._with(index, self.targets.extended(targets))
+        if "_sums" in vars(self) and index.only_extends(self.index):
+            grown._sums = self._sums.extended(targets.by_row())
+        return grown
+
+    def remove(self, rows: Any, targets: EncodedTargets | None = None) -> Self:
+        """Without these rows. `targets` is as for `add`, and what it has for them is ignored."""
+        index = self.index.remove(rows)
+        if targets is not None:
+            return self._retargeted(index, targets)
+        return self._with(index, self.targets.without(np.unique(rows).astype(np.int64)))
+
+    def _retargeted(self, index: Index, targets: EncodedTargets) -> Self:
+        return type(self)(index, targets.without(np.flatnonzero(~index.kept())))
+
+    def _with(self, index: Index, targets: EncodedTargets) -> Self:
+        twin = object.__new__(type(self))
+        twin.index, twin.targets = index, targets
+        return twin
+
     def batches(
         self, queries: Queries, k: int, weighting: Weighting, then: Callable[[NeighbourBatch], T]
     ) -> Iterator[T]:
@@ -180,7 +221,9 @@ class LabelledIndex:
 
     @cached_property
     def _sums(self) -> SparseTargets:
-        return self.targets.by_point(self.index.copies)
+        """The targets of each row if no two visible rows are identical, or else of each point."""
+        copies = self.index.copies
+        return self.targets.by_row() if copies.distinct else self.targets.by_point(copies)
 
     def _batches_by_row(
         self,
@@ -202,13 +245,14 @@ class LabelledIndex:
         return self.index.search(queries, k, call, beyond=beyond)
 
     def _whole(self, near: Neighbourhood) -> NeighbourBatch:
+        copies = self.index.copies
         return NeighbourBatch(
             near.queries,
             near.starts,
             near.distances,
             near.copies,
             near.beyond,
-            near.points,
+            copies.first_rows(near.points) if copies.distinct else near.points,
             self._sums,
             self.targets.outputs,
         )
@@ -226,7 +270,10 @@ class LabelledIndex:
     def _of_rows(
         self, near: Neighbourhood, starts: NDArray, distances: NDArray, rows: NDArray
     ) -> tuple[NeighbourBatch, NDArray[np.int64]]:
-        batch = self._whole(near)._replace(
+        batch = NeighbourBatch(
+            queries=near.queries,
+            beyond=near.beyond,
+            outputs=self.targets.outputs,
             starts=starts,
             distances=distances,
             copies=np.ones(len(rows), np.int64),

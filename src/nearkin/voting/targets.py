@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.search import Copies
+from nearkin.search.growth import appended
 from nearkin.search.listing import spans
 from nearkin.search.simd.jit import kernel
 from nearkin.storage.fields import require, stored
@@ -37,6 +38,13 @@ class SparseTargets(NamedTuple):
         starts, cells = spans(self.starts, rows)
         return SparseTargets(starts, self.columns[cells], self.values[cells])
 
+    def extended(self, new: "SparseTargets") -> "SparseTargets":
+        """With further rows, in amortised constant time each."""
+        starts = appended(self.starts, self.starts[-1] + new.starts[1:])
+        return SparseTargets(
+            starts, appended(self.columns, new.columns), appended(self.values, new.values)
+        )
+
 
 @stored("EncodedTargets")
 class EncodedTargets(NamedTuple):
@@ -48,9 +56,16 @@ class EncodedTargets(NamedTuple):
 
     @classmethod
     def of_classes(
-        cls, codes: NDArray, n_classes: Sequence[int], weights: NDArray | None = None
+        cls,
+        codes: NDArray,
+        n_classes: Sequence[int],
+        weights: NDArray | None = None,
+        heaviest: float | None = None,
     ) -> Self:
-        """For class codes, (rows,) or (rows, targets), with `n_classes` in each target."""
+        """For class codes, (rows,) or (rows, targets), with `n_classes` in each target.
+
+        Weights are kept relative to the `heaviest` of the whole table, by default of these rows.
+        """
         codes = codes.reshape(len(codes), -1)
         width, n_outputs = sum(n_classes), len(n_classes)
         firsts = np.cumsum([0, *n_classes[:-1]])
@@ -59,10 +74,12 @@ class EncodedTargets(NamedTuple):
         voting = columns if weights is None else columns[weights > 0]
         sizes = np.bincount(voting.ravel(), minlength=width)[:width].astype(np.float64)
         outputs = Outputs(width, n_outputs, np.arange(n_outputs).repeat(n_classes), sizes)
-        return cls(columns, _weighted(np.ones(columns.shape), weights), outputs)
+        return cls(columns, _weighted(np.ones(columns.shape), weights, heaviest), outputs)
 
     @classmethod
-    def of_numbers(cls, Y: NDArray, weights: NDArray | None = None) -> Self:
+    def of_numbers(
+        cls, Y: NDArray, weights: NDArray | None = None, heaviest: float | None = None
+    ) -> Self:
         """For numbers, (rows,) or (rows, targets)."""
         Y = Y.reshape(len(Y), -1)
         width = Y.shape[1]
@@ -70,7 +87,7 @@ class EncodedTargets(NamedTuple):
         values[:, :-1] = Y
         outputs = Outputs(width, 0, np.zeros(0, np.int64), np.zeros(0))
         columns = np.tile(np.arange(width + 1), (len(Y), 1))
-        return cls(columns, _weighted(values, weights), outputs)
+        return cls(columns, _weighted(values, weights, heaviest), outputs)
 
     def check(self) -> None:
         columns, values, (width, n_outputs, output_of, sizes) = self
@@ -94,6 +111,21 @@ class EncodedTargets(NamedTuple):
         """These rows' targets. Class sizes stay those of the whole table."""
         return EncodedTargets(self.columns[rows], self.values[rows], self.outputs)
 
+    def extended(self, new: "EncodedTargets") -> "EncodedTargets":
+        """With further rows of the same outputs, in amortised constant time each."""
+        outputs = self.outputs._replace(sizes=self.outputs.sizes + new.outputs.sizes)
+        return EncodedTargets(
+            appended(self.columns, new.columns), appended(self.values, new.values), outputs
+        )
+
+    def without(self, rows: NDArray[np.int64]) -> "EncodedTargets":
+        """With these distinct rows blank, and out of the sizes of their classes."""
+        columns, values, sizes = self.columns.copy(), self.values.copy(), self.outputs.sizes
+        voting = columns[rows[self.weights[rows] > 0]]
+        sizes = sizes - np.bincount(voting.ravel(), minlength=len(sizes))[: len(sizes)]
+        columns[rows], values[rows] = self.outputs.width, 0
+        return EncodedTargets(columns, values, self.outputs._replace(sizes=sizes))
+
     def by_row(self) -> SparseTargets:
         """The same, compressed. It shares these arrays."""
         starts = np.arange(0, self.values.size + 1, self.values.shape[1])
@@ -101,8 +133,6 @@ class EncodedTargets(NamedTuple):
 
     def by_point(self, copies: Copies) -> SparseTargets:
         """For each point, the sum of the targets of its visible rows."""
-        if copies.distinct:
-            return self.by_row()
         stride = self.outputs.width + 1
         keys, values, _ = _cells(self, copies, copies.rows)
         firsts = _run_starts(keys)
@@ -152,8 +182,10 @@ class Remainders:
         return sums
 
 
-def _weighted(values: NDArray[np.float64], weights: NDArray | None) -> NDArray[np.float64]:
-    return values if weights is None else values * (weights / weights.max())[:, None]
+def _weighted(
+    values: NDArray[np.float64], weights: NDArray | None, heaviest: float | None
+) -> NDArray[np.float64]:
+    return values if weights is None else values * (weights / (heaviest or weights.max()))[:, None]
 
 
 def _cells(

@@ -13,17 +13,15 @@ from nearkin.search.distance import AS_GIVEN, LANES, Norm, distances_of
 from nearkin.search.engines.selection import keep_within, kth_smallest, smallest_above, sort_into
 from nearkin.search.mask import Mask
 from nearkin.search.simd.jit import inline, kernel, routine
-from nearkin.search.simd.vector import filled, get, load, put, store
+from nearkin.search.simd.vector import get, load, put, store
 
-NO_LIMIT = float(np.finfo(np.float64).max)  # Finite, so that inf can mean "nothing here".
 SPARE = 80  # Room at the end of a list for one more panel of candidates, and a vector past that.
 
 
 class Request(NamedTuple):
-    """What each query wants: the nearest k points with their ties, none with a key past `limit`."""
+    """What each query wants: the nearest k points with their ties."""
 
     k: int
-    limit: float
     stretch: float  # Keys within this factor of the k-th may be tied with it.
     beyond: bool  # Also find the nearest point past the ties.
     room: int  # The longest list of candidates that a query may keep.
@@ -58,9 +56,9 @@ class Candidates(NamedTuple):
     scratch: np.ndarray
 
     @classmethod
-    def empty(cls, n_queries: int, request: Request) -> "Candidates":
-        shape = n_queries, request.room + SPARE
-        state = np.zeros(n_queries, np.int64), filled(n_queries, request.limit)
+    def empty(cls, mask: Mask, request: Request) -> "Candidates":
+        shape = len(mask.limits), request.room + SPARE
+        state = np.zeros(shape[0], np.int64), mask.limits
         return cls(np.empty(shape), np.empty(shape, np.int64), *state, np.empty(shape[1]))
 
 
@@ -90,9 +88,8 @@ class Engine:
         raise NotImplementedError
 
     def find(self, queries: Any, mask: Mask, request: Request) -> Found:
-        """Answer a batch of queries, which are rows of coordinates."""
-        n = len(mask.left_out)
-        lists, found = Candidates.empty(n, request), Found.empty(n, request)
+        """Answer a batch of queries, which are rows of coordinates, and lower their limits."""
+        lists, found = Candidates.empty(mask, request), Found.empty(len(mask.limits), request)
         self.offer(queries, mask, request, lists)
         _hand_in_all(lists, request, self.norm, found)
         return found

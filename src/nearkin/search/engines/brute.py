@@ -17,11 +17,14 @@ from nearkin.search.distance import (
     as_queries,
     cell_cost,
     panel_keys,
+    row_key,
 )
 from nearkin.search.engines.base import Candidates, Engine, Request, offer
 from nearkin.search.mask import Mask, allows
 from nearkin.search.simd.jit import inline, kernel
 from nearkin.search.simd.vector import aligned, first_lane, get, lane_of, later_lanes, put, where
+
+FEW_QUERIES = 3  # So few are not worth a panel, and read the points as they lie.
 
 
 class BruteForce(Engine):
@@ -46,7 +49,7 @@ class BruteForce(Engine):
     ) -> None:
         """Offer every point to the chosen queries of a batch."""
         n, n_columns = self.points.values.shape
-        if self.norm.cosine:
+        if self.norm.cosine and len(chosen) > FEW_QUERIES:
             queries = queries._replace(values=queries.values * queries.scales[:, None])
         panel = aligned((1, n_columns, PANEL), np.float64)
         panel.fill(0)
@@ -72,6 +75,13 @@ def _scan(
 ) -> None:
     for start in range(first, last, PANEL):
         n = min(PANEL, last - start)
+        if len(chosen) <= FEW_QUERIES:
+            for query in chosen:
+                for point in range(start, start + n):
+                    key = row_key(points, point, queries, query, norm)
+                    if key <= lists.limits[query] and allows(mask, query, point):
+                        offer(lists, query, key, point, request)
+            continue
         zeros = _fill(panel, points, start, n)
         for query in chosen:
             keys = panel_keys(panel, panel, 0, queries.values[query], norm)

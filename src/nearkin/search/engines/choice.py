@@ -9,14 +9,16 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from nearkin.search.distance import PANEL, Norm, Rows, as_queries
-from nearkin.search.engines.base import NO_LIMIT, Engine, Request
+from nearkin.search.engines.base import Engine, Request
 from nearkin.search.engines.brute import BruteForce
 from nearkin.search.engines.grid import sample_rows
 from nearkin.search.engines.quantised import QuantisedScan
 from nearkin.search.engines.tree import Tree
 from nearkin.search.simd.tiles import HAS_BYTE_PRODUCTS
 
-TRIAL = Request(k=10, limit=NO_LIMIT, stretch=1.0, beyond=False, room=84)
+NO_LAYOUT = ""  # As an algorithm: an engine that takes no time to build.
+
+TRIAL = Request(k=10, stretch=1.0, beyond=False, room=84)
 TRIAL_QUERIES = 24
 TRIAL_TREE_POINTS = 8192  # A tree of more points is tried on a sample of this many.
 
@@ -39,7 +41,7 @@ LONE_CELLS = 2**18
 
 def choose_engine(points: Rows, norm: Norm, algorithm: str) -> Engine:
     """The first of `algorithm`'s candidates that suits the points, or else brute force."""
-    candidates = ALGORITHMS["brute" if norm.cosine else algorithm]  # No tree serves the cosine.
+    candidates = [] if algorithm == NO_LAYOUT else ALGORITHMS[algorithm]
     built = (candidate(points, norm) for candidate in candidates)
     engine = next(filter(None, built), None) or BruteForce(points, norm)
     if isinstance(engine, QuantisedScan) and not norm.cosine and points.values.size <= LONE_CELLS:
@@ -47,11 +49,15 @@ def choose_engine(points: Rows, norm: Norm, algorithm: str) -> Engine:
     return engine
 
 
+def _any_tree(points: Rows, norm: Norm) -> Tree | None:
+    return None if norm.cosine else Tree(points, norm)
+
+
 def _quick_tree(points: Rows, norm: Norm) -> Tree | None:
     """A tree, if it would beat even a screen that works."""
     n_columns = points.values.shape[1]
     if n_columns <= FEW_COLUMNS or points.values.size <= FEW_CELLS:
-        return Tree(points, norm)
+        return _any_tree(points, norm)
     return _tree(points, norm, FEW_VISITS) if n_columns <= SOME_COLUMNS else None
 
 
@@ -63,6 +69,8 @@ def _pruning_tree(points: Rows, norm: Norm) -> Tree | None:
 
 def _tree(points: Rows, norm: Norm, most_visits: float) -> Tree | None:
     """A tree, if a query visits few enough of its panels."""
+    if norm.cosine:
+        return None
     n = len(points.values)
     tree = Tree(points.take(sample_rows(n, TRIAL_TREE_POINTS)), norm)
     if tree.visits(_trial_queries(points, norm), TRIAL) > most_visits:
@@ -92,8 +100,8 @@ def _trial_queries(points: Rows, norm: Norm) -> Rows:
 
 ALGORITHMS: dict[str, list[Callable[[Rows, Norm], Engine | None]]] = {
     "auto": [_quick_tree, _quantised_scan, _pruning_tree],
-    "kd_tree": [Tree],
-    "ball_tree": [Tree],
+    "kd_tree": [_any_tree, _quantised_scan],
+    "ball_tree": [_any_tree, _quantised_scan],
     "brute": [_quantised_scan],
 }
 """The engines to try for each `algorithm`, in order. One that does not suit gives None."""

@@ -79,7 +79,8 @@ class QuantisedScan(Engine):
     def trial(self, queries: Rows, request: Request) -> Trial:
         """Scan for these queries, only to count the work."""
         n = len(queries.values)
-        budgets, n_read = self._scan(queries, Mask.none(n), request, Candidates.empty(n, request))
+        mask = Mask.none(n)
+        budgets, n_read = self._scan(queries, mask, request, Candidates.empty(mask, request))
         return Trial(
             scanning=n_read * self._layout.panels.packs[0].size / PACKS_A_NANOSECOND,
             measuring=self._measuring((self._budget(request) - budgets).sum()),

@@ -123,7 +123,9 @@ def _scan(
                 overlaps[point] = ZERO_ROW_KEY * (points.scales[point] == 0)
         size, due = queries.sizes[query], 2 * request.k
         screened = sizes, size, overlaps, mask, query
-        limit = lists.limits[query] = _limit(screened, request, lists.keys[query], lists.scratch)
+        limit = lists.limits[query] = min(
+            lists.limits[query], _limit(screened, request, lists.keys[query], lists.scratch)
+        )
         for first in range(0, len(sizes) - LANES, LANES):
             least = (load(sizes, first, LANES) + size) * (1 - SLACK) - load(overlaps, first, LANES)
             near = least <= limit
@@ -149,11 +151,11 @@ def _scan(
 def _limit(screened: tuple, request: Request, kept: np.ndarray, scratch: np.ndarray) -> float:
     """A key past which no point matters, from the most that each point's key can be."""
     if request.k > len(screened[0]) - LANES:
-        return request.limit
+        return np.inf
     reach = _kth_most(screened, -np.inf, request.k, kept, scratch) * request.stretch
     if request.beyond:
         reach = _kth_most(screened, reach, 1, kept, scratch)
-    return min(reach, request.limit)
+    return reach
 
 
 @routine

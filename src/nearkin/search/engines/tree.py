@@ -16,7 +16,6 @@ import numpy as np
 from nearkin.search import threads
 from nearkin.search.distance import PANEL, Norm, Rows, as_queries, cell_cost, panel_keys
 from nearkin.search.engines.base import (
-    NO_LIMIT,
     SPARE,
     Engine,
     Found,
@@ -26,7 +25,7 @@ from nearkin.search.engines.base import (
     tighten,
 )
 from nearkin.search.engines.tree_building import Splits, order_points
-from nearkin.search.mask import Mask, unmasked
+from nearkin.search.mask import NO_LIMIT, Mask, unmasked
 from nearkin.search.simd.jit import inline, kernel
 from nearkin.search.simd.vector import (
     aligned,
@@ -133,15 +132,15 @@ def _search(
     groups = mask.groups
     for i, group in enumerate(mask.left_out):
         while True:
-            start = min(guess, request.limit)
+            start = min(guess, mask.limits[i])
             n, limit, n_read = _walk(tree, norm, queries[i], group, groups, request, start, walk)
             visits += n_read
-            if limit < start or start == request.limit:
+            if limit < start or start == mask.limits[i]:
                 break
             guess, margin = NO_LIMIT, margin * WIDER
         if limit > 0:
             guess, margin = limit * (1 + margin), max(margin * NARROWER, LEAST_MARGIN)
-        found.crowded[i] = limit < 0
+        found.crowded[i], mask.limits[i] = limit < 0, limit
         hand_in(walk.keys[0], walk.points, n, norm, found, i)
     return visits
 
@@ -162,7 +161,7 @@ def _walk(
     Return their number, the last limit (-1 if the query is crowded) and the panels read.
     """
     keys, scratch, points = walk.keys[0], walk.keys[1], walk.points
-    nearest_first = start == request.limit and request.k < len(tree.points)
+    nearest_first = start == NO_LIMIT and request.k < len(tree.points)
     n, due = 0, min(request.k if nearest_first else 3 * request.k + PATIENCE, request.room)
     limit, visits = start, 1
     level, node = len(tree.levels) - 1, 0

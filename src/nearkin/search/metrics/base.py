@@ -45,6 +45,8 @@ class Metric:
     """Whether any cell may be NaN, and a query may find fewer than k rows."""
     pairwise = False
     """Whether a row's cells are its distances to the training rows."""
+    learns = False
+    """Whether `fitted` takes anything from the cells, so that an update has to fit it again."""
     rounds_again = False
     """Whether `convert` changes the engine's distances."""
 

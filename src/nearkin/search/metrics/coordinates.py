@@ -43,12 +43,14 @@ class Standardised(Moved, names=["seuclidean"], takes=["V"]):
             V = np.where(rows[-1] > rows[0], rows.var(axis=0, ddof=1), np.inf)
         if np.shape(V) != X.shape[1:] or not (np.asarray(V) > 0).all():
             raise InputError(f"V must be {X.shape[1]} variances above 0, not {V!r}.")
-        return self._with(norm=Norm(2.0, column_weights(1 / np.asarray(V, float), X.shape[1])))
+        weights = column_weights(1 / np.asarray(V, float), X.shape[1])
+        return self._with(norm=Norm(2.0, weights), learns=self.params.get("V") is None)
 
 
 class Mahalanobis(Moved, names=["mahalanobis"], takes=["V", "VI"]):
     """Euclidean after whitening by the covariance `V`, or by its inverse `VI`."""
 
+    learns = True
     _centre: np.ndarray
     _whitening: np.ndarray
 

@@ -81,6 +81,7 @@ class Gower(WithGaps, names=["gower"], takes=["w", "categorical"]):
     A column is of categories if it holds anything but numbers, or is named in `categorical`.
     """
 
+    learns = True
     _p = 1
     _codes: dict[int, dict[Any, int]]  # For each column of categories.
     _numbers: bool  # Whether the rows came as an array of numbers.

@@ -13,7 +13,7 @@ from nearkin.search.mask import Mask
 from nearkin.search.metrics.base import Metric
 from nearkin.search.metrics.cells import LARGEST, check_values
 from nearkin.search.simd.jit import kernel
-from nearkin.search.store import Copies, Store
+from nearkin.search.store import Store
 
 
 class Precomputed(Metric, names=["precomputed"]):
@@ -30,7 +30,7 @@ class Precomputed(Metric, names=["precomputed"]):
         n = X.shape[0]
         if self._columns is None and X.shape[1] != n:
             raise InputError(f"Precomputed matrix must be square, but has shape {X.shape}.")
-        return Store(_copy(self.read(X)), Copies.of(np.arange(n), n))
+        return Store(_copy(self.read(X)), np.arange(n))
 
     def engine(self, points: Any, algorithm: str) -> Engine:
         return Lookup(
