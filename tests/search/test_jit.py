@@ -7,10 +7,17 @@ import sys
 import pytest
 
 KERNEL = """
+import os, tempfile
 import numpy as np
 from nearkin.search.simd.jit import kernel, on_compile
 from nearkin.search.simd.vector import load, total
 from step import factor
+
+def refuse(*_, **__):
+    raise PermissionError
+
+if os.getenv("READ_ONLY"):
+    tempfile.TemporaryFile = refuse
 
 @kernel
 def scaled(values, offset):
@@ -47,6 +54,16 @@ def test_first_runs_at_once_then_an_edited_callee(start, tmp_path):
     assert [said(run) for run in [start("'f8'"), start("'i4'")]] == ["8 cached"] * 2
     (tmp_path / "step.py").write_text(STEP.format(3))
     assert said(start()) == "12 compiled"
+
+
+def test_a_damaged_cache_heals_and_serves_read_only(start, tmp_path):
+    assert said(start()) == "8 compiled"
+    (path,) = tmp_path.glob("__pycache__/*.nbc")
+    code = path.read_bytes()
+    path.write_bytes(code[:1024] + bytes(1024) + code[2048:])
+    assert [said(start()), said(start())] == ["8 compiled", "8 cached"]
+    # Root can write anywhere, so the example makes Numba's test of a folder fail.
+    assert said(start(READ_ONLY="1")) == "8 cached"
 
 
 def test_no_folder_is_writable(start, tmp_path):

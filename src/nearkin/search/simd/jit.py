@@ -17,17 +17,21 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import caching, compiler_lock, config, event, serialize
+from numba.core.compiler import CompileResult
+
+from nearkin.search.simd import processor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SEARCH = Path(__file__).parents[1]
+_DIGEST_BYTES = 32  # A file begins with the SHA-256 of the rest.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code for later runs."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
-        compiled._cache = _Cache(function)
+    compiled._cache = _Cache(function)
     return compiled
 
 
@@ -56,41 +60,55 @@ def on_compile(callback: Callable[[], None]) -> Iterator[None]:
         yield
 
 
-class _Cache(caching.FunctionCache):
-    """Numba's cache, with each file named after everything that went into its code.
+class _Cache(caching.NullCache):
+    """A cache in Numba's folders, with each file named after everything that went into its code.
 
     Numba's own index looks only at the kernel's file, so it misses an edited callee, and two
-    processes that compile at once can file their code under each other's signatures.
+    processes that compile at once can file their code under each other's signatures. It also runs
+    damaged code, and will not read a folder that it cannot write.
     """
 
-    def _path(self, signature: object, codegen: Any) -> Path:
-        folders = Path(__file__).parents[1], Path(self._py_func.__code__.co_filename).parent
+    def __init__(self, function: Callable) -> None:
+        self._function, self._source = function, function.__code__.co_filename
+
+    def load_overload(self, signature: object, context: Any) -> Any:
+        name = self._name(signature, context.codegen())
+        for folder in self._folders():
+            with contextlib.suppress(OSError):
+                saved = Path(folder, name).read_bytes()
+                if saved[:_DIGEST_BYTES] == hashlib.sha256(code := saved[_DIGEST_BYTES:]).digest():
+                    # Numba would load its whole compiler first, which takes longer than a small
+                    # fit. Code that does not allocate needs none of it.
+                    return CompileResult._rebuild(context, *pickle.loads(code))
+        return None
+
+    def save_overload(self, signature: object, compiled: Any) -> None:
+        code, name = serialize.dumps(compiled._reduce()), self._name(signature, compiled.codegen)
+        for folder in map(Path, self._folders()):
+            with contextlib.suppress(OSError):  # If all fail, the next run has to compile too.
+                folder.mkdir(parents=True, exist_ok=True)
+                draft = folder / f"{uuid.uuid4().hex}.part"
+                draft.write_bytes(hashlib.sha256(code).digest() + code)
+                draft.replace(folder / name)
+                return
+
+    def _folders(self) -> Iterator[str]:
+        """The one that Numba would write to, if any; then those where an image may hold code."""
+        with contextlib.suppress(RuntimeError):
+            yield caching.CompileResultCacheImpl(self._function).locator.get_cache_path()
+        chosen = [caching.UserProvidedCacheLocator] if config.CACHE_DIR else []
+        for kind in chosen or [caching.InTreeCacheLocator, caching.UserWideCacheLocator]:
+            yield kind(self._function, self._source).get_cache_path()
+
+    def _name(self, signature: object, codegen: Any) -> str:
         inputs = (
-            [_fingerprint(folder) for folder in folders],
-            signature,
-            codegen.magic_tuple(),
+            [_fingerprint(folder) for folder in (_SEARCH, Path(self._source).parent)],
+            (self._function.__module__, signature),
+            (codegen.magic_tuple(), processor.DOTPROD),
             (numba.__version__, sys.version, config.BOUNDSCHECK),
         )
         digest = hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
-        return Path(self.cache_path, f"{self._py_func.__name__}-{digest}.nbc")
-
-    def load_overload(self, signature: object, context: Any) -> Any:
-        try:
-            saved = pickle.loads(self._path(signature, context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
-        # Numba would load its whole compiler first, which takes longer than a small fit.
-        # Code that does not allocate needs none of it.
-        return self._impl.rebuild(context, saved)
-
-    def save_overload(self, signature: object, compiled: Any) -> None:
-        if not self._impl.check_cachable(compiled):
-            return
-        path = self._path(signature, compiled.codegen)
-        draft = path.with_suffix(f".{uuid.uuid4().hex}")
-        with contextlib.suppress(OSError):  # A full disk only costs the next run a compile.
-            draft.write_bytes(serialize.dumps(self._impl.reduce(compiled)))
-            draft.replace(path)
+        return f"{self._function.__name__}-{digest}.nbc"
 
 
 @functools.cache

@@ -15,12 +15,12 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 
 from nearkin.search.simd.emitting import I32, I64, Emitter, Vector, operation
 from nearkin.search.simd.jit import inline
-from nearkin.search.simd.processor import AVX2, AVX512, FEATURES
+from nearkin.search.simd.processor import AVX2, AVX512, DOTPROD, FEATURES
 from nearkin.search.simd.vector import Lanes, load
 
 # Four queries by TILE rows fill half the registers of AVX-512, AVX2 and NEON with sums.
@@ -28,7 +28,7 @@ TILE = 64 if AVX512 else 16
 _REGISTER = 16 if AVX512 else 8 if AVX2 else 4  # int32 lanes
 
 _VNNI = ("avx512vnni" if AVX512 else "avxvnni") in FEATURES
-HAS_BYTE_PRODUCTS = AVX2 or "dotprod" in FEATURES
+HAS_BYTE_PRODUCTS = AVX2 or DOTPROD
 # Without VNNI, x86 adds products of bytes in 16 bits. Two packs fit there if codes have 7 bits.
 _NARROW = AVX2 and not _VNNI
 LARGEST_BYTE = 127 if _NARROW else 255
@@ -102,8 +102,13 @@ def _byte_products(e: Emitter, sums: Any, *pairs: tuple[Any, Any]) -> Any:
         words = ir.VectorType(ir.IntType(16), 2 * _REGISTER)
         products = reduce(e.builder.add, (e.call(f"llvm.x86.{name}", words, *xy) for xy in pairs))
         return _word_products(e, sums, (products, words([1] * words.count)))
-    name = f"x86.avx512.vpdpbusd.{32 * _REGISTER}" if _VNNI else "aarch64.neon.udot.v4i32.v16i8"
-    return e.call(f"llvm.{name}", sums.type, sums, *pairs[0])
+    if _VNNI:
+        return e.call(f"llvm.x86.avx512.vpdpbusd.{32 * _REGISTER}", sums.type, sums, *pairs[0])
+    # As assembly, since LLVM would abort on its intrinsic where it does not know the processor.
+    binding.initialize_native_asmparser()
+    shape = ir.FunctionType(sums.type, [value.type for value in (sums, *pairs[0])])
+    udot = ".arch_extension dotprod\nudot $0.4s, $2.16b, $3.16b"
+    return e.builder.asm(shape, udot, "=w,0,w,w", [sums, *pairs[0]], side_effect=False)
 
 
 def _word_products(e: Emitter, sums: Any, pair: tuple[Any, Any]) -> Any:
