@@ -154,3 +154,12 @@ def test_a_folder_that_takes_no_file_is_refused_before_the_work(run, monkeypatch
 
     monkeypatch.setattr(Path, "touch", refuse)
     run("neighbours absent.csv -o out.csv", fails="error: out.csv: Read-only file system")
+
+
+def test_a_header_is_not_predicted_by_a_model_that_had_none(run, write):
+    write("t.csv", "red,big,no\nblue,small,yes\nred,small,no\nblue,big,yes\n" * 2)
+    run("fit t.csv --target last --k 1 -o m.npz")
+    write("q.csv", "colour,size\nblue,small\n")
+    ran = run("predict m.npz q.csv")
+    assert [row["prediction"] for row in ran.rows] == ["yes"]
+    assert "skipped line 1, a header" in ran.err

@@ -285,7 +285,7 @@ def test_a_few_broken_rows_are_skipped_together_but_never_among_queries(read):
 @pytest.mark.parametrize("headers", [("a,c,c,y", "a,b,c,y"), ("a,b,c,y", "a,c,c,y")])
 def test_a_heading_repeated_by_a_slip_is_matched_by_its_place(read, headers):
     earlier = read(f"{headers[0]}\n5,3,9,1\n")
-    later = read(f"{headers[1]}\n5,3,9,1\n", like=earlier, target="y")
+    later = read(f"{headers[1]}\n5,3,9,1\n", like=earlier.names, target="y")
     assert later.row(0) == earlier.row(0)
     assert "in its place" in later.notices[0]
 
@@ -294,7 +294,7 @@ def test_a_header_is_seen_by_the_words_of_a_table_that_had_none(read):
     earlier = read("red,big,no\nblue,small,yes\nred,small,no\nblue,big,no\n")
 
     def later(content):
-        return read(content, like=earlier, target="column 3")
+        return read(content, like=earlier.names, target="column 3", seen=earlier)
 
     assert later("colour,size\nred,big\n").lines.tolist() == [2]
     assert later("green,big\nred,big\n").lines.tolist() == [1, 2]

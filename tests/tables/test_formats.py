@@ -223,7 +223,7 @@ def test_an_npz_file_is_its_matrix_and_the_flat_arrays_beside_it(embeddings, tmp
     table = read_table(path)
     np.testing.assert_array_equal(table.drop("y", "id").matrix, matrix)
     assert (table.beside_embedding, table["y"].tolist()) == (["y", "id"], list("abab"))
-    assert read_table(alone, like=table, target="y").names == table.names[:30]
+    assert read_table(alone, like=table.names, target="y").names == table.names[:30]
     assert [batch["id"].tolist() for batch in read_batches(path)] == [[5, 9], [2, 7]]
     np.savez(path, train=matrix, test=matrix[:3], y=[1, 2, 3])
     with pytest.raises(InputError, match='sheet="train"'):

@@ -265,12 +265,14 @@ class TableModel(BaseEstimator, Options):
 
     def read(self, rows: Any, **dialect: Any) -> Table:
         """Rows as a `Table` with the fitted columns' names. Keywords go to `read_table`."""
-        self._fitted()
-        return _read(rows, like=self.origin_.names, target=self.options_.target, **dialect)
+        return _read(
+            rows, seen=self.rows_, like=self.origin_.names, target=self.options_.target, **dialect
+        )
 
     def read_batches(self, source: Any, **dialect: Any) -> Iterator[Table]:
         """A file of any size as tables of bounded size, read as by `read`."""
-        return read_batches(source, like=self.origin_.names, target=self.options_.target, **dialect)
+        like, target = self.origin_.names, self.options_.target
+        return read_batches(source, like=like, target=target, seen=self.rows_, **dialect)
 
     def to_fields(self) -> dict[str, Any]:
         return {"options": self.options_, "origin": self.origin_, "pipeline": self.pipeline_}

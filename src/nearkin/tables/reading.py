@@ -30,8 +30,9 @@ def read_table(
     sheet: str | int | None = None,
     day_first: bool | None = None,
     labels: Source | None = None,
-    like: Table | Sequence[str] | None = None,
+    like: Sequence[str] | None = None,
     target: str | None = None,
+    seen: Table | None = None,
 ) -> Table:
     """Read delimited text, Excel, Parquet, ARFF, .npy or .npz, keeping every cell as it was typed.
 
@@ -51,10 +52,12 @@ def read_table(
         Whether 01/02/2024 is in February. Needed only where no date in the column settles it.
     labels : path, optional
         A .npy or text file with one label for each row. It becomes a last column, "label".
-    like : Table or list of str, optional
-        An earlier table, or the names of its columns, to which this file's are matched.
+    like : list of str, optional
+        The names of an earlier table's columns, to which this file's are matched.
     target : str, optional
         The one of those that this file may lack.
+    seen : Table, optional
+        Some of that table's columns. If it had no header, its words show whether this file has.
 
     Raises
     ------
@@ -69,8 +72,8 @@ def read_table(
     >>> table.names, table["height"].tolist(), table.row(0)["height"]
     (['name', 'height'], [158.5, 171.0], '158,5')
     """
-    options = Options(encoding, separator, decimal, header, sheet, day_first, labels, target=target)
-    (table,) = _read(source, options, like)
+    options = Options(encoding, separator, decimal, header, sheet, day_first, labels, like, target)
+    (table,) = _read(source, options, seen)
     return table
 
 
@@ -80,17 +83,16 @@ def read_batches(source: Source, **keywords: Any) -> Iterator[Table]:
     A function given as `expect` is told beforehand about how many rows will come.
     """
     # Labels are checked against the count of rows before any row is handed on.
-    like, whole = keywords.pop("like", None), keywords.get("labels") is not None
-    return _read(source, Options(**keywords, whole=whole), like)
+    seen, whole = keywords.pop("seen", None), keywords.get("labels") is not None
+    return _read(source, Options(**keywords, whole=whole), seen)
 
 
-def _read(source: Source, options: Options, like: Table | Sequence[str] | None) -> Iterator[Table]:
+def _read(source: Source, options: Options, seen: Table | None) -> Iterator[Table]:
     if options.decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {quoted(options.decimal)}.")
-    options = options._replace(like=like.names if isinstance(like, Table) else like)
     for number, table in enumerate(_read_file(source, options)):
-        if not number and isinstance(like, Table) and options.header is None:
-            table = without_header(table, like, options.target)
+        if not number and seen is not None and options.header is None:
+            table = without_header(table, seen, options)
         if options.whole and options.like is None:
             table = _without_margins(table)
         if options.labels is not None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from nearkin.errors import InputError, option
 from nearkin.tables.io.layout import SAMPLE_ROWS, Record, is_value, probed_columns, skipped
+from nearkin.tables.io.options import Options
 from nearkin.tables.io.sources import log_notices
 from nearkin.tables.spellings import find_levels
 from nearkin.tables.table import Table
@@ -28,12 +29,13 @@ def renamed(table: Table, like: Sequence[str]) -> Table:
     return _noting(replace(table, columns=columns), notice)
 
 
-def without_header(table: Table, earlier: Table, target: str | None) -> Table:
+def without_header(table: Table, earlier: Table, options: Options) -> Table:
     """Drop a first row of words that a headerless table never held, above words that it did."""
     if table.named or earlier.named or len(table) < 2 or table.is_embedding:
         return table
-    sample = table.take(slice(SAMPLE_ROWS)).matched(earlier.names, target)
-    names = [sample.names[at] for at in probed_columns(len(sample.columns))]
+    sample = table.take(slice(SAMPLE_ROWS)).matched(options.like or earlier.names, options.target)
+    shared = [name for name in sample.names if name in earlier.columns]
+    names = [shared[at] for at in probed_columns(len(shared))]
     first = Record(int(table.lines[0]), [sample.column(name).text(0) for name in names])
     if any(map(is_value, first.cells)) or not all(first.cells):
         return table
