@@ -8,6 +8,7 @@ from nearkin.auto.calibration import Calibration
 from nearkin.auto.examples import Examples
 from nearkin.auto.scaling import RankScaler
 from nearkin.evaluation.shuffle import content_order, deal
+from nearkin.tables import Features
 
 
 def test_dense_distances_equal_scipys():
@@ -63,7 +64,7 @@ def test_a_trend_among_copies_is_their_mean():
 def test_one_outlier_does_not_flatten_a_scaled_column():
     X = np.random.default_rng(0).normal(size=(200, 1))
     X[0] = 1e9
-    scaled = RankScaler.of(X, np.array([0])).apply(X)[:, 0]
+    scaled = RankScaler.of(X, Features.of_numbers(1)).apply(X)[:, 0]
     assert scaled[1:].std() > 0.4
     assert np.array_equal(scaled.argsort(kind="stable")[-1:], [0])
 

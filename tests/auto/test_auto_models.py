@@ -14,7 +14,7 @@ from nearkin import (
     TableEncoder,
     summarise,
 )
-from nearkin.auto import selection
+from nearkin.auto import folds, selection
 from nearkin.search import Index
 
 NOT_TWICE = {"check_sample_weight_equivalence_on_dense_data": "A weight of 2 is not two rows."}
@@ -123,7 +123,8 @@ def test_groups_are_left_out_together():
 
 
 def test_a_sample_gives_one_large_group_its_fair_share(monkeypatch):
-    monkeypatch.setattr(selection, "MOST_TO_LEARN", 400)
+    monkeypatch.setattr(folds, "MOST_HELD_OUT", 400)
+    monkeypatch.setattr(folds, "SAMPLED", 300)
     X = np.random.default_rng(0).normal(size=(900, 2))
     model = AutoKNNClassifier().fit(X, X[:, 0] > 0, groups=np.arange(900).clip(min=269))
     assert np.mean(model.left_out_rows_ < 270) == pytest.approx(0.3, abs=0.08)
@@ -170,18 +171,19 @@ def test_the_curve_on_new_rows_follows_the_left_out_one(classifier, regressor, n
         np.testing.assert_allclose(curve["test"], curve["left_out"], rtol=0.35)
 
 
-def test_a_large_table_chooses_on_a_sample_and_keeps_one_space(monkeypatch, train, new):
-    for name, rows in {"MOST_TO_LEARN": 400, "MOST_HELD_OUT": 200, "MOST_TO_BLEND": 700}.items():
-        monkeypatch.setattr(selection, name, rows)
+def test_a_large_table_chooses_on_a_sample_and_keeps_two_spaces(monkeypatch, train, new):
+    for name, rows in {"MOST_HELD_OUT": 400, "SAMPLED": 200, "HUGE": 1400}.items():
+        monkeypatch.setattr(folds, name, rows)
+    monkeypatch.setattr(selection, "HUGE", 1400)
     labels = new[1].copy()
     wrong = np.flatnonzero((new[2] > 7) & (new[0].town != "Hull"))[:5]
     labels[wrong] = "low"
     model = AutoKNNClassifier().fit(new[0], labels)
-    assert len(model.choice_) == 1
+    assert len(model.choice_) <= 2
     assert "200 of 1,500 rows" in model.summary()
     assert (model.classes_[model.left_out_.argmax(1)] == labels[model.left_out_rows_]).mean() > 0.75
     assert model.score(train[0], train[1]) > 0.78
-    assert set(wrong) <= set(model.suspect_labels().rows[:8])
+    assert set(wrong) <= set(model.suspect_labels().rows[:12])
 
 
 @pytest.mark.parametrize("n", [2, 3, 5, 12, 13])

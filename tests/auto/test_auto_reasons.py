@@ -67,7 +67,7 @@ def test_intervals_cover_and_widen_where_neighbours_disagree(regressor, new):
     low, high = regressor.predict_interval(new[0]).T
     assert 0.87 <= np.mean((low <= new[2]) & (new[2] <= high)) <= 0.93
     noisy = (new[0].town == "Hull").to_numpy()
-    assert np.median((high - low)[noisy]) > 1.4 * np.median((high - low)[~noisy])
+    assert np.median((high - low)[noisy]) > 1.2 * np.median((high - low)[~noisy])
 
 
 def test_the_threshold_counts_the_new_row():

@@ -61,9 +61,24 @@ class SpaceIndex:
         return self.space.place(X, self._scaler)
 
     def placed(self, queries: NDArray | LeftOut) -> NDArray | LeftOut:
-        if isinstance(queries, Visitors):
-            return replace(queries, X=self.place(queries.X))
-        return queries if isinstance(queries, LeftOut) else self.place(queries)
+        """The queries as the index takes them. Training rows go where they would if unseen."""
+        if not isinstance(queries, LeftOut):
+            return self.place(queries)
+        examples, groups = self._examples, queries.groups
+        spaces = () if examples.folds is None else self.space.per_fold()
+        if not isinstance(queries, Visitors):
+            if not spaces:
+                return queries
+            rows, groups = _each(queries), np.arange(len(examples.y)) if groups is None else groups
+            queries = Visitors(X=examples.X[rows], own=groups[rows], groups=groups)
+        places = self.place(queries.X)
+        if spaces:
+            fold_of = np.full(1 + max(queries.groups.max(), queries.own.max()), -1)
+            np.maximum.at(fold_of, queries.groups, np.asarray(examples.folds))
+            for fold, space in enumerate(spaces):
+                own = fold_of[queries.own] == fold
+                places[own] = space.place(queries.X[own], self._scaler)
+        return replace(queries, X=places)
 
     def coordinates(self, placed: NDArray | LeftOut, some: NDArray | slice) -> NDArray:
         """Those of some of the `placed` queries."""

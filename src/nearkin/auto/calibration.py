@@ -4,13 +4,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from nearkin.storage.fields import stored
 from nearkin.voting import nudge
 
-POWERS = 2 ** np.linspace(-1, 2, 10)
-N_FLOORS = 6
-"""Floors are tried in even ratios from one row's share of the vote up to the whole of it."""
+USUAL, LEEWAY = np.log([0.03, 1.15]), np.array([1.5, 0.4])
+"""A normal prior on the logarithms of the floor and the power, which steadies a small table's."""
 
 
 @stored("calibration")
@@ -27,15 +28,22 @@ class Calibration(NamedTuple):
         n, possible = len(codes), priors > 0
         # A flawless record on n rows earns a doubt of one in n + 1, and not certainty.
         labels = ((codes[:, None] == np.arange(len(priors))) * n + priors) / (n + 1)
-        labels, shares = labels[:, possible] * weights[:, None], shares[:, possible]
-        tried = []
-        for floor in np.geomspace(1 / n, 1, N_FLOORS):
-            logs = np.log(shares + floor * priors[possible])
-            fit = (labels * logs).sum()
-            for power in POWERS:
-                loss = weights @ np.log(np.exp(power * logs).sum(axis=1)) - power * fit
-                tried.append((loss, float(floor), float(power)))
-        return cls(*min(tried)[1:], priors)
+        labels = labels[:, possible] * (weights / weights.mean())[:, None]
+        shares, base = shares[:, possible], priors[possible]
+
+        def loss(logs: NDArray) -> tuple[float, NDArray]:
+            floor, power = np.exp(logs)
+            floored = shares + floor * base
+            scores = power * np.log(floored)
+            fitted = log_softmax(scores, axis=1)
+            errors = np.exp(fitted) * labels.sum(axis=1, keepdims=True) - labels
+            slopes = [(errors * base / floored).sum() * floor * power, (errors * scores).sum()]
+            unusual = (logs - USUAL) / LEEWAY
+            return unusual @ unusual / 2 - (labels * fitted).sum(), slopes + unusual / LEEWAY
+
+        best = minimize(loss, USUAL, jac=True, method="L-BFGS-B", bounds=[(-12, 3), (-2, 2)]).x
+        floor, power = np.exp(best).tolist()
+        return cls(floor, power, priors)
 
     def apply(self, shares: NDArray) -> NDArray[np.float64]:
         """(rows, classes) probabilities, each row with one strict maximum."""

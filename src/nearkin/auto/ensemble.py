@@ -1,65 +1,105 @@
-"""Ensemble selection: pick the few options whose mean has the least squared error when left out.
+"""Ensemble selection: the weighted mean of options that has the least held-out squared error.
 
-A vote among many rows is often right but timid, which calibration will mend. So a mean of class
-shares is judged as if it were first stretched away from the prior, as far as suits it best.
+The shares come from non-negative least squares with a ridge, which spreads them over options that
+do about as well. Picking a few of those would be no more accurate, and one more row could change
+the picks.
 """
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
 
 from nearkin.auto.examples import Examples
 from nearkin.evaluation.shuffle import chunks, deal
 
-PICKS = 8
-"""A blend is the mean of this many options, picked one by one. An option may be picked again."""
 FOLDS = 10
-LEAST_STRETCH, MOST_STRETCH = 0.5, 3.0
-"""About as far as calibration can flatten or sharpen."""
+RIDGE = 30
+"""Giving one option the whole vote costs as much as the error of this many rows."""
+SMALLEST_SPACE, SMALLEST_OPTION = 0.08, 0.01
+"""A smaller share is not worth a search, or a tally."""
+STIFFNESS = {"classes": 0.02, "number": 1000.0}
+"""What it costs that the shares do not sum to 1, relative to the target's variance.
+
+A vote among many rows is often right but timid, which calibration will mend. So class shares are
+judged as if stretched away from the prior, about as far as suits them.
+"""
+SMALLEST_CLASS = 0.01
+"""A class counts as at least this share of the rows, so a blend that misses all of it loses."""
 
 
-def pick(answers: NDArray, held_out: Examples) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each option's share of the blend, and each row's answer from a blend picked without it.
+def pick(
+    answers: NDArray, held_out: Examples, most_spaces: int | None = None
+) -> NDArray[np.float64]:
+    """(spaces, options) shares of the blend, for (rows, spaces, options, columns) `answers`."""
+    products = _products(answers, held_out, [np.arange(len(answers))])[0]
+    return _solve(products, answers.shape[1], held_out, most_spaces)
 
-    `answers` are (rows, options, columns).
-    """
+
+def cross_fit(answers: NDArray, held_out: Examples) -> tuple[NDArray, NDArray[np.float64]]:
+    """The shares that `pick` gives, and each row's answer from a blend picked without it."""
     fold_of = deal(len(answers), held_out.groups, FOLDS)
     if not fold_of.any():  # the rows are all one group
         fold_of = deal(len(answers), None, FOLDS)
     folds = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
-    prior = np.average(held_out.targets(), axis=0, weights=held_out.weights())
-    products = np.array([_products(answers, held_out, rows, prior) for rows in folds])
-    whole = products.sum(axis=0)
-    *without, shares = _greedy(np.array([*(whole - products), whole]), held_out.n_classes > 0)
-    cross_fitted = np.empty((len(answers), answers.shape[2]))
-    for rows, fold_shares in zip(folds, without, strict=True):
-        picked = np.flatnonzero(fold_shares)
-        cross_fitted[rows] = fold_shares[picked] @ answers[np.ix_(rows, picked)]
-    return shares, cross_fitted
+    products = _products(answers, held_out, folds)
+    whole, blended = products.sum(axis=0), np.empty((len(answers), answers.shape[3]))
+    for rows, own in zip(folds, products, strict=True):
+        shares = _solve(whole - own, answers.shape[1], held_out)
+        blended[rows] = shares[shares > 0] @ answers[rows][:, shares > 0]
+    return _solve(whole, answers.shape[1], held_out), blended
 
 
-def _products(answers: NDArray, held_out: Examples, rows: NDArray, prior: NDArray) -> NDArray:
-    """The inner products, over `rows`, of the options' answers and last the truth, less `prior`."""
-    total = np.zeros((answers.shape[1] + 1,) * 2)
-    for part in chunks(len(rows), answers[0].size):
-        some = rows[part]
-        gaps = np.hstack([answers[some, :, : len(prior)], held_out.targets(some)[:, None]]) - prior
-        gaps *= np.sqrt(held_out.weights()[some])[:, None, None]
-        by_option = gaps.swapaxes(0, 1).reshape(len(total), -1)
-        total += by_option @ by_option.T
-    return total
+def _products(answers: NDArray, held_out: Examples, folds: list[NDArray]) -> NDArray[np.float64]:
+    """Each fold's inner products of the options' answers and last the truth, less its mean."""
+    weights = held_out.weights()
+    mean = np.average(held_out.targets(), axis=0, weights=weights)
+    if held_out.n_classes:
+        y = held_out.y
+        sizes = np.maximum(np.bincount(y, weights) / weights.sum(), np.bincount(y) / len(y))[y]
+        weights = weights * np.maximum(1, min(SMALLEST_CLASS, 0.1 / held_out.n_classes) / sizes)
+    # One phantom row, which could be anywhere and has the mean target, doubts a flawless record.
+    phantom = weights.mean() / len(weights)
+    truth = (held_out.targets() - mean) * (weights / (weights + phantom))[:, None]
+    answers = answers.reshape(len(answers), -1, answers.shape[3])
+    columns = slice(1 if held_out.n_classes == 2 else len(mean))  # the other class says the same
+    products = np.zeros((len(folds), answers.shape[1] + 1, answers.shape[1] + 1))
+    for total, rows in zip(products, folds, strict=True):
+        for part in chunks(len(rows), answers[0].size):
+            some = rows[part]
+            gaps = np.hstack(
+                [answers[some, :, columns] - mean[columns], truth[some, None, columns]]
+            )
+            gaps *= np.sqrt(weights[some] + phantom)[:, None, None]
+            by_option = gaps.swapaxes(0, 1).reshape(len(total), -1)
+            total += by_option @ by_option.T
+    return products
 
 
-def _greedy(products: NDArray, stretches: bool) -> NDArray[np.float64]:
-    """(sets, options) shares, for several sets of `products` at once."""
-    among, with_truth = products[:, :-1, :-1], products[:, -1, :-1]
-    counts = np.zeros(with_truth.shape)
-    for size in range(1, PICKS + 1):
-        # For the mean m with each option added, and the truth t: m.m and m.t.
-        crossed = (among @ counts[..., None])[..., 0]
-        own = (counts * crossed).sum(axis=1, keepdims=True) + 2 * crossed + among.diagonal(0, 1, 2)
-        shared = (counts * with_truth).sum(axis=1, keepdims=True) + with_truth
-        own, shared = own / size**2, shared / size
-        stretch = (shared / (own + 1e-300)).clip(LEAST_STRETCH, MOST_STRETCH) if stretches else 1
-        errors = stretch**2 * own - 2 * stretch * shared
-        counts[np.arange(len(counts)), errors.argmin(axis=1)] += 1
-    return counts / PICKS
+def _solve(
+    products: NDArray, n_spaces: int, held_out: Examples, most_spaces: int | None = None
+) -> NDArray[np.float64]:
+    among, with_truth = products[:-1, :-1], products[-1, :-1]
+    variance = max(products.diagonal().max(), 1e-100)
+    least_error = max((among.diagonal() - 2 * with_truth).min() + products[-1, -1], 0)
+    ridge = RIDGE * least_error / len(held_out.y) + 1e-9 * variance
+    stiffness = STIFFNESS["classes" if held_out.n_classes else "number"] * variance
+    among = (among + stiffness + ridge * np.eye(len(among))) / variance
+    with_truth = (with_truth + stiffness) / variance
+
+    allowed = np.ones(len(among), bool).reshape(n_spaces, -1)
+    while True:
+        tried, shares = allowed.ravel(), np.zeros(allowed.shape)
+        factor = cholesky(among[np.ix_(tried, tried)], check_finite=False)
+        target = solve_triangular(factor, with_truth[tried], trans="T", check_finite=False)
+        shares[allowed] = nnls(factor, target, maxiter=100 * len(target))[0]
+        if not shares.any():  # every option does worse than the mean
+            shares[allowed] = 1
+        of_spaces = shares.sum(axis=1) / shares.sum()
+        used = np.flatnonzero(of_spaces)
+        weakest = used[of_spaces[used].argmin()]
+        if of_spaces[weakest] >= SMALLEST_SPACE and len(used) <= (most_spaces or n_spaces):
+            shares[shares < min(SMALLEST_OPTION * shares.sum(), shares.max() / 2)] = 0
+            return shares / shares.sum()
+        allowed = shares > 0
+        allowed[weakest] = False

@@ -1,6 +1,6 @@
 """The training rows as the rest of this package sees them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +21,12 @@ class Examples(NamedTuple):
     row_weights: NDArray[np.float64] | None = None
     """(rows,) what each row's vote and error are multiplied by, if they are not all alike."""
     groups: NDArray[np.int64] | None = None
+    folds: NDArray[np.int8] | None = None
+    """(rows,) the fold that held each row out while spaces were learned, or -1."""
 
     def take(self, rows: NDArray | slice) -> "Examples":
-        weights = None if self.row_weights is None else self.row_weights[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        return Examples(self.X[rows], self.y[rows], self.n_classes, weights, groups)
+        fields: list[Any] = [a[rows] if isinstance(a, np.ndarray) else a for a in self]
+        return Examples(*fields)
 
     def weights(self) -> NDArray[np.float64]:
         return np.ones(len(self.y)) if self.row_weights is None else self.row_weights
@@ -47,7 +48,7 @@ class Examples(NamedTuple):
 
     def check(self) -> None:
         n = len(self.X)
-        per_row = [a for a in (self.y, self.row_weights, self.groups) if a is not None]
+        per_row = [a for a in (self.y, *self[3:]) if a is not None]
         if self.X.ndim != 2 or any(a.shape != (n,) or not np.isfinite(a).all() for a in per_row):
             raise ValueError("the rows do not match their targets, weights or groups")
         if self.n_classes and not (_are_codes(self.y) and self.y.max() < self.n_classes):

@@ -25,7 +25,7 @@ def in_lanes(rows: NDArray, lanes: int) -> Floats:
     """(rows, ...) as (strips, ..., lanes): a row in each lane, and zeros in those left over."""
     if spare := -len(rows) % lanes:
         rows = np.concatenate([rows, np.zeros((spare, *rows.shape[1:]), rows.dtype)])
-    strips = rows.reshape(-1, lanes, *rows.shape[1:])
+    strips = rows.reshape(len(rows) // lanes, lanes, *rows.shape[1:])
     return np.ascontiguousarray(strips.transpose(0, *range(2, strips.ndim), 1), np.float32)
 
 

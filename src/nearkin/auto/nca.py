@@ -1,7 +1,7 @@
-"""How much each feature should count in a Manhattan distance, and which columns matter.
+"""How much each feature should count in a Manhattan distance.
 
-Both rest on a *soft vote*, in which every other row counts by exp(-distance). Its squared error is
-smooth in the feature weights, so a few gradient steps find weights that suit a real vote. This is
+In a *soft vote* every other row counts by exp(-distance). Its squared error is smooth in the
+feature weights, so a few gradient steps find weights that suit a real vote. This is
 neighbourhood components analysis (Goldberger and others, 2004) with a diagonal metric. Unlike a
 score for each feature alone, it finds features that matter only together.
 """
@@ -22,8 +22,8 @@ MOMENTUM, MEMORY = 0.7, 0.9
 """How much of the running gradient, and of its running square, outlasts a step."""
 SHARPNESS = 2.0
 """The standard deviation of a query's distances at the start, where a few dozen rows vote."""
-SCORED_ROWS, SCORED_COLUMNS = 256, 64
-"""Importance is measured on this many rows, for at most this many of the heaviest columns."""
+STRIDE = (5**0.5 - 1) / 2
+"""Batches start this share of the rows apart, which spreads any number of them evenly."""
 MOST_KEPT, KEPT_WEIGHT = 256, 0.99
 """A space keeps at most so many of the heaviest features, which make up so much of the distance."""
 
@@ -36,15 +36,16 @@ class FeatureWeights(NamedTuple):
     """The first of those, which are worth measuring."""
 
 
-def learn_weights(examples: Examples) -> FeatureWeights:
-    """Weights for the features of the scaled `examples.X`."""
-    random = np.random.default_rng(0)
-    X = examples.X
+def learn_weights(examples: Examples, order: NDArray[np.int64]) -> FeatureWeights:
+    """Weights for the features of the scaled `examples.X`, which are taken in this `order`."""
+    X = examples.X.take(order, axis=1)
+    examples, window = examples._replace(X=X), np.arange(min(VOTERS, len(X)))
     scatter = Manhattan(X[:QUERIES], X[:VOTERS]).distances().std(axis=0).mean()
     logs = np.full(X.shape[1], np.log(SHARPNESS / (scatter or 1)), np.float32)
     velocity, squares = np.zeros(len(logs)), np.zeros(len(logs))
     for step in range(1, STEPS + 1):
-        batch = examples.take(random.permutation(len(X))[:VOTERS])
+        # The rows are shuffled, so a run is a fair sample, and much the same with one row more.
+        batch = examples.take((int(step * STRIDE % 1 * len(X)) + window) % len(X))
         gradient = _gradient(batch._replace(X=batch.X * np.exp(logs))).astype(np.float64)
         velocity += (1 - MOMENTUM) * (gradient - velocity)
         squares += (1 - MEMORY) * (gradient**2 - squares)
@@ -56,41 +57,7 @@ def learn_weights(examples: Examples) -> FeatureWeights:
     heaviest = np.argsort(-parts, kind="stable")
     running = parts[heaviest].cumsum()
     n_kept = min(MOST_KEPT, 1 + int(running.searchsorted(KEPT_WEIGHT * running[-1])))
-    return FeatureWeights(weights, heaviest, heaviest[:n_kept])
-
-
-def importances(examples: Examples, sources: NDArray) -> NDArray[np.float64]:
-    """(columns,) the error that a column saves the soft vote: given all the others, and alone.
-
-    The first finds columns that matter only together. The second finds those that stand in for one
-    another, of which none would be missed. They are the two ends of a Shapley value.
-
-    `examples.X` is weighted already, and `sources` gives the column of each feature. The result
-    sums to 1, or is all 0.
-    """
-    voters = examples.take(slice(VOTERS))
-    X, Y, weights = voters.X, voters.targets(), voters.weights()[:SCORED_ROWS]
-    queries, donors = X[:SCORED_ROWS], np.roll(X[:SCORED_ROWS], 1, axis=0)
-
-    def error(distances: Floats) -> float:
-        *_, predicted = _soft_vote(distances, voters, Y)
-        return weights @ ((predicted - Y[:SCORED_ROWS]) ** 2).sum(axis=1)
-
-    def gaps(rows: Floats, features: NDArray | slice) -> Floats:
-        return Manhattan(rows[:, features], X[:, features]).distances()
-
-    whole = gaps(queries, slice(None))
-    least, most = error(whole.copy()), error(np.zeros_like(whole))
-    spread = np.bincount(sources, X.std(axis=0))
-    added = np.zeros(len(spread))
-    for column in np.argsort(-spread, kind="stable")[
-        : min(SCORED_COLUMNS, np.count_nonzero(spread))
-    ]:
-        own = sources == column
-        alone = gaps(queries, own)
-        missed = error(whole - alone + gaps(donors, own)) - least
-        added[column] = max(0, missed) + max(0, most - error(alone))
-    return added / (added.sum() or 1)
+    return FeatureWeights(weights[order.argsort()], order[heaviest], order[heaviest[:n_kept]])
 
 
 def _gradient(batch: Examples) -> Floats:

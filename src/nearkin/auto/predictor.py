@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin import blas
+from nearkin.auto.blanks import BlankMarks
 from nearkin.auto.blend import Blend, Option, Part
 from nearkin.auto.calibration import Calibration
 from nearkin.auto.examples import Examples
@@ -17,7 +18,7 @@ from nearkin.estimators.weights import class_factors
 from nearkin.evaluation.explanation import ranked
 from nearkin.evaluation.protocol import Estimates, Queries, Selection
 from nearkin.evaluation.scores import row_weights
-from nearkin.evaluation.shuffle import content_order
+from nearkin.evaluation.shuffle import content_order, feature_order
 from nearkin.evaluation.validation import Validation, check_k
 from nearkin.search import Index, LeftOut, Metric, Visitors
 from nearkin.storage.fields import require, stored
@@ -41,6 +42,7 @@ class AutoPredictor:
     """A number is learned as (number - centre) / unit."""
     silent: NDArray | None = None
     """The encoded rows of weight 0, in training order."""
+    marks: BlankMarks = field(default_factory=BlankMarks)
     _cross_fitted: Any = field(default=None, init=False, repr=False)
     """The groups of the fit, the rows that it held out, and their answers."""
 
@@ -59,17 +61,20 @@ class AutoPredictor:
             weights = factors[y] * (1 if weights is None else weights)
         weights = weights / weights.max() if weights is not None and np.ptp(weights) else None
 
-        examples = Examples(data.X, y, data.n_classes, weights, groups)
+        marks, names = BlankMarks.of(data), [plan.name for plan in data.encoder.columns_]
+        X = marks.appended(data.X, data.table)
+        features = marks.described(data.encoder.features_, names)
+        examples = Examples(X, y, data.n_classes, weights, groups)
         order = content_order(data.X, *(a for a in (weights, groups) if a is not None), y)
         votes = examples.weights() > 0
         order = order[votes[order]]
         examples = examples.take(order)
         check_k(k or 1, len(order), examples.most_neighbours())
-        sources, names = data.encoder.features_.sources, [c.name for c in data.encoder.columns_]
+        columns = feature_order(examples.X, examples.y, np.array(names)[features.sources])
         with blas.one_thread():
-            scaler = RankScaler.of(examples.X, sources)
-            choice = choose(examples, scaler, sources, k)
-            blend = Blend(choice.parts, examples, scaler)
+            scaler = RankScaler.of(examples.X, features)
+            choice = choose(examples, scaler, features, columns, k)
+            blend = Blend(choice.parts, examples._replace(folds=choice.folds), scaler)
 
         held_out, calibration = examples.take(choice.held_out), None
         scoring = "neg_mean_squared_error"
@@ -83,10 +88,12 @@ class AutoPredictor:
             scoring,
             choice.ks.tolist(),
             _scores(choice.votes, held_out.y, scoring, unit).tolist(),
-            ranked(choice.importances, sources, names),
+            ranked(choice.importances, features.sources, names),
         )
-        silent = None if votes.all() else data.X[~votes]
-        self = cls(blend, order, len(data), chosen, calibration, factors, centre, unit, silent)
+        silent = None if votes.all() else X[~votes]
+        self = cls(
+            blend, order, len(data), chosen, calibration, factors, centre, unit, silent, marks
+        )
         self._cross_fitted = groups, order[choice.held_out], choice.answers
         return self
 
@@ -102,7 +109,7 @@ class AutoPredictor:
         return max(option.k for part in self.blend.parts for option in part.options)
 
     def as_queries(self, table: Table, X: NDArray) -> NDArray:
-        return X
+        return self.marks.appended(X, table)
 
     def estimate(self, queries: Queries, *, spread: bool = False) -> Estimates:
         return self._estimates(self.blend.answer(self._reordered(queries)))
@@ -144,10 +151,10 @@ class AutoPredictor:
 
     def scaled_features(self, queries: Queries) -> NDArray:
         X = self._encoded(np.asarray(queries.rows)) if isinstance(queries, LeftOut) else queries
-        return self.blend.scaler.apply(X)
+        return self.marks.dropped(self.blend.scaler.apply(X))
 
     def training_rows(self) -> NDArray:
-        return self.blend.examples.X[self.order.argsort()]
+        return self.marks.dropped(self.blend.examples.X)[self.order.argsort()]
 
     def describe_selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:
         return self.chosen

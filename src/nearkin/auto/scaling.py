@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.storage.fields import stored
+from nearkin.storage.fields import require, stored
+from nearkin.tables import Features, Role
 
 KNOTS = 33
 """Ranks are interpolated between this many quantiles."""
@@ -30,7 +31,7 @@ class RankScaler(NamedTuple):
     """(features, knots) all 0 for a feature with only two values."""
 
     @classmethod
-    def of(cls, X: NDArray, sources: NDArray) -> Self:
+    def of(cls, X: NDArray, features: Features) -> Self:
         """From shuffled encoded rows. Two different categories end up at a Manhattan gap of 2."""
         lows = X.min(axis=0).astype(np.float64)
         ranges = X.max(axis=0) - lows
@@ -38,10 +39,14 @@ class RankScaler(NamedTuple):
         sample = np.sort(X[:SAMPLE].T.astype(np.float64), axis=1)
         units = (sample - lows[:, None]) / ranges[:, None]  # whose squares cannot overflow
         centres = sample[:, sample.shape[1] // 2]
-        scales = np.where(np.bincount(sources)[sources] > 1, ranges, ranges / 2)
+        scales, shared = ranges / 2, features.prescaled
+        # Over m coordinates, a Euclidean gap of √2 is a Manhattan gap of about √(2 m).
+        dense, sources = shared & ~features.are(Role.ONE_HOT), features.sources
+        widths = np.where(dense, np.bincount(sources, dense)[sources], 2)
+        scales[shared] = np.where(np.isinf(ranges), np.inf, np.sqrt(widths / 2))[shared]
         knots = sample[:, np.linspace(0, sample.shape[1] - 1, KNOTS).round().astype(int)]
         ranks = np.zeros(knots.shape)
-        for j in np.flatnonzero(np.count_nonzero(np.diff(sample), axis=1) > 1):
+        for j in np.flatnonzero((np.count_nonzero(np.diff(sample), axis=1) > 1) & ~shared):
             middles = knots[j].searchsorted(knots[j]) + knots[j].searchsorted(knots[j], "right")
             ranked = np.interp(sample[j], knots[j], middles)
             ranks[j] = (middles - ranked.mean()) / (2 * ranked.std())
@@ -60,5 +65,4 @@ class RankScaler(NamedTuple):
         return scaled.clip(-FURTHEST, FURTHEST, out=scaled).astype(np.float32)
 
     def check(self) -> None:
-        if len({len(values) for values in self}) > 1 or self.knots.shape != self.ranks.shape:
-            raise ValueError("the scales are not all of one length")
+        require(scales=len(set(map(len, self))) == 1 and self.knots.shape == self.ranks.shape)

@@ -5,23 +5,25 @@ scored. Its neighbours are found in spaces that were learned without its fold, a
 from a blend that was picked without it.
 """
 
-from typing import Any, NamedTuple, cast
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.auto import ensemble
 from nearkin.auto.blend import Option, Part, SpaceIndex
-from nearkin.auto.ensemble import pick
 from nearkin.auto.examples import Examples
-from nearkin.auto.nca import VOTERS, importances
+from nearkin.auto.folds import HUGE, Fold, split
+from nearkin.auto.importance import importances
 from nearkin.auto.scaling import RankScaler
-from nearkin.auto.spaces import SPACES, Space, TrainingSet, WeightedSpace
-from nearkin.evaluation.shuffle import deal
+from nearkin.auto.spaces import SPACES, Space, TrainingSet
 from nearkin.search import LeftOut, threads
+from nearkin.tables import Features
 
 KS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100, 150, 220, 330)
 """The ladder of ks. It stops at 100, or at the square root of the rows if that is more."""
-EVEN_KS = (3, 5, 7, 10, 20, 45, 100)
+EVEN_KS = (3, 5, 10, 20, 45, 100, 220)
 """Equal votes are tried too. They suit embeddings, whose neighbours are all about as far."""
 CLASS_TRENDS = (Option(30, noise=0.04), Option(30, noise=0.4))
 NUMBER_TRENDS = (
@@ -30,15 +32,12 @@ NUMBER_TRENDS = (
     Option(60, noise=0.1, slope=4.0, euclidean=True),
 )
 """A trend's cost is cubic in its k. Numbers gain more from trends than classes do."""
-FOLDS = 3
 FEWEST_TO_LEARN = 8
 """With fewer rows than this outside a fold, no space is learned."""
-MOST_TO_LEARN, MOST_HELD_OUT = 9000, 3000
-"""A table with more rows than the first is learned from that many, and scored on other rows."""
-MOST_ANSWER_CELLS, FEWEST_HELD_OUT = 1 << 18, 200
-"""With many classes there are fewer held-out rows, to bound the (rows x classes) of each option."""
-MOST_TO_BLEND = 100_000
-"""A larger table gets one space, picked on this many rows, since each space is a copy of it."""
+SPACES_WHEN_HUGE = 2
+"""Each space is a copy of the table, so a huge one keeps those that do best on a part of it."""
+SIDE_BY_SIDE = 1 << 21
+"""Up to so many cells, searches run side by side. A larger has all the threads, and the memory."""
 
 
 class Choice(NamedTuple):
@@ -51,84 +50,65 @@ class Choice(NamedTuple):
     votes: NDArray[np.float32]
     """(rows, ks, columns) their plain votes in the main space."""
     importances: NDArray[np.float64]
+    folds: NDArray[np.int8]
+    """As in `Examples`."""
 
 
-class _Fold(NamedTuple):
-    held_out: NDArray[np.int64]
-    spaces: list[Space]
-    """Learned without those rows."""
+Candidate = Sequence[Space]
+"""One kind of space, as learned for each fold; or once, if it owes nothing to the target."""
 
 
-def choose(examples: Examples, scaler: RankScaler, sources: NDArray, k: int | None) -> Choice:
-    """The best blend for `examples`. Feature j comes from column `sources[j]`; `k` may be fixed."""
-    pool = examples.take(slice(MOST_TO_BLEND))
-    if pool.most_neighbours() < (k or 1):  # the sample happens to be nearly all one group
-        pool = examples
-    whole = TrainingSet(pool, scaler, sources)
-    fixed = [kind.learn(whole) for kind in SPACES if not kind.supervised and kind.suits(whole)]
-    is_large = len(pool.y) < len(examples.y)
-    learned, folds = _learn(pool, scaler, sources, narrow=is_large)
-    held_out = np.concatenate([fold.held_out for fold in folds])
-    spaces = fixed + learned
-    candidates = [[(space, held_out)] for space in fixed]
-    candidates += [[(fold.spaces[i], fold.held_out) for fold in folds] for i in range(len(learned))]
+def choose(
+    examples: Examples,
+    scaler: RankScaler,
+    features: Features,
+    order: NDArray[np.int64],
+    k: int | None,
+) -> Choice:
+    """The best blend for `examples`, whose features are taken in `order`. `k` may be fixed."""
+    folds = split(examples)
+    whole = TrainingSet(examples, scaler, features, order, Fold(np.arange(len(examples.y))))
+    training = [TrainingSet(examples, scaler, features, order, fold) for fold in folds]
+    learnable = min(len(fold.training) for fold in folds) >= FEWEST_TO_LEARN
+    candidates: list[Candidate] = [
+        kind.learn_folds(training) if kind.supervised else [kind.learn(whole)]
+        for kind in SPACES
+        if kind.suits(whole) and (learnable or not kind.supervised)
+    ]
+    found = importances(training)
+    del training
 
-    options, answers = _try(candidates, pool, scaler, k)
-    if is_large:
-        best = int(pick(answers, pool.take(held_out))[0].reshape(len(spaces), -1).sum(1).argmax())
-        spaces = [spaces[best]]
-        del answers  # room for the full index
-        options, answers = _try([candidates[best]], examples, scaler, k)
+    asked = [fold.held_out for fold in folds]
+    rows, fair = np.concatenate(asked), np.concatenate([fold.fair for fold in folds])
+    if len(examples.y) > HUGE:
+        candidates = _shortlist(candidates, asked, examples, scaler, k)
+    options, answers = _try(candidates, asked, examples, scaler, k)
+    shares, blended = ensemble.cross_fit(answers, examples.take(rows))
 
-    shares, cross_fitted = pick(answers, pool.take(held_out))
-    shares = shares.reshape(len(spaces), len(options))
     used = [i for i in np.argsort(-shares.sum(axis=1), kind="stable") if shares[i].any()]
-    parts = [_part(spaces[i], options, shares[i]) for i in used]
+    spaces = [type(candidates[i][0]).final(candidates[i], whole) for i in used]
+    parts = [_part(space, options, shares[i]) for space, i in zip(spaces, used, strict=True)]
     ks = np.array([option.k for option in options if option == Option(option.k)])
-    votes = answers[:, used[0] * len(options) :][:, : len(ks)]
-    weighted = next((s for s in learned if isinstance(s, WeightedSpace)), cast(Any, fixed[0]))
-    sample = pool.take(slice(VOTERS))
-    sample = sample._replace(X=weighted.place(sample.X, scaler))
-    importance = np.zeros(sources.max() + 1)
-    found = importances(sample, sources[weighted.features])
-    importance[: len(found)] = found
-    return Choice(parts, held_out, cross_fitted, ks, votes, importance)
+    votes, fold_of = answers[fair, used[0], : len(ks)], np.full(len(examples.y), -1, np.int8)
+    fold_of[rows] = np.arange(len(folds)).repeat([len(some) for some in asked])
+    return Choice(parts, rows[fair], blended[fair], ks, votes, found, fold_of)
 
 
-def _learn(
-    examples: Examples, scaler: RankScaler, sources: NDArray, *, narrow: bool
-) -> tuple[list[Space], list[_Fold]]:
-    """The learned spaces to keep, and the folds on which to try them."""
-    n = len(examples.y)
-    fold_of = deal(n, examples.groups, FOLDS)
-    most_held_out = max(FEWEST_HELD_OUT, MOST_ANSWER_CELLS // (examples.n_classes or 1))
-    if n > min(MOST_TO_LEARN, most_held_out):
-        # With rows to spare, one fold is enough, and the spaces that it tries are the ones kept.
-        asked, others = _sample(fold_of == 0, examples.groups, min(MOST_HELD_OUT, most_held_out))
-        held_out, training_rows = [asked], [others[:MOST_TO_LEARN]]
-    else:
-        held_out = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
-        training_rows = [*(np.setdiff1d(np.arange(n), rows) for rows in held_out), np.arange(n)]
-    if min(map(len, training_rows)) < FEWEST_TO_LEARN:
-        return [], [_Fold(rows, []) for rows in held_out]
-
-    def learn(rows: NDArray) -> list[Space]:
-        training = TrainingSet(examples.take(rows), scaler, sources, narrow)
-        return [kind.learn(training) for kind in SPACES if kind.supervised and kind.suits(training)]
-
-    spaces = list(threads.each(learn, training_rows))
-    return spaces[-1], list(map(_Fold, held_out, spaces))
-
-
-def _sample(in_fold: NDArray, groups: NDArray | None, most: int) -> tuple[NDArray, NDArray]:
-    """At most so many held-out rows, and the rows that share no group with them."""
-    if groups is not None:
-        # A fold has all of a large group or none of it. The leading rows have its fair share.
-        held_out = np.arange(min(most, len(groups) // FOLDS))
-        others = np.flatnonzero(~np.isin(groups, groups[held_out]))
-        if len(others) >= len(held_out):
-            return held_out, others
-    return np.flatnonzero(in_fold)[:most], np.flatnonzero(~in_fold)
+def _shortlist(
+    candidates: list[Candidate],
+    asked: list[NDArray],
+    examples: Examples,
+    scaler: RankScaler,
+    k: int | None,
+) -> list[Candidate]:
+    """The few candidates that blend best when only the first rows vote."""
+    rows = np.union1d(np.arange(HUGE // 2), np.concatenate(asked))
+    pool, asked = examples.take(rows), [rows.searchsorted(some) for some in asked]
+    if pool.most_neighbours() < (k or 1):  # those rows happen to be nearly all one group
+        return candidates
+    _, answers = _try(candidates, asked, pool, scaler, k)
+    shares = ensemble.pick(answers, pool.take(np.concatenate(asked)), SPACES_WHEN_HUGE)
+    return [candidates[i] for i in np.flatnonzero(shares.any(axis=1))]
 
 
 def _options(examples: Examples, k: int | None) -> list[Option]:
@@ -145,28 +125,29 @@ def _options(examples: Examples, k: int | None) -> list[Option]:
 
 
 def _try(
-    candidates: list[list[tuple[Space, NDArray]]],
+    candidates: list[Candidate],
+    asked: list[NDArray],
     examples: Examples,
     scaler: RankScaler,
     k: int | None,
 ) -> tuple[list[Option], NDArray[np.float32]]:
-    """The options, and the (rows, candidates x options, columns) left-out answers.
-
-    A candidate is one kind of space, as (space, rows) pairs that cover the held-out rows in order.
-    """
-    options = _options(examples, k)
-
-    def ask(pair: tuple[Space, NDArray]) -> NDArray[np.float32]:
-        space, held_out = pair
-        index = SpaceIndex(space, examples, scaler)
-        return index.ask(LeftOut(held_out, examples.groups), options).astype(np.float32)
-
-    # Small searches run side by side. A large one has all the threads, and all the memory.
-    each = threads.each if len(examples.y) <= MOST_TO_LEARN else map
-    asked = each(ask, [pair for candidate in candidates for pair in candidate])
-    return options, np.hstack(
-        [np.concatenate([next(asked) for _ in candidate]) for candidate in candidates]
+    """The options, and the (rows, candidates, options, columns) answers for each fold's rows."""
+    options, rows = _options(examples, k), np.concatenate(asked)
+    answers = np.empty(
+        (len(rows), len(candidates), len(options), examples.n_classes or 2), np.float32
     )
+    ends = np.cumsum([0, *map(len, asked)])
+
+    def ask(job: tuple[int, int]) -> None:
+        i, fold = job
+        part = slice(*ends[fold : fold + 2]) if len(candidates[i]) > 1 else slice(None)
+        index = SpaceIndex(candidates[i][fold], examples, scaler)
+        answers[part, i] = index.ask(LeftOut(rows[part], examples.groups), options)
+
+    jobs = [(i, fold) for i, spaces in enumerate(candidates) for fold in range(len(spaces))]
+    for _ in (threads.each if examples.X.size <= SIDE_BY_SIDE else map)(ask, jobs):
+        pass
+    return options, answers
 
 
 def _part(space: Space, options: list[Option], shares: NDArray) -> Part:

@@ -6,12 +6,14 @@ stored subclass of `Space` in a file of its own, and a line in `SPACES`.
 
 from nearkin.auto.spaces.additive import AdditiveSpace
 from nearkin.auto.spaces.base import Space, TrainingSet
+from nearkin.auto.spaces.boosted import BoostedSpace
 from nearkin.auto.spaces.cosine import CosineSpace
 from nearkin.auto.spaces.discriminant import DiscriminantSpace
+from nearkin.auto.spaces.gradients import GradientSpace
 from nearkin.auto.spaces.plain import PlainSpace
 from nearkin.auto.spaces.weighted import WeightedSpace
 
-__all__ = ["SPACES", "Space", "TrainingSet", "WeightedSpace"]
+__all__ = ["SPACES", "Space", "TrainingSet"]
 
 SPACES: tuple[type[Space], ...] = (
     PlainSpace,
@@ -19,5 +21,7 @@ SPACES: tuple[type[Space], ...] = (
     WeightedSpace,
     AdditiveSpace,
     DiscriminantSpace,
+    GradientSpace,
+    BoostedSpace,
 )
-"""The kinds that a fit tries. Of two that do equally well, it keeps the earlier."""
+"""The kinds that a fit tries."""

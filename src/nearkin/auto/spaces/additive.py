@@ -14,8 +14,9 @@ from nearkin.auto.examples import Examples
 from nearkin.auto.nca import learn_weights
 from nearkin.auto.scaling import RankScaler
 from nearkin.auto.spaces.base import Space, TrainingSet
+from nearkin.evaluation.shuffle import by_first_appearance
 from nearkin.search import project
-from nearkin.storage.fields import stored
+from nearkin.storage.fields import require, stored
 
 BENDS = 5
 """A graded feature has a straight term, and a soft step at each of this many quantiles."""
@@ -66,12 +67,14 @@ class AdditiveSpace(Space):
 
     @classmethod
     def learn(cls, training: TrainingSet) -> Self:
-        examples, features = training.scaled, training.feature_weights.kept
-        terms, matrix = _effects(examples, features, training.scaler.graded, training.sources)
+        examples, features = training.sample, training.feature_weights.kept
+        terms, matrix = _effects(
+            examples, features, training.scaler.graded, training.features.sources
+        )
         d = len(features)
         places = cls(features, np.ones(d, np.float32), terms, matrix)._of_scaled(examples.X)
-        found = learn_weights(examples._replace(X=places))
-        kept = np.sort(found.kept[: len(training.sources) if training.narrow else None])
+        found = learn_weights(examples._replace(X=places), np.arange(places.shape[1]))
+        kept = np.sort(found.kept)
         direct, derived = kept[kept < d], kept[kept >= d]
         matrix = matrix[:, derived - d] * found.weights[derived]
         return cls(features[direct], found.weights[direct], terms, matrix)
@@ -80,8 +83,7 @@ class AdditiveSpace(Space):
         return self._of_scaled(scaler.apply(X))
 
     def check(self) -> None:
-        if len(self.terms.features) != len(self.matrix):
-            raise ValueError("an additive model's matrix does not match its terms")
+        require(terms=len(self.terms.features) == len(self.matrix))
 
     def _of_scaled(self, scaled: NDArray[np.float32]) -> NDArray[np.float32]:
         weighted = scaled.take(self.features, axis=1) * self.weights
@@ -104,7 +106,7 @@ def _effects(
     gram = values.T @ values / len(values)
     Y = examples.targets().astype(np.float64)
     totals = _ridge(values, gram, Y[:, 1:] if examples.n_classes == 2 else Y)
-    owners = sources[terms.features]
+    owners = by_first_appearance(sources[terms.features])
     effects = (owners[:, None] == np.unique(owners)).astype(np.float64)
     for effect in effects.T:
         # A column has a curve for each class. Keep the mixture of them that varies most.

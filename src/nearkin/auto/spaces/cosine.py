@@ -27,11 +27,11 @@ class CosineSpace(Space):
 
     @classmethod
     def suits(cls, training: TrainingSet) -> bool:
-        return FEWEST_FEATURES <= len(training.sources) == len(np.unique(training.sources))
+        return len(training.order) >= FEWEST_FEATURES and not training.features.prescaled.any()
 
     @classmethod
     def learn(cls, training: TrainingSet) -> Self:
-        return cls(np.arange(len(training.sources)))
+        return cls(training.order)
 
     def coordinates(self, X: NDArray, scaler: RankScaler) -> NDArray:
         X = np.array(X.take(self.features, axis=1), np.float64, order="C")

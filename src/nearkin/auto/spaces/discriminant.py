@@ -4,11 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearkin.auto.scaling import RankScaler
-from nearkin.auto.spaces.base import Space, TrainingSet
-from nearkin.search import project
+from nearkin.auto.spaces.base import LinearSpace, TrainingSet
 from nearkin.storage.fields import stored
 
 MOST_FEATURES = 512
@@ -17,13 +14,8 @@ MOST_FEATURES = 512
 
 @stored("discriminant_space")
 @dataclass(frozen=True, eq=False)
-class DiscriminantSpace(Space):
+class DiscriminantSpace(LinearSpace):
     description = "the axes that part the classes"
-    p = 2
-
-    features: NDArray[np.int64]
-    matrix: NDArray[np.float64]
-    """(features, coordinates)"""
 
     @classmethod
     def suits(cls, training: TrainingSet) -> bool:
@@ -31,7 +23,7 @@ class DiscriminantSpace(Space):
 
     @classmethod
     def learn(cls, training: TrainingSet) -> Self:
-        examples, features = training.scaled, training.feature_weights.heaviest[:MOST_FEATURES]
+        examples, features = training.sample, training.feature_weights.heaviest[:MOST_FEATURES]
         X, Y = examples.X[:, features].astype(np.float64), examples.targets()
         n, d = X.shape
         X -= X.mean(axis=0)
@@ -46,10 +38,3 @@ class DiscriminantSpace(Space):
         # Axes along which the class means agree keep a little weight: classes may curve.
         stretch = np.sqrt(np.maximum(separations + 0.1 * separations.mean(), 0))
         return cls(features, whiten @ axes * stretch)
-
-    def coordinates(self, X: NDArray, scaler: RankScaler) -> NDArray:
-        return project(scaler.apply(X)[:, self.features].astype(np.float64), self.matrix)
-
-    def check(self) -> None:
-        if len(self.features) != len(self.matrix):
-            raise ValueError("a discriminant's matrix does not match its features")

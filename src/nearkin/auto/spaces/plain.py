@@ -25,8 +25,7 @@ class PlainSpace(Space):
 
     @classmethod
     def learn(cls, training: TrainingSet) -> Self:
-        d = len(training.sources)
-        return cls(np.arange(d), 1 if d <= WIDE else 2)
+        return cls(training.order, 1 if len(training.order) <= WIDE else 2)
 
     def coordinates(self, X: NDArray, scaler: RankScaler) -> NDArray:
         return scaler.apply(X).take(self.features, axis=1)
