@@ -1,15 +1,13 @@
-"""The automatic model against a grid-searched kNN and a random forest, on public tables.
+"""The automatic model against default CatBoost and LightGBM, on public tables.
 
-    python -m benchmarks.accuracy FOLDER [--cache DIR]   losses, honesty and coverage
-    python -m benchmarks.accuracy FOLDER --speed         fitting time and memory
+    python -m benchmarks.accuracy FOLDER [--cache DIR] [--splits N] [--only cut|whole]
 
-FOLDER holds any of the files that `public_tables` names. Every contestant gets the same five folds.
+FOLDER holds any of the files that `public_tables` names. Every contestant learns from the same 70%
+of a table on one thread, and answers for the other 30%. A table of over 2,000 rows is run whole,
+and again *cut*: with the 1,400 rows to learn from that a table of 2,000 would give.
 """
 
 import argparse
-import time
-import tracemalloc
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -20,138 +18,101 @@ from benchmarks import accuracy_peers as peers
 from benchmarks.public_tables import SOURCES, is_set_aside, read
 from nearkin import AutoKNNClassifier, AutoKNNRegressor
 
+SMALL, LEARNED = 2000, 0.7
 COVERAGE, SURE = 0.9, 0.99
-RATIOS = ["error / grid", "error / forest", "log loss / calibrated", "RMSE / grid", "RMSE / forest"]
-TIMED = ["iris.csv", "vehicle.arff", "concrete.csv", "phoneme.csv", "spambase.arff"]
+FLAWLESS = "mushrooms"  # every contestant is all but flawless, so a ratio of losses says nothing
 
 
 def automatic(task, **params):
     return (AutoKNNClassifier if task == "class" else AutoKNNRegressor)(**params)
 
 
-def out_of_fold(frame, y, task):
-    """What the automatic model says about each row while that row's fold is held out."""
-    folds = []
-    for train, test in peers.FOLDS.split(frame):
-        model, rows = automatic(task).fit(frame.iloc[train], y[train]), frame.iloc[test]
-        said = {"own": model.score_, "unfamiliar": model.unfamiliar(rows) > 1}
-        if task == "class":
-            probabilities, truth = model.predict_proba(rows), model.classes_ == y[test, None]
-            said["predicted"] = model.classes_[probabilities.argmax(axis=1)]
-            said["sure"] = probabilities.max(axis=1) >= SURE
-            said["probability"] = (probabilities * truth).sum(axis=1)
-            said["covered"] = (model.predict_set(rows, COVERAGE) & truth).any(axis=1)
-        else:
-            low, high = model.predict_interval(rows, COVERAGE).T
-            said["predicted"] = model.predict(rows)
-            said["covered"] = (low <= y[test]) & (y[test] <= high)
-        folds.append(pd.DataFrame(said, index=test))
-    return pd.concat(folds).sort_index()
+def loss(answers, y):
+    """The root mean squared error, or the log loss over the rows whose class was in training."""
+    if not isinstance(answers, pd.DataFrame):
+        return np.sqrt(np.mean((answers - y) ** 2))
+    truth = answers.columns.to_numpy() == y[:, None]
+    return -np.log(np.maximum(answers.to_numpy()[truth], 1e-15)).mean()
 
 
-def compare(y, task, ours, theirs):
-    """One table's line of the results."""
-    line = {"covered": ours.covered.mean(), "unfamiliar": ours.unfamiliar.mean()}
+def measure(task, train, y, test, truth, run_peer):
+    """One line of the results."""
+    model = automatic(task, n_jobs=1)
+    seconds = peers.fit_seconds(model, train, y)
+    answers = peers.answers(model, test)
+    line = {"rows": len(y), "tested": len(truth), "loss": loss(answers, truth), "seconds": seconds}
+    for peer in peers.PEERS:
+        theirs, their_seconds = run_peer(peer, task, train, y, test)
+        line[f"/ {peer}"] = line["loss"] / loss(theirs, truth)
+        line[f"time / {peer}"] = seconds / their_seconds
     if task == "number":
-        loss = np.sqrt(np.mean((ours.predicted - y) ** 2))
-        for peer in ("grid", "forest"):
-            line[f"RMSE / {peer}"] = loss / np.sqrt(np.mean((theirs[peer] - y) ** 2))
-        return line | {"loss": loss, "own RMSE / test": np.sqrt(-ours.own.mean()) / loss}
-    wrong = ours.predicted != y
-    for peer in ("grid", "forest"):  # One error more each keeps a flawless table's ratio finite.
-        line[f"error / {peer}"] = (wrong.sum() + 1) / ((theirs[peer] != y).sum() + 1)
-    return line | {
-        "loss": wrong.mean(),
-        "log loss / calibrated": log_loss(ours.probability) / log_loss(theirs["calibrated"]),
-        "flattery": ours.own.mean() - (1 - wrong.mean()),
-        "sure": ours.sure.sum(),
-        "sure and wrong": (ours.sure & wrong).sum(),
-    }
+        low, high = model.predict_interval(test, COVERAGE).T
+        covered = (low <= truth) & (truth <= high)
+        line["own RMSE / test"] = np.sqrt(-model.score_) / line["loss"]
+    else:
+        covered = (model.predict_set(test, COVERAGE) & (model.classes_ == truth[:, None])).any(1)
+        wrong, sure = answers.idxmax(axis=1) != truth, answers.max(axis=1) >= SURE
+        line["own accuracy less test"] = 100 * (model.score_ - 1 + wrong.mean())
+        line |= {"sure": sure.sum(), "sure and wrong": (sure & wrong).sum()}
+    return line | {"covered": covered.mean(), "unfamiliar": (model.unfamiliar(test) > 1).mean()}
 
 
-def log_loss(probabilities):
-    return -np.log(np.maximum(probabilities, 1e-15)).mean()
-
-
-def report_losses(folder, sources, cache):
-    peer_predictions = Memory(cache, verbose=0).cache(peers.predictions)
-    lines = []
+def results(folder, sources, sizes, n_splits, run_peer):
+    for task in "class", "number":  # compile the kernels and import the libraries, untimed
+        X = np.random.default_rng(0).normal(size=(600, 20))
+        automatic(task).fit(X, X[:, 0] > 0)
     for source in sources:
-        frame, y = read(folder, source)
-        ours, theirs = out_of_fold(frame, y, source.task), peer_predictions(frame, y, source.task)
-        part = "set aside" if is_set_aside(source) else "design"
-        lines.append({"table": source.file, "part": part} | compare(y, source.task, ours, theirs))
-    results = pd.DataFrame(lines)
-    ratios = [name for name in RATIOS if name in results]
-    parts = [*results.groupby("part"), ("all", results)]
+        for seed in range(n_splits):
+            frame, y = read(folder, source, seed)
+            n = round(LEARNED * len(y))
+            runs = {"cut": round(LEARNED * SMALL), "whole": n} if len(y) > SMALL else {"cut": n}
+            for size in sizes & runs.keys():
+                rows = frame[: runs[size]], y[: runs[size]], frame[n:], y[n:]
+                about = {"table": source.name, "size": size, "aside": is_set_aside(source)}
+                yield about | measure(source.task, *rows, run_peer)
+
+
+def report(lines):
+    ratios = [f"{prefix}/ {peer}" for prefix in ("", "time ") for peer in peers.PEERS]
+    logs = lines.assign(**np.log(lines[ratios]))
+    tables = logs.groupby(["size", "table"], as_index=False).mean()
+    tables[ratios] = np.exp(tables[ratios])
+    counted = tables[tables.table != FLAWLESS]
+    parts = [*counted.groupby("size"), ("set aside", counted[counted.aside > 0]), ("all", counted)]
     show(
-        ["tables", *ratios],
-        [[f"{name} ({len(part)})", *np.exp(np.log(part[ratios]).mean())] for name, part in parts],
+        ["tables", *ratios, "median / CatBoost", "worst / CatBoost"],
+        [
+            [
+                f"{name} ({len(part)})",
+                *np.exp(np.log(part[ratios]).mean()),
+                *part["/ CatBoost"].agg(["median", "max"]),
+            ]
+            for name, part in parts
+            if len(part)
+        ],
     )
-    show(
-        ["table", "part", "error or RMSE", *ratios, f"{COVERAGE:.0%} covers"],
-        results[["table", "part", "loss", *ratios, "covered"]].to_numpy(),
-    )
-    print(f"New rows marked unfamiliar: {results.unfamiliar.mean():.2%}")
-    if "flattery" in results:
-        gaps = 100 * results.flattery
+    tables["table"] += np.where(tables.aside, " †", "")
+    for _, part in tables.groupby("size"):
+        columns = ["table", "rows", "loss", *ratios[:3], "covered"]
+        show(
+            columns, part.sort_values("table", key=lambda names: names.str.lower())[columns].values
+        )
+    print(f"New rows marked unfamiliar: {lines.unfamiliar.mean():.2%}")
+    if "sure" in lines:
+        gaps = lines["own accuracy less test"]
         print(
             f"Own accuracy less test: {gaps.mean():+.2f} points; {gaps.abs().mean():.2f} unsigned"
         )
-        sure, wrong = results.sure.sum(), results["sure and wrong"].sum()
-        print(f"Wrong at {SURE:.0%} or more: {wrong:.0f} of {sure:.0f}")
-    if "own RMSE / test" in results:
-        print(f"Own RMSE over test: {results['own RMSE / test'].mean():.3f}")
-
-
-def report_speed(folder, sources):
-    lines = []
-    for source in sources:
-        if source.file in TIMED:
-            peer, model, repeats = "grid search", peers.grid_search(source.task), 1
-            frame, y = read(folder, source)
-        elif source.file == "adult-train.csv":
-            peer, model, repeats = "three forests", peers.forest(source.task, n_jobs=-1), 3
-            frame, y = read(folder, source, most_rows=10**6)
-        else:
-            continue
-        ours = min(seconds(automatic(source.task), frame, y) for _ in range(2))
-        theirs = repeats * seconds(model, peers.encoder().fit_transform(frame), y)
-        lines.append([source.file, f"{len(y):,}", ours, peer, theirs, theirs / ours])
-    show(["table", "rows", "fit, s", "peer", "its fit, s", "ratio"], lines)
-
-    X = np.random.default_rng(0).uniform(-1, 1, (1_000_000, 20))
-    y = X[:, 0] * X[:, 1] > 0
-    error = 1 - AutoKNNClassifier().fit(X[:1000], y[:1000]).score(X[-5000:], y[-5000:])
-    print(f"Made-up XOR with 18 noise columns, 1,000 rows: error {error:.1%}")
-    tracemalloc.start()
-    took = seconds(AutoKNNClassifier(), X, y)
-    peak = tracemalloc.get_traced_memory()[1] / X.nbytes
-    tracemalloc.stop()
-    print(f"The same with a million rows: {took:.1f} s, and {peak:.1f} times the data in memory")
-
-
-def report_suspects(folder, source):
-    frame, y = read(folder, source, most_rows=10**6)
-    random, n_classes = np.random.default_rng(0), y.max() + 1
-    flipped = random.choice(len(y), len(y) // 20, replace=False)
-    y[flipped] = (y[flipped] + random.integers(1, n_classes, len(flipped))) % n_classes
-    found = AutoKNNClassifier().fit(frame, y).suspect_labels().rows[: len(flipped)]
-    hits = np.isin(found, flipped).sum()
-    print(f"{source.file}, {len(flipped)} labels flipped: {hits} are among as many top suspects")
-
-
-def seconds(model, X, y):
-    start = time.perf_counter()
-    model.fit(X, y)
-    return time.perf_counter() - start
+        print(f"Wrong at {SURE:.0%}: {lines['sure and wrong'].sum():.0f} of {lines.sure.sum():.0f}")
+    if "own RMSE / test" in lines:
+        print(f"Own RMSE over test: {lines['own RMSE / test'].mean():.3f}")
 
 
 def show(header, lines):
     def text(cell):
         if isinstance(cell, str):
             return cell
-        return "" if np.isnan(cell) else f"{cell:.3f}" if cell < 100 else f"{cell:,.0f}"
+        return f"{cell:.3f}" if cell < 100 else f"{cell:,.0f}"
 
     for line in [header, ["---"] * len(header), *lines]:
         print("|", " | ".join(map(text, line)), "|")
@@ -161,21 +122,16 @@ def show(header, lines):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--cache", type=Path, help="keep the peers' predictions in this folder")
-    parser.add_argument("--speed", action="store_true", help="time the fits instead")
+    parser.add_argument("--cache", type=Path, help="keep the peers' answers and times here")
+    parser.add_argument("--splits", type=int, default=1, help="average over so many splits")
+    parser.add_argument("--only", choices=["cut", "whole"])
     arguments = parser.parse_args()
-    folder = arguments.folder
-    sources = [source for source in SOURCES if (folder / source.file).exists()]
+    sources = [source for source in SOURCES if (arguments.folder / source.file).exists()]
     if not sources:
-        parser.error(f"{folder} has none of the tables named in benchmarks/public_tables.py")
-    warnings.filterwarnings("ignore", "The least populated class")
-    if arguments.speed:
-        report_speed(folder, sources)
-        return
-    report_losses(folder, sources, arguments.cache)
-    for source in sources:
-        if source.file == "optdigits.arff":
-            report_suspects(folder, source)
+        parser.error(f"{arguments.folder} has none of the tables in benchmarks/public_tables.py")
+    sizes = {arguments.only} if arguments.only else {"cut", "whole"}
+    run_peer = Memory(arguments.cache, verbose=0).cache(peers.run)
+    report(pd.DataFrame(results(arguments.folder, sources, sizes, arguments.splits, run_peer)))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The public tables of the accuracy benchmark, and how each is read.
 
-pandas reads them, so that no contestant gains from nearkin's own tidying. Ids and free text are
-dropped for everyone.
+pandas reads them, so that no contestant gains from nearkin's own tidying. Ids, dates, free text and
+columns that give the target away are dropped for everyone.
 """
 
 from dataclasses import dataclass
@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.io import arff
-
-MOST_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -22,13 +20,28 @@ class Source:
     task: str = "class"
     header: bool = True
     dropped: tuple[str, ...] = ()
+    codes: tuple[str, ...] = ()  # categories that are written as numbers
+
+    @property
+    def name(self) -> str:
+        twice = sum(other.file == self.file for other in SOURCES) > 1
+        return self.file.split(".csv")[0] + (f" ({self.task})" if twice else "")
 
 
 _PENGUIN_NOTES = ("studyName", "Sample Number", "Individual ID", "Date Egg", "Comments")
 _TITANIC_NOTES = ("PassengerId", "Name", "Ticket", "Cabin")
+_LOAN_NOTES = ("emp_title", "grade", "sub_grade")
+_DIALECTS = {
+    "AirQualityUCI.csv": {"na_values": [-200]},
+    "ru_Visualizations.csv": {"sep": ";", "encoding": "cp1251"},
+    "sat.trn": {"sep": "\t"},
+    "winequality-red.csv": {"sep": ";"},
+    "winequality-white.csv": {"sep": ";"},
+}
 SOURCES = [
     Source("adult-test.csv", "adult", header=False),
     Source("adult-train.csv", "adult", header=False),
+    Source("caravan.csv.gz", "caravan"),
     Source("glass.data", "glass", header=False, dropped=("0",)),
     Source("ionosphere.csv", "ionosphere", header=False),
     Source("iris.csv", "iris"),
@@ -45,6 +58,8 @@ SOURCES = [
     Source("Pima.tr2.parquet", "pima", dropped=("rownames",)),
     Source("pima-indians-diabetes.csv", "pima", header=False),
     Source("Raisin_Dataset.xlsx", "raisin"),
+    Source("ru_Visualizations.csv", "credit"),
+    Source("sat.trn", "satellite"),
     Source("segment.arff", "segment"),
     Source("sonar.csv", "sonar", header=False),
     Source("spambase.arff", "spambase"),
@@ -56,33 +71,38 @@ SOURCES = [
     Source("winequality-white.csv", "wine"),
     Source("wisc_bc_data.csv", "wisconsin", "diagnosis", dropped=("id",)),
     Source("abalone.csv", "abalone", task="number", header=False),
+    Source("AirQualityUCI.csv", "air", "CO(GT)", "number", dropped=("Date", "Time")),
     Source("auto-mpg.csv", "auto-mpg", "mpg", "number", dropped=("name",)),
+    Source("bird_strikes.csv.gz", "birds", "height", "number", dropped=("opid", "date")),
     Source("california_housing.csv", "california", "median_house_value", "number"),
+    Source("computers.csv", "computers", "price", "number"),
     Source("concrete.csv", "concrete", task="number"),
     Source("diamonds.csv", "diamonds", "price", "number"),
+    Source("lecture_ratings.csv.gz", "lectures", task="number", codes=("s", "d", "dept")),
+    Source("loans.csv.gz", "loans", "interest_rate", "number", dropped=_LOAN_NOTES),
+    Source("storms.csv.gz", "storms", "pressure", "number", dropped=("name",)),
+    Source("wage_panel.csv", "wages", "wage", "number", dropped=("nr",)),
     Source("winequality-red.csv", "wine", task="number"),
     Source("winequality-white.csv", "wine", task="number"),
 ]
 
 
 def is_set_aside(source: Source) -> bool:
-    """Every third family of a task, in alphabetical order, had no say in the model's design."""
-    families = sorted({other.family for other in SOURCES if other.task == source.task})
-    aside_for_numbers = source.task == "class" and any(
-        other.task == "number" and other.family == source.family and is_set_aside(other)
-        for other in SOURCES
-    )
-    return aside_for_numbers or families.index(source.family) % 3 == 2
+    """Every third family, in alphabetical order, had no say in the model's design."""
+    return sorted({other.family for other in SOURCES}).index(source.family) % 3 == 2
 
 
-def read(folder: Path, source: Source, most_rows: int = MOST_ROWS):
-    """The features and the target, as a seeded sample of at most `most_rows` rows."""
+def read(folder: Path, source: Source, seed: int = 0):
+    """The features and the target, in a seeded shuffle. Categories are strings."""
     frame = _frame(folder / source.file, source.header).rename(columns=str)
-    frame = frame.sample(min(most_rows, len(frame)), random_state=0).reset_index(drop=True)
+    frame = frame.dropna(axis=1, how="all").drop(columns=list(source.dropped))
     target = source.target if isinstance(source.target, str) else frame.columns[source.target]
+    frame = frame.dropna(subset=target).sample(frac=1, random_state=seed).reset_index(drop=True)
     y = frame.pop(target).to_numpy()
     y = y.astype(float) if source.task == "number" else np.unique(y, return_inverse=True)[1]
-    return frame.drop(columns=list(source.dropped)), y
+    for name in source.codes:
+        frame[name] = name + frame[name].astype(str)
+    return frame, y
 
 
 def _frame(path: Path, header: bool) -> pd.DataFrame:
@@ -94,7 +114,5 @@ def _frame(path: Path, header: bool) -> pd.DataFrame:
 
             reader = pl.read_parquet if path.suffix == ".parquet" else pl.read_excel
             return pd.DataFrame(reader(path).to_dict(as_series=False))
-    separator = ";" if path.name.startswith("winequality") else ","
-    return pd.read_csv(
-        path, sep=separator, header=0 if header else None, na_values="?", skipinitialspace=True
-    )
+    options = {"na_values": "?", "skipinitialspace": True} | _DIALECTS.get(path.name, {})
+    return pd.read_csv(path, header=0 if header else None, **options)
