@@ -121,6 +121,13 @@ def test_numbers_are_mapped_on_one_scale_with_their_points(ax):
     assert drawn(ax, QuadMesh)[0].get_clim() == drawn(ax, PathCollection)[0].get_clim()
 
 
+def test_the_scale_covers_the_map_of_a_target_that_is_nearly_always_0(ax):
+    X, y = make_blobs(400, random_state=0)[0], np.append([3000, 9000, 40_000], np.zeros(397))
+    said = squares(plot.decision_map(nearkin.KNeighborsRegressor(10).fit(X, y), ax=ax))[1]
+    assert drawn(ax, QuadMesh)[0].get_clim() == (0, said.max())
+    assert drawn(ax, PathCollection)[0].colorbar.extend == "max"
+
+
 def test_the_probability_of_one_class(ax):
     model = TableModel("breed", model="bayes").fit(DOGS)
     places, said = squares(plot.probability_map(model, label="dalmatian", ax=ax))

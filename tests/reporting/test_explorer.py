@@ -46,9 +46,9 @@ def test_the_rows_listed_give_the_prediction_though_they_share_a_point(visit, k,
     a, b = np.random.default_rng(0).normal(size=(2, 30)).repeat(2, axis=1)
     tab = visit(page_of({"a": a, "b": b, "y": np.arange(60) * 7.5 % 100}, k=k, weights=weights))
     prediction = float(re.search(r"say (\S+)", said := point_at(tab, 0.3, 0.2))[1])
-    values, shares = np.array(re.findall(r"\t(\S+)\t(\d+)%", said), float).T
-    assert (len(values), shares.sum()) == (2 if k == 2 else 4, 100)
-    assert values @ shares / 100 == pytest.approx(prediction, abs=1)
+    values, shares = np.array(re.findall(r"\t(\S+)\t(\S+)%", said), float).T
+    assert (len(values), shares.sum()) == (2 if k == 2 else 4, pytest.approx(100, abs=0.2))
+    assert values @ shares / 100 == pytest.approx(prediction, abs=0.2)
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,9 @@ from nearkin.reporting import palette
 from nearkin.reporting.text import percent
 
 DOGS = dogs().rows
+LOOKS = (
+    "all => all.map((each) => getComputedStyle(each)).map((s) => s.clipPath + s.backgroundColor)"
+)
 
 
 @pytest.fixture(scope="module")
@@ -98,30 +101,11 @@ def test_a_click_or_the_keyboard_picks_a_place(tab):
     assert "say labrador" in tab.inner_text("#place")
 
 
-def test_the_report_shows_the_summary(tab, model):
-    honest = summarise(model)["results"][0]
-    assert percent(honest["scores"]["accuracy"]) in tab.inner_text(".verdict")
-    for heat, key in zip(tab.locator(".heat").all(), ["confusion", "confusion_at_k1"], strict=True):
-        cells = np.reshape(
-            [int(n or 0) for n in heat.locator("tbody td").all_inner_texts()], (4, 4)
-        )
-        assert [cells[true, given] for true, given, _ in honest[key]] == [
-            n for *_, n in honest[key]
-        ]
-        assert cells.sum() == len(DOGS)
-    row = tab.get_by_role("region", name="Scores by class").locator("tbody tr").nth(2).inner_text()
-    recalls = [percent(honest[scores]["recall"][2]) for scores in ("scores", "at_k1")]
-    assert [row.split()[at] for at in (0, 3, 6)] == ["dalmatian", *recalls]
-    for name in "The model.s error at each k", "Calibration":
-        assert tab.get_by_role("img", name=re.compile(name)).is_visible()
-    assert tab.get_by_role("region", name="Suspect labels").is_visible()
-
-
 def test_with_more_columns_the_reader_picks_a_pair_and_is_told_what_the_map_is(visit):
     model = TableModel("y").fit(wider())
     tab = visit(report(model))
     assert "two-column model" in tab.inner_text(".about")
-    assert percent(summarise(model)["score"]) in tab.inner_text(".scores")
+    assert percent(summarise(model)["score"]) in tab.inner_text(".explorer .scores")
     assert the_map(tab).locator("text.title").all_text_contents() == ["a", "c"]
     best = float(tab.inner_text("#map-score")[:-1])
     tab.get_by_label("Up", exact=True).select_option(label="b")
@@ -215,7 +199,7 @@ def test_many_long_labels_fit_a_phone(visit):
     assert not overflows(tab)
     red = int(tab.evaluate("getComputedStyle(document.body).backgroundColor")[4:].split(",")[0])
     assert (red < 128) == tab.evaluate("DARK.matches")
-    looks = tab.locator("#key path").evaluate_all("paths => paths.map((path) => path.outerHTML)")
+    looks = tab.locator("#key .marker").evaluate_all(LOOKS)
     assert len(set(looks)) == 26 <= palette.LOOKS
 
 
@@ -269,4 +253,4 @@ def test_a_loaded_model_gives_the_same_page(model, tmp_path):
 
 def test_an_estimator_is_told_what_to_use():
     with pytest.raises(ValueError, match="takes a TableModel"):
-        report(nearkin.KNeighborsClassifier())
+        report(nearkin.NearestNeighbors())

@@ -50,10 +50,10 @@ def decision_map(
     grid = _grid(ax)
     said = plane.predict(grid)
     if plane.classes is None:
-        _mesh(ax, grid, said, clim=_range(plane), alpha=0.65)
+        _mesh(ax, grid, said, clim=_range(plane, said), alpha=0.65)
     else:
         _regions(ax, grid, said, len(plane.classes), TINT)
-    return _points(ax, plane)
+    return _points(ax, plane, said)
 
 
 def probability_map(
@@ -93,7 +93,7 @@ def probability_map(
         title = f"probability of {literal(classes[place])}"
         bar = ax.figure.colorbar(mesh, ax=ax, label=title, location="bottom", aspect=40)
         bar.ax.set_xlim(0, 1)  # The darkest greys would hide the points.
-    return _points(ax, plane)
+    return _points(ax, plane, plane.y)
 
 
 def neighbours(
@@ -133,7 +133,7 @@ def neighbours(
     title = f"{counted(len(ends), 'neighbour')}: {said}"
     ax.set_title(title + ("" if plane.is_model else "\nfound by all the columns, drawn on two"))
     ax.scatter(x[0], y[0], marker="X", s=90, color="black", edgecolors="white", zorder=3)
-    return _points(ax, plane, query.rows)
+    return _points(ax, plane, plane.y, query.rows)
 
 
 def _frame(plane: Plane, ax: "Axes | None") -> "Axes":
@@ -177,20 +177,26 @@ def _regions(ax: "Axes", grid: NDArray, said: NDArray, n_classes: int, alpha: An
     _mesh(ax, grid, said, cmap=colours, clim=(0, n_classes - 1), alpha=alpha)
 
 
-def _range(plane: Plane) -> NDArray[np.float64]:
-    """The ends of the colour scale, which a few extreme targets do not stretch."""
-    return np.quantile(plane.y, [0.02, 0.98])
+def _range(plane: Plane, said: NDArray) -> tuple[float, float]:
+    """A colour scale that covers the map, and that a few extreme targets do not stretch."""
+    most = np.r_[np.quantile(plane.y, [0.02, 0.98]), np.quantile(said, [0.002, 0.998])]
+    ends = most if np.ptp(most) else plane.y
+    return ends.min(), ends.max()
 
 
-def _points(ax: "Axes", plane: Plane, neighbour_rows: NDArray | None = None) -> "Axes":
+def _points(
+    ax: "Axes", plane: Plane, said: NDArray, neighbour_rows: NDArray | None = None
+) -> "Axes":
     rows = sample(plane.y, plane.classes is not None)
     size = np.clip(8000 / len(rows), 10, 26)
     if neighbour_rows is not None:
         rows = np.union1d(rows, neighbour_rows)
     points, y = plane.points[rows], plane.y[rows]
     if plane.classes is None:
-        dots = ax.scatter(points[:, 0], points[:, 1], size, y, clim=_range(plane), ec="0.2", lw=0.3)
-        ax.figure.colorbar(dots, ax=ax, label=literal(plane.target))
+        low, high = clim = _range(plane, said)
+        dots = ax.scatter(points[:, 0], points[:, 1], size, y, clim=clim, ec="0.2", lw=0.3)
+        cut = ["neither", "min", "max", "both"][(y.min() < low) + 2 * (y.max() > high)]
+        ax.figure.colorbar(dots, ax=ax, label=literal(plane.target), extend=cut)
         return ax
     return scatter_by_class(ax, points, y, plane.classes, plane.target, size)
 

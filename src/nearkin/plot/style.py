@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.reporting import palette
-from nearkin.reporting.text import short
+from nearkin.reporting.text import abridged, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ACCENT, WARM, MUTED = palette.COLOURS[0], palette.COLOURS[5], palette.COLOURS[7]
+LONGEST = 40  # characters of a name
 KEY_LINES, KEY_SIZE = 14, 30
 
 
@@ -41,7 +42,7 @@ def scatter_by_class(
     """Points in the colours and shapes of their classes or clusters, with a legend beside them."""
     places = np.unique(y).tolist()
     drawn = [ax.scatter(*points[y == place].T, **_marker(place, size)) for place in places]
-    texts = [literal(names[place]) for place in places[: palette.LOOKS]]
+    texts = [*map(literal, abridged([names[place] for place in places[: palette.LOOKS]], LONGEST))]
     beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     beside |= {"ncols": 1 + (len(texts) - 1) // KEY_LINES, "markerscale": (KEY_SIZE / size) ** 0.5}
     ax.legend(drawn[: len(texts)], texts, title=literal(title), **beside)
@@ -50,7 +51,7 @@ def scatter_by_class(
 
 def literal(text: object) -> str:
     """A user's name or label, which matplotlib must not take for a formula."""
-    return short(text, 40).replace("$", r"\$")
+    return short(text, LONGEST).replace("$", r"\$")
 
 
 def _marker(place: int, size: float) -> dict[str, Any]:

@@ -81,6 +81,9 @@ def figure(value: float | None, digits: int = 4) -> str:
 
 MODELS = {"auto": "automatic", "plain": "plain kNN", "bayes": "Bayesian kNN"}
 
+PLAIN_SCORERS = ("accuracy", "balanced_accuracy", "neg_mean_squared_error")
+"""The scorers whose value is among the measures anyway."""
+
 MEASURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "accuracy": ("accuracy", percent),
     "balanced_accuracy": ("balanced accuracy", percent),

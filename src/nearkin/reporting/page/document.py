@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from nearkin import __version__
+from nearkin.errors import option
 from nearkin.reporting import palette
 from nearkin.reporting.text import abridged, figure, percent, short
 from nearkin.storage.writing import replacing
@@ -75,15 +76,19 @@ def _templates() -> jinja2.Environment:
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.filters.update(
         percent=percent,
+        short=short,
         abridged=abridged,
         figure=figure,
         name=name,
         counted=counted,
         thousands="{:,}".format,
     )
-    outlines = [" ".join(f"{x:z.2f},{-y:z.2f}" for x, y in shape) for shape in palette.SHAPES]
+    # In the 14 pixels of a marker, whose middle is at (7, 7) and whose radius is 4.4.
+    corners = (7 + shape * [4.4, -4.4] for shape in palette.SHAPES)
+    outlines = [" ".join(f"{x:.1f},{y:.1f}" for x, y in shape) for shape in corners]
     templates.globals.update(
         asset=lambda file: loader.get_source(templates, file)[0],
+        option=option,
         version=__version__,
         palette={
             "colours": palette.COLOURS,

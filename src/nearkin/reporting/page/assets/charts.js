@@ -7,7 +7,6 @@ const byId = (id) => document.getElementById(id);
 const listen = (selector, type, listener) =>
   document.querySelectorAll(selector).forEach((element) => element.addEventListener(type, listener));
 const colourOf = (place) => PALETTE.colours[place % PALETTE.colours.length];
-const shapeOf = (place) => PALETTE.shapes[place % PALETTE.shapes.length];
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 /** The present value of a colour of the style sheet, for a canvas. */
@@ -40,8 +39,7 @@ function filled(element, attributes = {}, ...children) {
 }
 
 function labelled(place, text) {
-  const path = svg("path", { d: shapeOf(place), fill: colourOf(place) });
-  const marker = svg("svg", { class: "marker", viewBox: "-1.6 -1.6 3.2 3.2", "aria-hidden": true }, path);
+  const marker = html("i", { class: `marker c${place % PALETTE.colours.length} s${place % PALETTE.shapes.length}` });
   return html("span", { class: "labelled" }, marker, html("bdi", {}, text));
 }
 
@@ -107,7 +105,7 @@ const box = (x0, x1, y0, y1, { colour = ACCENT, opacity = 1 } = {}) => ({ x, y }
 
 /** An upright line with its name at the top, or `row` lines lower. */
 const rule = (value, text, { colour = MUTED, dashed = true, row = 0 } = {}) => ({ x, left, right, top, bottom }) => {
-  const at = x(value), flipped = at > left + 0.6 * (right - left);
+  const at = x(value), flipped = at + 8 * text.length > right && at - left > right - at;
   const place = { x: at + (flipped ? -5 : 5), y: top + 10 + 15 * row, "text-anchor": flipped ? "end" : "start" };
   return [
     svg("path", { d: `M${at},${top}V${bottom}`, ...stroked(colour, dashed, 1) }),
@@ -199,8 +197,9 @@ const OUTLINES = PALETTE.shapes.map((shape) => new Path2D(shape));
 function paintMarker(context, x, y, place, radius, edge, colour = colourOf(place)) {
   const outline = OUTLINES[place % OUTLINES.length];
   context.save();
-  context.transform(radius, 0, 0, radius, x, y);
-  Object.assign(context, { fillStyle: colour, strokeStyle: edge, lineWidth: 1.4 / radius, lineJoin: "round" });
+  const zoom = radius / 4.4; // An outline has that radius, about (7, 7).
+  context.transform(zoom, 0, 0, zoom, x - 7 * zoom, y - 7 * zoom);
+  Object.assign(context, { fillStyle: colour, strokeStyle: edge, lineWidth: 1.4 / zoom, lineJoin: "round" });
   context.stroke(outline);
   context.fill(outline);
   context.restore();

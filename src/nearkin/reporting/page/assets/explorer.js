@@ -119,9 +119,8 @@ function nearestValues(neighbours) {
     name: `${figure(others.length)} more, on average`,
     value: sum(others.map(({ share, value }) => share * value)) / total,
   }));
-  const percents = wholePercents(lines.map(({ share }) => share));
-  const cells = ({ name, value }, i) => [name, figure(value), percents[i]].map((text) => html("td", {}, text));
-  return html("table", {}, ...lines.map((each, i) => html("tr", {}, ...cells(each, i))));
+  const cells = ({ name, value, share }) => [name, figure(value), percent(share)].map((text) => html("td", {}, text));
+  return html("table", {}, ...lines.map((each) => html("tr", {}, ...cells(each))));
 }
 
 function classVote(vote, now) {

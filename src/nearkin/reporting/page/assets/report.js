@@ -1,6 +1,6 @@
 // The charts of the report. Each only draws what the summary says.
 
-function drawCurve({ loss, ks, left_out: heldOut, test }) {
+function drawCurve({ loss, about, ks, left_out: heldOut, test }) {
   const log = ks.at(-1) > 40;
   const at = ks.indexOf(DATA.k), isRate = loss.endsWith("error") && DATA.classes;
   chart(byId("curve"), {
@@ -9,10 +9,10 @@ function drawCurve({ loss, ks, left_out: heldOut, test }) {
     x: { title: "k", domain: log ? [ks[0], ks.at(-1)] : [0, ks.at(-1)], whole: true, log },
     y: { title: loss, domain: lossDomain([...heldOut, ...(test ?? [])]), format: isRate ? tickPercent : null },
     marks: [
-      rule(DATA.k, `chosen k = ${DATA.k}`),
+      rule(DATA.k, `${about ? "around" : "chosen"} k = ${DATA.k}`),
       line(ks, heldOut, { name: test && "held-out rows" }),
       ...(test ? [line(ks, test, { colour: WARM, dashed: true, name: "test rows" })] : []),
-      ...(at < 0 ? [] : [dots([DATA.k], [heldOut[at]], { radius: 5 })]),
+      ...(at < 0 || about ? [] : [dots([DATA.k], [heldOut[at]], { radius: 5 })]),
     ],
   });
 }
