@@ -1,7 +1,6 @@
 """The searches that are raced. All but Fashion-MNIST and the tables are seeded, made-up data."""
 
 import gzip
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -63,7 +62,7 @@ def held_out(path, n_queries=5000):
 
 def against_itself(folder, source):
     """A table's features: numbers standardised, with blanks at the mean; categories one-hot."""
-    frame, _ = public_tables.read(folder, source, most_rows=sys.maxsize)
+    frame, _ = public_tables.read(folder, source)
     numbers = frame.select_dtypes("number")
     frame[numbers.columns] = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
     rows = np.ascontiguousarray(pd.get_dummies(frame), np.float64)

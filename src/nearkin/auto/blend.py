@@ -36,8 +36,8 @@ class Option(NamedTuple):
     """Whether the trend measures so in any space. Under Manhattan distance it is additive."""
 
     def check(self) -> None:
-        if not isinstance(self.k, int) or self.k < 1:
-            raise ValueError("a k is not a whole number above 0")
+        require(ks=isinstance(self.k, int) and self.k > 0)
+        require(trends=isinstance(self.noise, float) and isinstance(self.slope, float))
 
 
 @stored("blend_part")

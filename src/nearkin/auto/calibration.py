@@ -3,9 +3,8 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from nearkin.storage.fields import stored
 from nearkin.voting import nudge
@@ -35,13 +34,13 @@ class Calibration(NamedTuple):
             floor, power = np.exp(logs)
             floored = shares + floor * base
             scores = power * np.log(floored)
-            fitted = log_softmax(scores, axis=1)
+            fitted = scipy.special.log_softmax(scores, axis=1)
             errors = np.exp(fitted) * labels.sum(axis=1, keepdims=True) - labels
             slopes = [(errors * base / floored).sum() * floor * power, (errors * scores).sum()]
             unusual = (logs - USUAL) / LEEWAY
             return unusual @ unusual / 2 - (labels * fitted).sum(), slopes + unusual / LEEWAY
 
-        best = minimize(loss, USUAL, jac=True, method="L-BFGS-B", bounds=[(-12, 3), (-2, 2)]).x
+        best = scipy.optimize.minimize(loss, USUAL, jac=True, bounds=[(-12, 3), (-2, 2)]).x
         floor, power = np.exp(best).tolist()
         return cls(floor, power, priors)
 

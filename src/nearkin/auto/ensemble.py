@@ -6,9 +6,9 @@ the picks.
 """
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
 
 from nearkin.auto.examples import Examples
 from nearkin.evaluation.shuffle import chunks, deal
@@ -92,7 +92,7 @@ def _solve(
         tried, shares = allowed.ravel(), np.zeros(allowed.shape)
         factor = cholesky(among[np.ix_(tried, tried)], check_finite=False)
         target = solve_triangular(factor, with_truth[tried], trans="T", check_finite=False)
-        shares[allowed] = nnls(factor, target, maxiter=100 * len(target))[0]
+        shares[allowed] = scipy.optimize.nnls(factor, target, maxiter=100 * len(target))[0]
         if not shares.any():  # every option does worse than the mean
             shares[allowed] = 1
         of_spaces = shares.sum(axis=1) / shares.sum()
