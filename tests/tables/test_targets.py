@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from nearkin.tables import as_table, read_groups, read_target
@@ -12,6 +13,7 @@ def target(cells, *args, **options):
     ("cells", "task"),
     [
         (["a", "b"], "class"),
+        (pd.Series(["bus", "van", "1"], dtype="category"), "class"),
         (["0.5", "1.5"], "class"),
         (["3", "4", "5"] * 3, "class"),
         (["007", "008", "010"], "class"),

@@ -82,7 +82,8 @@ def read_target(
             task, reason = _guess_task(candidate, values)
         if task == "class":  # 99 may well be one, whereas -999 is not
             codes = tuple(code for code in codes if code <= -99)
-        strays = _strays(candidate) if reason != _LABELS else Strays()
+        in_words = task == "class" and (reason == _LABELS or candidate.column.is_category)
+        strays = Strays() if in_words else _strays(candidate)
         if strays is None:
             problem = f"is not a number. Correct it, or give {option('task', 'class')}."
             raise table.cell_error(name, odd[0], problem)
