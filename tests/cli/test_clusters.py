@@ -96,3 +96,10 @@ def test_the_demo_finds_four_blobs(run, tmp_path):
     assert "k = 4" in ran.out
     assert "4 clusters" in (tmp_path / "blobs.html").read_text(encoding="utf-8")
     assert run("clusters blobs.csv --json").facts["k"] == 4
+
+
+def test_the_typical_time_of_a_cluster_can_be_midnight(run, write):
+    hours = [23, 23, 0, 1, 1] * 8 + [11, 12, 13] * 10
+    write("calls.csv", {"at": [f"{hour:02}:{row % 30:02}" for row, hour in enumerate(hours)]})
+    clusters = run("clusters calls.csv --k 2 --json").facts["clusters"]
+    assert [cluster["shown"]["at"][:2] for cluster in clusters] == ["00", "12"]

@@ -141,3 +141,18 @@ def test_a_finger_leaves_the_place_where_it_ends_unless_it_scrolls(visit, browse
 
     assert "height_cm = 36, weight_kg = 12" in drag((60, 12), (50, 12), (36, 12))
     assert "height_cm = 36, weight_kg = 12" in drag((60, 12), (60, 22), (60, 35))
+
+
+def test_times_are_written_as_on_a_clock_and_their_map_is_not_the_model(visit):
+    minutes, x = np.random.default_rng(0).integers(1440, size=(2, 90))
+    times = [f"{minute // 60:02}:{minute % 60:02}" for minute in minutes]
+    tab = visit(page_of({"at": times, "x": x, "y": np.where(minutes > 600, "late", "early")}))
+    assert "at at = 13:30," in point_at(tab, 13.5 * 3600, 700)
+    assert "12:00" in the_map(tab).text_content()
+    assert "not the fitted one" in tab.inner_text(".about")
+
+
+def test_places_are_drawn_with_north_up(visit):
+    lat, lon = np.random.default_rng(0).normal([[50], [9]], 1, (2, 60))
+    tab = visit(page_of({"lat": lat, "lon": lon, "y": np.where(lat > 50, "north", "south")}))
+    assert the_map(tab).locator("text.title").all_text_contents() == ["lon", "lat"]

@@ -12,7 +12,9 @@ from nearkin.clusters.sweep import LARGEST_K, USUAL_KS, TooFewRowsError
 from nearkin.errors import InputError, option
 from nearkin.model.similar import without_target
 from nearkin.tables import Table
-from nearkin.tables.columns import ColumnPlan, Text
+from nearkin.tables.clocks import DAY
+from nearkin.tables.columns import ColumnPlan, Number, Text, TimeOfDay
+from nearkin.tables.columns.place import Latitude
 
 # A text is typical from this share of a cluster. Otherwise some words are, judged on so many rows.
 TYPICAL_SHARE, TYPICAL_WORDS, TEXTS_READ = 0.25, 3, 5000
@@ -47,9 +49,11 @@ class TableClusters:
                 )
         self.table, self.asked = table, k
         self._features, self.encoder = without_target(table, **columns)
-        self.X = self.encoder.fit_transform(self._features)
+        self.X = self.encoder.fit_encode(self._features)
         self.notices = [*table.notices, *self.encoder.notices_]
-        sweep = partial(choose_n_clusters, self.X, sources=self.encoder.sources_, random_state=seed)
+        sweep = partial(
+            choose_n_clusters, self.X, sources=self.encoder.features_.sources, random_state=seed
+        )
         try:
             self.sweep = sweep(range(1, max(max_k or USUAL_KS[-1], k or 0) + 1))
         except TooFewRowsError as few:
@@ -59,13 +63,25 @@ class TableClusters:
             self.sweep = sweep(range(1, few.n_distinct + 1))
         self.k = k or self.sweep.k or 1
 
+    def drawable(self) -> tuple[np.ndarray, list[str]]:
+        """The rows and their columns' names. One or two numbers are in the user's units."""
+        plans = [plan for plan in self.encoder.columns_ if plan.used]
+        numbers = [plan for plan in plans if isinstance(plan, Number)]
+        if len(numbers) == len(plans) <= 2:
+            numbers.sort(key=lambda plan: isinstance(plan, Latitude))  # North is up.
+            values = [np.nan_to_num(self._values[plan.name], nan=plan.fill) for plan in numbers]
+            return np.column_stack(values), [plan.name for plan in numbers]
+        return self.X, [f"{name} (encoded)" for name in self.encoder.get_feature_names_out()]
+
     def telling_columns(self, k: int) -> list[ColumnPlan]:
         """The columns, first those whose variance the clusters explain best. None if embedded."""
         if self.table.is_embedding:
             return []
         shares = np.bincount(self.sweep.labels_for[k]) / len(self.X)
         centres = self.sweep.centres_for[k]
-        between = np.bincount(self.encoder.sources_, shares @ (centres - shares @ centres) ** 2)
+        between = np.bincount(
+            self.encoder.features_.sources, shares @ (centres - shares @ centres) ** 2
+        )
         plans = [(at, plan) for at, plan in enumerate(self.encoder.columns_) if plan.used]
         plans.sort(key=lambda pair: -round(between[pair[0]] / (self._variances[pair[0]] or 1), 9))
         return [plan for _, plan in plans]
@@ -74,7 +90,7 @@ class TableClusters:
         """What is typical of some rows in one column. Missing cells do not count as its median."""
         values = self._values[plan.name][rows]
         if isinstance(plan, Text):
-            return _typical_text(values, self._values[plan.name])
+            return _typical_text(plan, values, self._values[plan.name])
         known = values[~np.isnan(values)]
         if not len(known):
             return Typical(None, "(blank)")
@@ -82,8 +98,11 @@ class TableClusters:
             counts = np.bincount(known.astype(int))
             level = plan.show(int(counts.argmax()))
             return Typical(level, f"{counts.max() / len(values):.0%} {level or '(blank)'}")
+        if isinstance(plan, TimeOfDay):  # The day is cut opposite to the mean time.
+            start = np.angle(-np.exp(2j * np.pi * known / DAY).sum()) / (2 * np.pi) % 1 * DAY
+            known = np.where(known < start, known + DAY, known)
         middle = float(np.quantile(known, 0.5, method="lower"))  # a value that some row has
-        if plan.kind != "number":
+        if not isinstance(plan, Number):
             return Typical(plan.show(middle), plan.show(middle))
         return Typical(middle, plan.show(round(middle, self._decimals[plan.name])))
 
@@ -103,14 +122,14 @@ class TableClusters:
 
     @cached_property
     def _variances(self) -> np.ndarray:
-        return np.bincount(self.encoder.sources_, self.X.var(axis=0, dtype=float))
+        return np.bincount(self.encoder.features_.sources, self.X.var(axis=0, dtype=float))
 
 
-def _typical_text(own: np.ndarray, every: np.ndarray) -> Typical:
+def _typical_text(plan: Text, own: np.ndarray, every: np.ndarray) -> Typical:
     """The commonest text or, where none is common, the words that most set the cluster apart."""
     counts = Counter(own.tolist())
     text = min(counts, key=lambda text: (-counts[text], text))
-    if counts[text] >= TYPICAL_SHARE * len(own):
+    if plan.kind != "text" or counts[text] >= TYPICAL_SHARE * len(own):
         return Typical(text, f"{counts[text] / len(own):.0%} {text or '(blank)'}")
     here, overall = _word_shares(own), _word_shares(every)
     words = sorted(here, key=lambda word: (overall.get(word, 0) - here[word], word))

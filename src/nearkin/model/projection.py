@@ -1,6 +1,6 @@
 """A 2-D projection of a model's training rows: which rows a map draws, and on which axes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -16,6 +16,7 @@ from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.model.table_model import TableModel
 from nearkin.search import LeftOut
 from nearkin.tables.columns import Scalar
+from nearkin.tables.columns.place import Latitude
 
 MOST_ROWS = 2000
 """More points than these hide the map under them."""
@@ -41,13 +42,14 @@ class Axis:
 
     name: str
     kind: str
-    """number, date, boolean or blend."""
+    """The column's kind, or "blend"."""
     values: NDArray[np.float64]
     """In the user's units, with blank cells filled as the model fills them."""
     spread: float = 1.0
     """The gap that counts as a distance of 1."""
     levels: tuple[str, ...] = ()
     blanks: int = 0
+    show: Callable[[float], str] = str
 
     @classmethod
     def of(cls, name: str, values: NDArray, fill: float | None = None) -> "Axis":
@@ -114,6 +116,7 @@ def columns_of(model: TableModel, rows: NDArray[np.int64]) -> list[Axis]:
     table = model.rows_.take(rows)
     standardise = model.options_.model == "auto"  # whose encoder leaves the scaling to it
     plans = [plan for plan in model.encoder_.columns_ if isinstance(plan, Scalar)]
+    plans.sort(key=lambda plan: isinstance(plan, Latitude))  # North is up.
     return [_column(plan, plan.read(table), standardise) for plan in plans]
 
 
@@ -161,7 +164,9 @@ def sample(y: NDArray, classes: bool, preferred: NDArray | None = None) -> NDArr
 
 
 def _column(plan: Scalar, values: NDArray, standardise: bool) -> Axis:
-    axis = replace(Axis.of(plan.name, values, plan.fill), kind=plan.kind, levels=plan.levels)
+    axis = replace(
+        Axis.of(plan.name, values, plan.fill), kind=plan.kind, levels=plan.levels, show=plan.show
+    )
     return axis if standardise else replace(axis, spread=plan.spread)
 
 

@@ -138,9 +138,15 @@ def neighbours(
 
 def _frame(plane: Plane, ax: "Axes | None") -> "Axes":
     ax = axes(ax, plane.across.name, plane.up.name)
+    from matplotlib.ticker import MultipleLocator
+
     for side, axis in (ax.xaxis, plane.across), (ax.yaxis, plane.up):
         if axis.kind == "date":
             side.axis_date()
+        elif axis.kind in ("time of day", "duration"):
+            side.set_major_formatter(lambda seconds, _, show=axis.show: show(seconds))
+            if (hours := np.ptp(axis.limits) / 3600) > 3:
+                side.set_major_locator(MultipleLocator(3600 * np.ceil(hours / 7)))
         elif axis.levels:
             side.set_ticks([0, 1], [literal(level) for level in axis.levels])
     ax.set(xlim=plane.across.limits, ylim=plane.up.limits)

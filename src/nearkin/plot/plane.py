@@ -121,7 +121,7 @@ def _of_table_model(model: TableModel, estimator: Any, columns: Columns, may_ble
         table = model.read(cells)
         return table if model.options_.model == "auto" else model.encoder_.encode(table)
 
-    is_model = len(used) == 2 and all(axis.kind == "number" for axis in pair)
+    is_model = len(used) == 2 and all(axis.kind in ("number", "place") for axis in pair)
     return Plane(*pair, y, classes, str(model.options_.target), estimator, encode, is_model)
 
 

@@ -5,7 +5,8 @@ import numpy as np
 from nearkin.clusters.pictures import blades, scatter
 from nearkin.model.clustering import TableClusters
 from nearkin.reporting.cluster_summary import describe, summarise_clusters
-from nearkin.reporting.page.document import Page, name, render
+from nearkin.reporting.page.document import LONGEST_NAME, Page, render
+from nearkin.reporting.text import abridged
 
 MOST_COLUMNS = 40
 """The table of typical values has this many, and counts the rest."""
@@ -13,14 +14,8 @@ MOST_COLUMNS = 40
 
 def clusters_page(found: TableClusters) -> Page:
     """Both curves; and under a slider, each count's silhouettes, rows and typical values."""
-    sweep, encoder, summary = found.sweep, found.encoder, summarise_clusters(found)
-    rows, places, titles = scatter(sweep, found.X, list(map(name, encoder.get_feature_names_out())))
-    if (own := len(encoder.kinds_)) <= 2:
-        for at in range(own):
-            if encoder.kinds_[at] == "number":
-                places[:, at] = places[:, at] * encoder.spread_[at] + encoder.centre_[at]
-            else:
-                titles[at] += " (encoded)"
+    sweep, summary, (X, names) = found.sweep, summarise_clusters(found), found.drawable()
+    rows, places, titles = scatter(sweep, X, abridged(names, LONGEST_NAME))
     # Ten-thousandths of the picture are finer than any screen.
     low, span = places.min(axis=0), np.ptp(places, axis=0)
     steps = np.rint(1e4 * (places - low) / np.where(span, span, 1)).astype(int)

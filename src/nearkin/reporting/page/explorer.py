@@ -40,6 +40,8 @@ def explorer(model: TableModel, summary: Summary) -> dict[str, Any]:
         "beta": posterior["beta"] if posterior else _beta(len(summary["classes"] or [])),
         "isModel": (
             projection.blends is None
+            # A date's calendar, a clock and a globe are not straight lines.
+            and len(model.encoder_.features_.sources) == len(projection.columns)
             and len(projection.rows) == summary["n_rows"]
             and summary["k"] <= most
             and (summary["model"], summary["metric"]) == ("plain", "euclidean")
