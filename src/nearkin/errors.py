@@ -5,6 +5,7 @@ command line reads `--task class`.
 """
 
 import json
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from typing import Any
 
 _as_flags: ContextVar[bool] = ContextVar("as_flags", default=False)
 _row_name: ContextVar[Callable[[int], str]] = ContextVar("row_name", default=str)
+
+# What moves the cursor or reorders the text after it. Spaces and joiners are part of a spelling.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u206f\ud800-\udfff\ufeff]")
 
 
 class InputError(ValueError):
@@ -81,6 +85,11 @@ def part_of_rows(name: Callable[[int], str]) -> Iterator[None]:
 def row(number: Any) -> str:
     """A row's number in all that the user gave."""
     return _row_name.get()(int(number))
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that a cell cannot drive the terminal."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def _literal(value: Any) -> str:

@@ -124,6 +124,8 @@ def test_names_are_spelt_as_typed(visit):
     labels = ["Très bien\xa0!", "氏名\u3000年齢", "\u0647\u200c\u06af"]
     tab = visit(page_of({"x": np.random.default_rng(0).normal(size=60), "y": labels * 20}))
     assert tab.locator("#key .labelled").all_text_contents() == sorted(labels)
+    tab = visit(page_of({"kind": labels * 20, "y": ["a", "b"] * 30}))
+    assert "\\" not in tab.inner_text("main")
 
 
 def test_a_finger_leaves_the_place_where_it_ends_unless_it_scrolls(visit, browser):

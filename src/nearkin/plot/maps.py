@@ -1,5 +1,7 @@
 """Pictures of a model on two columns, in the user's units."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -144,13 +146,17 @@ def _frame(plane: Plane, ax: "Axes | None") -> "Axes":
         if axis.kind == "date":
             side.axis_date()
         elif axis.kind in ("time of day", "duration"):
-            side.set_major_formatter(lambda seconds, _, show=axis.show: show(seconds))
+            side.set_major_formatter(partial(_tick, axis.show))
             if (hours := np.ptp(axis.limits) / 3600) > 3:
                 side.set_major_locator(MultipleLocator(3600 * np.ceil(hours / 7)))
         elif axis.levels:
             side.set_ticks([0, 1], [literal(level) for level in axis.levels])
     ax.set(xlim=plane.across.limits, ylim=plane.up.limits)
     return ax
+
+
+def _tick(show: Callable[[float], str], value: float, _: int) -> str:
+    return show(value)
 
 
 def _start_map(plane: Plane, ax: "Axes | None") -> tuple[Plane, "Axes"]:

@@ -6,15 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
+from nearkin.errors import printable
+
 _ASCII = str.maketrans("─│━╸●·•²…╭╮╰╯┤┬└", "-|=-O.*2~+++++++") | {ord("±"): "+-"}
-
-# What moves the cursor or reorders the text after it. Spaces and joiners are part of a spelling.
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u206f\ud800-\udfff\ufeff]")
-
-
-def printable(text: str) -> str:
-    """Text with its control characters spelt out, so that a cell cannot drive the terminal."""
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def plain(text: str, encoding: str) -> str:

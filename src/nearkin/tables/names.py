@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, printable
 
 ColumnSpec = str | int
 
@@ -98,7 +98,8 @@ def several_labels(name: str) -> str:
 def quoted(text: object) -> str:
     """A user's text for a message: short, and with control characters spelt out."""
     text = str(text)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    mark = '"' if "'" in text else "'"
+    return mark + printable(text if len(text) <= 60 else text[:57] + "...") + mark
 
 
 def listed(texts: Sequence[object], most: int = 4) -> str:
