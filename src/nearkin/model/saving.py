@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin import __version__
+import nearkin
 from nearkin.errors import InputError
 from nearkin.model import table_model  # noqa: F401 (importing a stored class registers it)
 from nearkin.storage import codec, format_1
@@ -48,7 +48,7 @@ def contents(model: Any) -> tuple[Facts, Arrays]:
     """All that a file holds. The classes stand apart as well, for other programs to read."""
     encoder, classes = codec.Encoder(), getattr(model, "classes_", None)
     facts = {
-        "written_by": f"nearkin {__version__}",
+        "written_by": f"nearkin {nearkin.__version__}",
         "classes": encoder.encode([*classes]) if isinstance(classes, np.ndarray) else None,
         "model": encoder.encode(model),
     }
@@ -76,4 +76,5 @@ def load(path: str | os.PathLike[str]) -> Any:
     with trusting_nothing(path):
         if facts["version"] == 1:
             return format_1.table_model(facts, arrays)
+        getattr(nearkin, facts["model"]["record"][0], None)  # which imports a public class
         return codec.decode(facts["model"], arrays)
