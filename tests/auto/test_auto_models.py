@@ -118,8 +118,7 @@ def test_groups_are_left_out_together():
     model = AutoKNNClassifier().fit(X, y, groups=[f"g{group}" for group in groups])
     assert model.score_ < 0.65
     assert model.score_error_ > 0.045  # of 60 witnesses, not 360
-    alone = AutoKNNClassifier().fit(X, y)
-    assert alone.score_ > 0.99
+    assert AutoKNNClassifier().fit(X, y).score_ < 0.7  # they are found, as near-copies
 
 
 def test_a_sample_gives_one_large_group_its_fair_share(monkeypatch):
@@ -197,7 +196,7 @@ def test_tiny_tables_fit(n):
 def test_extreme_values_stay_finite():
     r = np.random.default_rng(0)
     X = r.normal(size=(80, 3)) * [1e100, 1e-100, 1] + [0, 0, 1.7e9]
-    y = 1e12 + X[:, 0] / 1e100
+    y = 1e12 + X[:, 0] / 1e100 + r.normal(0, 0.05, 80)
     model = AutoKNNRegressor().fit(X, y)
     assert model.score(X, y) > 0.95
     assert np.isfinite(model.predict_interval([[-1e150, 1e150, 0]])).all()

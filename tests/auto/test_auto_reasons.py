@@ -3,10 +3,12 @@ import pytest
 from sklearn.datasets import load_digits
 
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, KNeighborsRegressor
-from nearkin.evaluation.conformal import Intervals, Sets
+from nearkin.evaluation.conformal import Intervals
 from nearkin.evaluation.explanation import differences
+from nearkin.evaluation.held_out import HeldOut
 from nearkin.evaluation.label_issues import suspects
 from nearkin.evaluation.novelty import NoveltyDetector
+from nearkin.evaluation.protocol import Estimates
 from nearkin.tables import Features
 
 
@@ -58,7 +60,8 @@ def test_differences_add_up_a_columns_features():
 
 def test_sets_cover_and_hold_the_prediction(classifier, new):
     sets = classifier.predict_set(new[0])
-    assert 0.87 <= sets[classifier.classes_ == new[1][:, None]].mean() <= 0.93
+    for place, label in enumerate(classifier.classes_):
+        assert 0.86 <= sets[new[1] == label, place].mean() <= 0.97
     assert sets[classifier.classes_ == classifier.predict(new[0])[:, None]].all()
     assert (classifier.predict_set(new[0], 0.99) >= sets).all()
 
@@ -71,15 +74,16 @@ def test_intervals_cover_and_widen_where_neighbours_disagree(regressor, new):
 
 
 def test_the_threshold_counts_the_new_row():
-    intervals = Intervals.of(np.arange(1.0, 10), np.zeros(9), np.ones(9))
-    ends = [intervals.predict(np.zeros(1), np.ones(1), c)[0, 1] for c in (0.5, 0.9, 0.91)]
+    y, new = np.arange(1.0, 10), Estimates(np.zeros(1), np.ones(1))
+    intervals = Intervals.of(HeldOut("rows", None, y, y, np.zeros(9), spread=np.ones(9)), y)
+    ends = [intervals.predict(new, c, None)[0, 1] for c in (0.5, 0.9, 0.91)]
     assert ends == pytest.approx([5, 9, np.inf])
 
 
 @pytest.mark.parametrize("coverage", [0, 1, 90, np.nan, "0.9"])
-def test_bad_coverage_is_named(coverage):
+def test_bad_coverage_is_named(classifier, new, coverage):
     with pytest.raises(ValueError, match="coverage must lie between 0 and 1"):
-        Sets.of(np.eye(2), np.arange(2)).predict(np.eye(2), coverage)
+        classifier.predict_set(new[0][:2], coverage)
 
 
 def test_spread_is_the_neighbours_deviation():

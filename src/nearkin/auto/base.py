@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from nearkin.auto.predictor import AutoPredictor
+from nearkin.errors import InputError
 from nearkin.estimators.base import query
 from nearkin.estimators.checks import label_array, read_groups, read_k, read_weights
 from nearkin.estimators.fields import Storable
@@ -19,11 +20,11 @@ from nearkin.evaluation.dataset import Dataset, Given
 from nearkin.evaluation.explanation import Explanation
 from nearkin.evaluation.held_out import HeldOut
 from nearkin.evaluation.pipeline import TablePipeline
-from nearkin.evaluation.protocol import Estimates, Selection
+from nearkin.evaluation.protocol import Selection
 from nearkin.evaluation.scores import decisions, mean_and_error, row_weights
 from nearkin.evaluation.validation import Validation
 from nearkin.search import threads
-from nearkin.tables import TableEncoder, as_table
+from nearkin.tables import Table, TableEncoder, as_table, read_times
 from nearkin.tables.numbers import is_missing, parse_number
 from nearkin.voting import Shares
 
@@ -45,6 +46,7 @@ class AutoKNN(Storable):
         y: ArrayLike,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        time: Any = None,
     ) -> Self:
         """Learn the distance and k from a data frame or an array, and keep a copy of it.
 
@@ -53,9 +55,12 @@ class AutoKNN(Storable):
         X : data frame or array-like of shape (n_rows, n_columns)
         y : array-like of shape (n_rows,)
         groups : array-like of shape (n_rows,), optional
-            Rows that belong together, and are left out together.
+            Rows that belong together, and are left out together. By default found in X.
         sample_weight : array-like of shape (n_rows,), optional
             Multiplies each row's vote, and its part in the score. At 0 it is nobody's neighbour.
+        time : array-like of shape (n_rows,) or str, optional
+            Each row's date or number in time, or the column that holds it. Later rows are then
+            predicted from earlier ones. By default a date column that is the table's clock.
         """
         refuse_lazy(self, X)
         k = None if self.n_neighbors is None else read_k(self.n_neighbors)
@@ -67,17 +72,20 @@ class AutoKNN(Storable):
         codes, weights = read_groups(groups, len(X)), read_weights(sample_weight, len(X))
         n_classes = 0 if classes is None else len(classes)
         together = None if codes is None else Given("group", codes)
-        data = Dataset(table, encoder, X, encoded, n_classes, weights, together)
+        data = Dataset(
+            table, encoder, X, encoded, n_classes, weights, together, _times(time, table)
+        )
         learn = partial(AutoPredictor.fit, k=k, class_weight=class_weight)
         with threads.limit(self.n_jobs):
-            self.pipeline_ = TablePipeline.fit(learn, Validation(data, k or 1), classes)
+            validation = Validation.of(data, k or 1)
+            self.pipeline_ = TablePipeline.fit(learn, validation, classes)
         self.target_name_ = str(getattr(y, "name", None) or "y")
         return self
 
     @chunkwise
     def predict(self, X: Any) -> NDArray:
         """The likeliest class, or the number, of each row."""
-        values = self._estimate(X).values
+        values = self._estimate(X)
         return self.pipeline_.labels(decisions(values))
 
     @query
@@ -121,7 +129,7 @@ class AutoKNN(Storable):
         how = {"rows": "each left out", "forward": "each predicted from earlier ones"}
         words = f"{self.scoring_.replace('_', ' ').capitalize()} {score:.1%} ± {error:.1%}"
         if self.pipeline_.classes is None:
-            root = math.sqrt(-score)
+            root = math.sqrt(abs(score))
             words = f"Root mean squared error {root:.5g} ± {error / (2 * root or 1):.3g}"
         heaviest = list(self.importances_.items())[:SHOWN_COLUMNS]
         columns = [f"{name} {part:.0%}" for name, part in heaviest if part >= SHOWN_IMPORTANCE]
@@ -203,7 +211,7 @@ class AutoKNN(Storable):
         raise NotImplementedError
 
     @query
-    def _estimate(self, X: Any) -> Estimates:
+    def _estimate(self, X: Any) -> NDArray[np.float64]:
         return self.pipeline_.estimate(self.pipeline_.encode(X))
 
     @query
@@ -226,6 +234,17 @@ class AutoKNN(Storable):
         counts = row_weights(truth, weights, balanced=self.scoring_ == "balanced_accuracy")
         score, error = mean_and_error(held_out.predicted == truth, counts, held_out.groups)
         return score, max(error, 1 / (len(truth) + 2))  # a flawless record is not certainty
+
+
+def _times(time: Any, table: Table) -> Given | None:
+    if time is None:
+        return None
+    if isinstance(time, str):
+        return Given(table.find(time), read_times(table, time))
+    name = str(getattr(time, "name", None) or "time")
+    if len(times := read_times(as_table({name: time}), name)) != len(table):
+        raise InputError(f"time must have one value a row, {len(table):,}, not {len(times):,}.")
+    return Given(name, times)
 
 
 def _number(cell: str) -> Any:

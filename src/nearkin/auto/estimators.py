@@ -82,7 +82,7 @@ class AutoKNNClassifier(Classifier, AutoKNN):
     @chunkwise
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """(rows, classes) calibrated probabilities, in the order of `classes_`."""
-        return self._estimate(X).values
+        return self._estimate(X)
 
     @chunkwise
     def predict_set(self, X: Any, coverage: float = 0.9) -> NDArray[np.bool_]:

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nearkin.cli import console
-from nearkin.cli.arguments import GUESS_ALL, Json, Reading
+from nearkin.cli import arguments, console
+from nearkin.cli.arguments import GUESS_ALL, Columns, Json, Reading
 
 
 def evaluate(
@@ -13,6 +13,8 @@ def evaluate(
     /,
     *,
     top: Annotated[int | None, Parameter(metavar="N")] = None,
+    coverage: Annotated[float | None, Parameter(metavar="P")] = None,
+    threshold: Annotated[Columns, Parameter(metavar="CLASS=P", allow_leading_hyphen=True)] = (),
     json: Json = False,
     reading: Reading = GUESS_ALL,
 ) -> None:
@@ -26,6 +28,10 @@ def evaluate(
         Rows with the target column, or - for standard input.
     top
         Add how often the true class is among the N likeliest. A class with no vote is a miss.
+    coverage
+        Add how often the sets or the intervals that predict gives at this coverage hold the truth.
+    threshold
+        Score the predictions of predict --threshold.
     json
         Print the facts as one JSON object.
     """
@@ -36,5 +42,7 @@ def evaluate(
         fitted = nearkin.load(model)
         test = fitted.test(fitted.read(data, **reading.keywords()))
         console.notices(test.notices)
-        evaluation = nearkin.evaluate(fitted, test, top=top)
+        evaluation = nearkin.evaluate(
+            fitted, test, top=top, thresholds=arguments.thresholds(threshold), coverage=coverage
+        )
     console.result(evaluation, evaluation_report, json=json)

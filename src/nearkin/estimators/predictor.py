@@ -11,6 +11,7 @@ from nearkin.estimators.base import query
 from nearkin.estimators.supervised import VotingAtK
 from nearkin.estimators.targets import ClassCodec
 from nearkin.evaluation.protocol import Estimates, Queries, Selection
+from nearkin.evaluation.scores import ONE_SIDED, positive_class, scorer_about
 from nearkin.evaluation.shuffle import sample
 from nearkin.search import LeftOut
 from nearkin.voting.rules import FIRST_KS, criteria
@@ -91,12 +92,15 @@ class VotingPredictor(VotingAtK):
         return Selection([reason], scoring, ks.tolist(), scores.tolist())
 
     def score_curve(self, queries: NDArray, y: NDArray, selection: Selection) -> NDArray:
-        return self.score_ks(queries, y, selection.ks, scoring=selection.scoring)
+        return self.score_ks(queries, y, selection.ks, scoring=self._scorer(selection.scoring))
 
     def _left_out_curve(self, ks: NDArray, groups: NDArray | None, scoring: str) -> NDArray:
         y, weights = self.training_targets(), self._row_weights()
         queries: Any = LeftOut(groups=groups)
-        return self.score_ks(queries, y, ks, scoring=scoring, sample_weight=weights)
+        return self.score_ks(queries, y, ks, scoring=self._scorer(scoring), sample_weight=weights)
+
+    def _scorer(self, scoring: str) -> Any:
+        return scorer_about(scoring, positive_class(self._y)) if scoring in ONE_SIDED else scoring
 
     def _n_classes(self) -> int:
         return len(self._codec.classes[0]) if isinstance(self._codec, ClassCodec) else 0

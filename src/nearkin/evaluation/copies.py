@@ -54,5 +54,11 @@ def seem_real(X: NDArray, sizes: NDArray, n_rows: int, sources: NDArray) -> bool
     )
 
 
+def row_keys(X: NDArray) -> NDArray:
+    """Each row as one value, which can be sorted and compared."""
+    rows = np.add(X, 0.0, order="C")  # adding turns -0.0 to 0.0
+    return rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
+
+
 def _numbered(values: NDArray) -> NDArray[np.int64]:
     return np.unique(values, return_inverse=True)[1]

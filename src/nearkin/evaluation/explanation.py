@@ -2,10 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from nearkin.evaluation.protocol import Queries
+from nearkin.evaluation.scores import decisions
+from nearkin.search import LeftOut
+from nearkin.tables import Table
+
+if TYPE_CHECKING:
+    from nearkin.evaluation.pipeline import TablePipeline
 
 SHOWN_ROWS, SHOWN_COLUMNS, SHOWN_CLASSES = 5, 3, 3
 """What `str` lists. The attributes hold everything."""
@@ -75,6 +83,42 @@ class Explanation:
         names = np.arange(len(values)) if self.classes is None else self.classes
         likeliest = np.argsort(-values, kind="stable")[:SHOWN_CLASSES]
         return ", ".join(f"{names[c]} {values[c]:.1%}" for c in likeliest)
+
+
+def explain(
+    pipeline: "TablePipeline", queries: Queries, asked: Table, blamed: Any
+) -> list[Explanation]:
+    """One for each of the queries, whose cells are `asked` and whose `unfamiliar` is `blamed`."""
+    predictor, sources = pipeline.predictor, pipeline.encoder.features_.sources
+    shares, steps = predictor.neighbor_shares(queries), predictor.vote_steps(queries)
+    predictions = pipeline.labels(decisions([*steps.values()][-1]))
+    # Only the rows that voted are scaled and spelt out.
+    voted, places = np.unique(shares.rows, return_inverse=True)
+    scaled, typed = predictor.scaled_features(LeftOut(voted)), pipeline.rows.take(voted)
+    cells = [typed.row(place) for place in range(len(voted))]
+    asked = asked.select(name for name in asked.names if name in typed.columns)
+    explanations = []
+    for i, query in enumerate(predictor.scaled_features(queries)):
+        entries = np.arange(shares.starts[i], shares.starts[i + 1])
+        entries = entries[np.argsort(-shares.shares[entries], kind="stable")]
+        own, parts = places[entries], shares.shares[entries]
+        gaps = differences(query, scaled[own], parts, sources)
+        explanation = Explanation(
+            prediction=predictions[i],
+            rows=voted[own],
+            distances=shares.distances[entries],
+            shares=parts,
+            targets=pipeline.labels(pipeline.y[voted[own]]),
+            steps=[(name, values[i]) for name, values in steps.items()],
+            differences=ranked(gaps, sources, pipeline.names),
+            classes=pipeline.classes,
+            query=asked.row(i),
+            neighbours=[dict(cells[place]) for place in own],
+            lines=typed.lines[own],
+            unfamiliar=blamed[i],
+        )
+        explanations.append(explanation)
+    return explanations
 
 
 def differences(

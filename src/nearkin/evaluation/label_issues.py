@@ -1,4 +1,8 @@
-"""Training rows whose neighbours confidently disagree with their labels."""
+"""Label issues: training rows whose neighbours confidently disagree with their labels.
+
+As in confident learning, a label is judged against how sure the model usually is of its class.
+Where a class is rare or hard to recognise, a low probability of it is no evidence of a mistake.
+"""
 
 from typing import NamedTuple
 
@@ -7,6 +11,10 @@ from numpy.typing import NDArray
 
 LEAST_ODDS = 2.0
 """A suspect's neighbours give another class a majority, and this many times the label's chance."""
+USUAL_QUANTILE, DOUBT = 0.75, 0.4
+"""And that chance is under DOUBT x u^2, where u is this quantile of it among the class's rows."""
+RECOGNISED = 0.4
+"""Below this u, a vote of a few rows often gives a true label nothing at all."""
 
 
 class Suspects(NamedTuple):
@@ -25,6 +33,10 @@ def suspects(probabilities: NDArray, codes: NDArray) -> Suspects:
     """Rank rows by left-out (rows, classes) `probabilities`. Classes go by their numbers."""
     confidence = probabilities.max(axis=1)
     own = probabilities[np.arange(len(codes)), codes]
-    rows = np.flatnonzero((confidence > 0.5) & (confidence >= LEAST_ODDS * own))
+    sizes = np.bincount(codes)
+    places = sizes.cumsum() - sizes + np.ceil(USUAL_QUANTILE * (sizes - 1)).astype(np.int64)
+    usual = own[np.lexsort((own, codes))][places[codes]]
+    outvoted = (confidence > 0.5) & (confidence >= LEAST_ODDS * own)
+    rows = np.flatnonzero(outvoted & (own < DOUBT * usual**2) & (usual >= RECOGNISED))
     rows = rows[np.argsort(own[rows] - confidence[rows], kind="stable")]
     return Suspects(rows, probabilities[rows].argmax(axis=1), confidence[rows], own[rows])

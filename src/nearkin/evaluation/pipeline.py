@@ -1,68 +1,53 @@
 """A fitted encoder and model, and all that can be asked of the two.
 
 `TableModel` and the automatic estimators are faces of this one class, so they cannot disagree.
+
+Where rows belong together, the model is chosen and calibrated for new entities. A second pipeline,
+chosen and calibrated for more rows of known ones, then answers the rows that are recognised.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.evaluation.conformal import Intervals, Sets
-from nearkin.evaluation.explanation import Explanation, differences, ranked
-from nearkin.evaluation.held_out import HeldOut, Learn, are_targets, hold_out
+from nearkin.evaluation.blanks import MATTERS, Blanks
+from nearkin.evaluation.entities import Recogniser
+from nearkin.evaluation.explanation import Explanation, explain
+from nearkin.evaluation.held_out import Learn, are_targets
 from nearkin.evaluation.label_issues import Suspects, suspects
 from nearkin.evaluation.novelty import NoveltyDetector
-from nearkin.evaluation.protocol import Estimates, Predictor, Queries, Selection
-from nearkin.evaluation.scores import decisions
+from nearkin.evaluation.protocol import Estimates, Predictor
+from nearkin.evaluation.results import Evaluation
+from nearkin.evaluation.scores import positive_class
+from nearkin.evaluation.shuffle import sample
+from nearkin.evaluation.time_order import Clock
 from nearkin.evaluation.validation import Validation
-from nearkin.search import LeftOut
+from nearkin.search import Index, LeftOut, Visitors
+from nearkin.search.listing import spans
 from nearkin.storage.fields import require, stored
-from nearkin.tables import Table, TableEncoder, as_table
+from nearkin.tables import Role, Table, TableEncoder, as_table
 from nearkin.voting import Shares
 
-
-@stored("evaluation")
-class Evaluation(NamedTuple):
-    held_out: list[HeldOut]
-    """The first is the honest one. Any others answer narrower questions."""
-    selection: Selection
-    conformal: Any
-    """`Sets` or `Intervals`, from the first."""
-    groups: NDArray[np.int64] | None = None
-    """The group of every training row in `left_out`."""
-
-    @classmethod
-    def of(
-        cls, held_out: list[HeldOut], selection: Selection, groups: Any, conformal: Any = None
-    ) -> Self:
-        truth, values, spread = held_out[0].truth, held_out[0].values, held_out[0].spread
-        if conformal is None and spread is None:
-            conformal = Sets.of(values, truth)
-        elif conformal is None and spread is not None:
-            some = ~np.isnan(spread)
-            conformal = Intervals.of(truth[some], values[some], spread[some])
-        return cls(held_out, selection, conformal, groups)
-
-    @property
-    def left_out(self) -> HeldOut:
-        """The first predictions that come from the fitted model, and not from one of the past."""
-        return next(each for each in self.held_out if each.kind != "forward")
+BLANK_SAMPLE = 400
+"""Rows enough to tell whether a column is mostly blank."""
 
 
-class Encoded(NamedTuple):
-    """Some rows to ask about: as typed, as encoded, and as the predictor takes them."""
+class Part(NamedTuple):
+    """The rows that one pipeline answers: as typed, as encoded, and as its predictor takes them."""
 
+    pipeline: "TablePipeline"
+    places: NDArray[np.int64]
     table: Table
     X: NDArray
     queries: NDArray
 
 
-class _Pending(NamedTuple):
-    learn: Learn
-    validation: Validation
-    scoring: str
+Encoded = list[Part]
+"""Some rows to ask about."""
 
 
 @stored("pipeline")
@@ -76,8 +61,12 @@ class TablePipeline:
     encoder: TableEncoder
     predictor: Predictor
     _evaluation: Any = field(default=None, repr=False)
-    """An `Evaluation`. It takes searches that predicting does not need, so it starts `_Pending`."""
+    """An `Evaluation` or, until one is needed, a function that makes it: predicting needs none."""
     _novelty: NoveltyDetector | None = field(default=None, repr=False)
+    known: "TablePipeline | None" = None
+    recogniser: Recogniser | None = None
+    """Which rows `known` answers."""
+    clock: Clock | None = None
 
     @classmethod
     def fit(
@@ -87,73 +76,108 @@ class TablePipeline:
         classes: NDArray | None,
         beside: Table | None = None,
         scoring: str = "",
+        *,
+        chooses: bool = True,
     ) -> Self:
-        """`beside` has further columns to show with each row, such as the target."""
+        """`beside` has further columns to show with each row, such as the target.
+
+        `chooses` says whether `learn` decides anything by the validation scheme.
+        """
         data, encoder = validation.data, validation.data.encoder
         rows = data.table.select([] if encoder.features_.is_embedding else encoder.used_)
-        shown = (
-            {name: beside.column(name).take(np.arange(len(data))) for name in beside.columns}
-            if beside
-            else {}
-        )
+        shown = {name: beside.column(name) for name in beside.names} if beside else {}
+        shown = {name: column.take(np.arange(len(data))) for name, column in shown.items()}
         rows = replace(rows, columns=rows.columns | shown, source=rows.file_name)
-        pending = _Pending(learn, validation, scoring)
-        return cls(rows, data.y, classes, encoder, learn(validation), pending)
+        self = cls(rows, data.y, classes, encoder, learn(validation))
+        is_dated = data.time or encoder.features_.are(Role.TIME).any()
+        if is_dated and (folds := validation.honest.folds):
+            self.clock = Clock.of(data, np.asarray(validation.honest.times), folds)
+        if of_known := validation.for_known(chooses=chooses):
+            self.recogniser = of_known[0]
+            self.known = cls.fit(learn, of_known[1], classes, beside, scoring)
+        self._evaluation = partial(Evaluation.of, self.predictor, learn, validation, scoring)
+        return self
 
     @property
     def evaluation(self) -> Evaluation:
-        if isinstance(pending := self._evaluation, _Pending):
-            learn, validation, scoring = pending
-            held_out = hold_out(self.predictor, learn, validation)
-            left_out = next(each for each in held_out if each.kind != "forward")
-            groups = next((s.groups for s in validation.schemes if s.kind == left_out.kind), None)
-            selection = self.predictor.describe_selection(validation.honest.groups, scoring)
-            self._evaluation = Evaluation.of(held_out, selection, groups)
+        if callable(evaluate := self._evaluation):
+            self._evaluation = evaluate(self.known and self.known.evaluation.held_out)
         return self._evaluation
 
     @property
     def novelty(self) -> NoveltyDetector:
         if self._novelty is None:
-            X = self.predictor.training_rows()
-            self._novelty = NoveltyDetector.of(X, self.encoder.features_)
+            self._novelty = NoveltyDetector.of(self.encoded_rows(), self.encoder.features_)
         return self._novelty
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.encoder.columns_]
 
-    def encode(self, rows: Any) -> Encoded:
-        table = as_table(rows)
-        X = self.encoder.encode(table)
-        return Encoded(table, X, self.predictor.as_queries(table, X))
+    @property
+    def positive(self) -> int | None:
+        return (
+            positive_class(self.y) if self.classes is not None and len(self.classes) == 2 else None
+        )
 
-    def estimate(self, rows: Encoded) -> Estimates:
-        return self.predictor.estimate(rows.queries)
-
-    def shares(self, rows: Encoded) -> Shares:
-        return self.predictor.neighbor_shares(rows.queries)
+    def encoded_rows(self) -> NDArray:
+        """The training rows as the encoder gives them."""
+        return self.predictor.training_rows()
 
     def labels(self, decided: NDArray) -> NDArray:
         """Class numbers as the user's labels. Numbers stay as they are."""
         return decided if self.classes is None else self.classes[decided]
 
-    def conformal(self, rows: Encoded, coverage: float) -> tuple[NDArray, NDArray]:
-        """The rows' values, and their (rows, classes) sets or the (rows, 2) ends of intervals."""
-        estimates = self.predictor.estimate(rows.queries, spread=True)
-        given = estimates[: 2 if self.classes is None else 1]
-        return estimates.values, self.evaluation.conformal.predict(*given, coverage)
+    def encode(self, rows: Any) -> Encoded:
+        table = as_table(rows)
+        places, known = np.arange(len(table)), self.known
+        # Rows that come without the id are those of new entities.
+        if known and self.recogniser and len(table) and known.encoder.can_encode(table):
+            X = known.encoder.encode(table)
+            if (old := self.recogniser.knows(self._known_rows, X)).any():
+                parts = [known._part(places[old], table.take(old), X[old])]
+                return parts if old.all() else [self._part(places[~old], table.take(~old)), *parts]
+        return [self._part(places, table)]
 
-    def unfamiliar(self, rows: Encoded) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
+    def estimate(self, rows: Encoded) -> NDArray[np.float64]:
+        """(rows, classes) probabilities, or (rows,) numbers."""
+        return _joined(rows, lambda part: part.pipeline.predictor.estimate(part.queries)[:1])[0]
+
+    def conformal(self, rows: Encoded, coverage: float) -> list[NDArray]:
+        """`estimate`, and the (rows, classes) sets or the (rows, 2) ends of intervals."""
+        return _joined(rows, lambda part: part.pipeline._conformal(part, coverage))
+
+    def unfamiliar(self, rows: Encoded) -> list[NDArray]:
         """Each row's score, above 1 if it is unfamiliar, and the column most to blame."""
-        unseen = self.encoder.unseen(rows.table)
-        scores, blamed = self.novelty.unfamiliar(rows.X, self.encoder.features_, unseen)
-        return scores, np.array(self.names, object)[blamed]
+        return _joined(rows, lambda part: part.pipeline._unfamiliar(part))
 
     def blamed(self, rows: Encoded) -> NDArray[np.object_]:
         """The column most to blame where a row is unfamiliar, and None elsewhere."""
         scores, names = self.unfamiliar(rows)
         names[scores <= 1] = None
         return names
+
+    def shares(self, rows: Encoded) -> Shares:
+        found = [part.pipeline.predictor.neighbor_shares(part.queries) for part in rows]
+        starts = np.concatenate([[0], *(np.diff(each.starts) for each in found)]).cumsum()
+        starts, entries = spans(starts, np.concatenate([part.places for part in rows]).argsort())
+        flat = (np.concatenate(each)[entries] for each in [*zip(*found, strict=True)][1:])
+        return Shares(starts, *flat)
+
+    def explain(self, rows: Encoded) -> list[Explanation]:
+        blamed = self.blamed(rows)
+
+        def explained(part: Part) -> list[NDArray]:
+            asked = part.pipeline.encoder.matched(part.table)
+            found = explain(part.pipeline, part.queries, asked, blamed[part.places])
+            return [np.fromiter(found, object)]
+
+        return list(_joined(rows, explained)[0])
+
+    def explain_left_out(self, rows: NDArray[np.int64]) -> list[Explanation]:
+        """The same for training rows, each left out as it was for the score."""
+        asked = self.rows.take(rows).select(n for n in self.encoder.used_ if n in self.rows.columns)
+        return explain(self, LeftOut(rows, self.evaluation.groups), asked, [None] * len(rows))
 
     def suspects(self, *, sampled: bool = False) -> Suspects:
         """Suspect labels among all the training rows, or only among those that were scored."""
@@ -170,49 +194,18 @@ class TablePipeline:
         found = suspects(probabilities, self.y[rows])
         return found._replace(rows=rows[found.rows], suggested=self.labels(found.suggested))
 
-    def explain(self, rows: Encoded) -> list[Explanation]:
-        return self._explain(rows.queries, self.encoder.matched(rows.table), self.blamed(rows))
-
-    def explain_left_out(self, rows: NDArray[np.int64]) -> list[Explanation]:
-        """The same for training rows, each left out as it was for the score."""
-        asked = self.rows.take(rows).select(n for n in self.encoder.used_ if n in self.rows.columns)
-        return self._explain(LeftOut(rows, self.evaluation.groups), asked, [None] * len(rows))
-
-    def _explain(self, queries: Queries, asked: Table, blamed: Any) -> list[Explanation]:
-        predictor, sources = self.predictor, self.encoder.features_.sources
-        shares, steps = predictor.neighbor_shares(queries), predictor.vote_steps(queries)
-        predictions = self.labels(decisions([*steps.values()][-1]))
-        # Only the rows that voted are scaled and spelt out.
-        voted, places = np.unique(shares.rows, return_inverse=True)
-        scaled, typed = predictor.scaled_features(LeftOut(voted)), self.rows.take(voted)
-        cells = [typed.row(place) for place in range(len(voted))]
-        asked = asked.select(name for name in asked.names if name in typed.columns)
-        explanations = []
-        for i, query in enumerate(predictor.scaled_features(queries)):
-            entries = np.arange(shares.starts[i], shares.starts[i + 1])
-            entries = entries[np.argsort(-shares.shares[entries], kind="stable")]
-            own, parts = places[entries], shares.shares[entries]
-            gaps = differences(query, scaled[own], parts, sources)
-            explanation = Explanation(
-                prediction=predictions[i],
-                rows=voted[own],
-                distances=shares.distances[entries],
-                shares=parts,
-                targets=self.labels(self.y[voted[own]]),
-                steps=[(name, values[i]) for name, values in steps.items()],
-                differences=ranked(gaps, sources, self.names),
-                classes=self.classes,
-                query=asked.row(i),
-                neighbours=[dict(cells[place]) for place in own],
-                lines=typed.lines[own],
-                unfamiliar=blamed[i],
-            )
-            explanations.append(explanation)
-        return explanations
+    def mostly_blank(self, table: Table) -> list[str]:
+        """The columns that matter and were mostly filled in training, but here are mostly blank."""
+        blank = _mostly_blank(self.encoder, table)
+        if not blank.any() or not self.evaluation.allows_for_blanks:
+            return []
+        blank &= ~_mostly_blank(self.encoder, replace(self.rows, named=True))
+        names = (name for name, is_blank in zip(self.names, blank, strict=True) if is_blank)
+        return [name for name in names if self._blanks.cost(name) >= MATTERS]
 
     def to_fields(self) -> dict[str, Any]:
-        names = "rows", "y", "classes", "encoder", "predictor", "evaluation", "novelty"
-        return {name: getattr(self, name) for name in names}
+        names = "rows", "y", "classes", "encoder", "predictor", "known", "recogniser", "clock"
+        return {name: getattr(self, name) for name in (*names, "evaluation", "novelty")}
 
     @classmethod
     def from_fields(cls, evaluation: Evaluation, novelty: Any = None, **fields: Any) -> Self:
@@ -221,13 +214,83 @@ class TablePipeline:
     def check(self) -> None:
         n, n_classes = len(self.rows), 0 if self.classes is None else len(self.classes)
         held_out, shape = self.evaluation.held_out, (n_classes,) if n_classes else ()
-        one = LeftOut(np.zeros(1, np.int64))
+        one, width = LeftOut(np.zeros(1, np.int64)), self.encoder.features_.sources.shape
         require(
             targets=self.y.shape == (n,) and are_targets(self.y, n_classes),
             scores=all(h.values.shape[1:] == shape and are_targets(h.rows, n) for h in held_out)
             and self.evaluation.left_out
             and set(self.evaluation.selection.importances) <= set(self.names),
-            columns=self.predictor.scaled_features(one).shape[1:]
-            == self.encoder.features_.sources.shape,
+            groups=self.evaluation.groups is None or self.evaluation.groups.shape == (n,),
+            columns=self.predictor.scaled_features(one).shape[1:] == width,
             classes=self.predictor.estimate(one).values.shape[1:] == shape,
         )
+
+    def _part(self, places: NDArray, table: Table, X: NDArray | None = None) -> Part:
+        X = self.encoder.encode(table) if X is None else X
+        return Part(self, places, table, X, self.predictor.as_queries(table, X))
+
+    @cached_property
+    def _known_rows(self) -> Index:
+        assert self.known is not None
+        assert self.recogniser is not None
+        return self.recogniser.index_of(self.known.encoded_rows())
+
+    @cached_property
+    def _blanks(self) -> Blanks:
+        groups = self.evaluation.groups
+        groups = np.arange(len(self.y)) if groups is None else groups
+        ask = partial(_left_out_as, self.encoder, self.predictor, groups)
+        return Blanks(self.evaluation.held_out[0], self.rows, self.y, ask)
+
+    def _conformal(self, part: Part, coverage: float) -> tuple[NDArray, NDArray]:
+        estimates, evaluation = self.predictor.estimate(part.queries, spread=True), self.evaluation
+        horizons = self.clock and self.clock.horizons(self.encoder, part.table)
+        answers = evaluation.conformal.predict(estimates, coverage, horizons)
+        for names, rows in self._blank_patterns(part.table):
+            if conformal := self._blanks.calibration(names):
+                ahead = None if horizons is None else horizons[rows]
+                answers[rows] = conformal.predict(estimates.take(rows), coverage, ahead)
+        return estimates.values, answers
+
+    def _blank_patterns(self, table: Table) -> Iterator[tuple[list[str], NDArray[np.int64]]]:
+        """Each set of columns in which some rows are blank, and those rows."""
+        if not self.evaluation.allows_for_blanks:
+            return
+        blanks, names = self.encoder.blanks(table), np.array(self.names, object)
+        rows = np.flatnonzero(blanks.any(axis=1))
+        patterns, members, sizes = np.unique(
+            blanks[rows], axis=0, return_inverse=True, return_counts=True
+        )
+        runs = np.split(rows[members.argsort(kind="stable")], sizes.cumsum())
+        yield from zip((names[pattern].tolist() for pattern in patterns), runs, strict=False)
+
+    def _unfamiliar(self, part: Part) -> tuple[NDArray, NDArray]:
+        unseen = self.encoder.unseen(part.table)
+        scores, blamed = self.novelty.unfamiliar(part.X, self.encoder.features_, unseen)
+        names = np.array(self.names, object)[blamed]
+        if self.clock and self.clock.column:
+            lateness = self.clock.lateness(self.encoder, part.table)
+            names[lateness > np.maximum(scores, 1)] = self.clock.column
+            scores = np.maximum(scores, lateness)
+        return scores, names
+
+
+def _mostly_blank(encoder: TableEncoder, table: Table) -> NDArray[np.bool_]:
+    some = table.take(sample(len(table), BLANK_SAMPLE))
+    return 2 * encoder.blanks(some).sum(axis=0) > len(some)
+
+
+def _left_out_as(
+    encoder: TableEncoder, predictor: Predictor, groups: NDArray, cells: Table, rows: NDArray
+) -> Estimates:
+    """The estimates of some training rows if they had these cells, each without its group."""
+    queries = predictor.as_queries(cells, encoder.encode(cells))
+    return predictor.estimate(Visitors(X=queries, own=groups[rows], groups=groups), spread=True)
+
+
+def _joined(rows: Encoded, answer: Callable[[Part], Any]) -> list[NDArray]:
+    """The arrays that each part gives, with the rows back in their order."""
+    if len(rows) == 1:
+        return list(answer(rows[0]))
+    order = np.concatenate([part.places for part in rows]).argsort()
+    return [np.concatenate(arrays)[order] for arrays in zip(*map(answer, rows), strict=True)]

@@ -26,6 +26,9 @@ class Estimates(NamedTuple):
     spread: NDArray[np.float64] | None = None
     """(rows,) the standard deviation of the neighbours' numbers, which sizes an interval."""
 
+    def take(self, rows: NDArray) -> "Estimates":
+        return Estimates(self.values[rows], None if self.spread is None else self.spread[rows])
+
 
 @stored("selection")
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,17 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from nearkin.errors import InputError
+
+ONE_SIDED = (
+    "average_precision",
+    "f1",
+    "jaccard",
+    "neg_negative_likelihood_ratio",
+    "positive_likelihood_ratio",
+    "precision",
+    "recall",
+)
+"""The scorers of two classes whose value depends on which is the positive one."""
 
 
 def mean_and_error(
@@ -74,13 +86,36 @@ def decisions(values: NDArray) -> NDArray:
     return values.argmax(axis=1) if values.ndim == 2 else values
 
 
+def positive_class(y: NDArray) -> int:
+    """Of two classes, the one that every score and threshold is about: the rarer in training."""
+    return int(np.sum(y == 1) <= np.sum(y == 0))
+
+
+def scorer_about(scoring: str, positive: int | None) -> Any:
+    """The scorer of this name, about the `positive` of two classes. scikit-learn's are about 1."""
+    return partial(_about_class_0, scoring) if positive == 0 and scoring in ONE_SIDED else scoring
+
+
+def _about_class_0(scoring: str, model: Any, X: Any, y: NDArray, sample_weight: Any = None) -> Any:
+    from sklearn.metrics import get_scorer
+
+    turned = Replay(
+        lambda X: 1 - model.predict(X), lambda X: model.predict_proba(X)[:, ::-1], np.arange(2)
+    )
+    return get_scorer(scoring)(turned, X, np.where(y < 0, y, 1 - y), sample_weight=sample_weight)
+
+
 def score_of(
-    scoring: Any, truth: NDArray, values: NDArray, weights: NDArray | None = None
+    scoring: Any,
+    truth: NDArray,
+    values: NDArray,
+    weights: NDArray | None = None,
+    decided: NDArray | None = None,
 ) -> float | None:
     """A scikit-learn scorer's value on probabilities or numbers, or None where it is undefined."""
     from sklearn.metrics import get_scorer  # slow to import
 
-    replay = Replay(lambda _: decisions(values))
+    replay = Replay(lambda _: decisions(values) if decided is None else decided)
     if values.ndim == 2:
         replay = Replay(replay.predictions, lambda _: values, np.arange(values.shape[1]))
     try:

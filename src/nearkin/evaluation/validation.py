@@ -1,7 +1,7 @@
 """Validation schemes: which rows to keep from a model, so that its score is honest.
 
-Leaving out one row at a time misleads when rows belong together, are copies of each other, or
-follow one another in time. `plan` notices each, and says what to hold out instead.
+Leaving out one row at a time misleads when rows belong together, repeat one another, or follow one
+another in time. A `Validation` notices each, and says what to hold out instead.
 """
 
 from functools import cached_property
@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 from nearkin.errors import InputError, option
 from nearkin.evaluation import copies, time_order
 from nearkin.evaluation.dataset import Dataset, Given
+from nearkin.evaluation.entities import Entities, Recogniser, find_entities, give_away_targets
+from nearkin.evaluation.leaks import without_relabellings
+from nearkin.evaluation.near_copies import near_copy_groups
 from nearkin.evaluation.time_order import Fold
-from nearkin.search import Index
-from nearkin.tables import Role, read_times
+from nearkin.tables.names import listed
 
 Kind = Literal["rows", "copies", "groups", "forward", "test"]
 
-# When copies are fewer than this share of the rows, a second score would only repeat the first.
 NOTABLE_COPIES = 0.01
+"""When copies are fewer than this share of the rows, a second score would only repeat the first."""
 
 
 class Scheme(NamedTuple):
@@ -32,6 +34,7 @@ class Scheme(NamedTuple):
     groups: NDArray[np.int64] | None = None
     """Rows that are left out together. Going forward, the blocks of time."""
     folds: list[Fold] | None = None
+    times: NDArray | None = None
 
     def most_neighbours(self, n_rows: int) -> int:
         """The largest k that every held-out row can have."""
@@ -41,23 +44,74 @@ class Scheme(NamedTuple):
 
 
 class Validation:
-    """A dataset's schemes. They take some searches to find, so they wait to be asked for."""
+    """The rows to learn from and the schemes to score, the honest one first.
+
+    `k` is the fewest neighbours that will do. Schemes take some searches to find, so unless they
+    are given they wait to be asked for.
+    """
 
     def __init__(self, data: Dataset, k: int = 1, schemes: list[Scheme] | None = None) -> None:
-        """Refuse a `k`, the fewest neighbours that will do, that leaves no rows to test it on."""
-        self.data, self.k, self._given, n = data, k, schemes, len(data)
-        roomy = data.groups is data.time is None and 10 * k < n
-        if not (schemes or roomy):
-            check_k(k, n, min(scheme.most_neighbours(n) for scheme in self.schemes))
+        self.data, self.k, self._given = data, k, schemes
+        self.notices: list[str] = []
+        self.is_checked = False
+        """Whether these are a user's own rows, which are searched for leaks."""
+        self._entities: Entities | None = None
+        self._with_id = data
+
+    @classmethod
+    def of(cls, data: Dataset, k: int = 1) -> "Validation":
+        """Take out the columns that leak or that name entities, and refuse too large a k."""
+        self = cls(without_relabellings(data), k)
+        self.is_checked = True
+        if data.groups:
+            self._entities = _given(data.groups)
+        elif not data.time and (found := find_entities(self.data)):
+            self._adopt(found)
+        if self._entities or data.time or 10 * k >= len(data):
+            check_k(k, len(data), min(each.most_neighbours(len(data)) for each in self.schemes))
+        return self
 
     @cached_property
     def schemes(self) -> list[Scheme]:
-        return self._given or plan(self.data)
+        if self._given:
+            return self._given
+        together, data = self._together, self.data
+        leaving_out = [together] if together else []
+        if not together or _differs_from_rows(together):
+            leaving_out.append(Scheme("rows"))
+        if self._forward:
+            lasting = together and together.kind == "groups" and not self._passing
+            if lasting and not data.time:
+                return [*leaving_out, self._forward]
+            return [self._forward, leaving_out[0]]
+        if time_order.follows_the_file(data, leaving_out[0].groups):
+            folds, places = time_order.last_quarter(len(data)), np.arange(len(data), dtype=float)
+            leaving_out.append(Scheme("forward", folds=folds, times=places))
+        return leaving_out
 
     @property
     def honest(self) -> Scheme:
         """The scheme that guides every choice, and gives the first score."""
         return self.schemes[0]
+
+    def for_known(self, *, chooses: bool) -> tuple[Recogniser, "Validation"] | None:
+        """How to tell the rows of known entities, and to validate a second model for them.
+
+        A model that `chooses` nothing is the same for them, unless it can use their ids.
+        """
+        data = self._with_id
+        if not (chooses or data is not self.data) or self.honest.kind not in ("groups", "copies"):
+            return None
+        recogniser = Recogniser.of(
+            data,
+            np.asarray(self.honest.groups),
+            self.honest.column,
+            copies=self.honest.kind == "copies",
+        )
+        if recogniser is None:
+            return None
+        forward = [scheme for scheme in self.schemes if scheme.folds and scheme.column]
+        return recogniser, Validation(data, self.k, [*forward, Scheme("rows")])
 
     def of_past(self, past: Dataset, fold: Fold, scheme: Scheme) -> "Validation":
         """How a model of a fold's past chooses: by blocks of time, if they leave enough rows."""
@@ -66,6 +120,55 @@ class Validation:
             together = Scheme("groups", None, np.unique(groups[fold.past], return_inverse=True)[1])
             chosen = together if together.most_neighbours(len(past)) >= self.k else chosen
         return Validation(past, self.k, [chosen])
+
+    def _adopt(self, found: Entities) -> None:
+        self._entities, name, data = found, found.column, self.data
+        if self._passing:
+            return
+        alike = f"a value of {name!r}" if name else f"their {listed(found.stable)}"
+        self.notices.append(
+            f"Rows that share {alike} belong together, in {found.groups.max() + 1:,} groups. The "
+            "first score is for new ones."
+        )
+        if name is None or name in data.named("use") + data.named("ignore"):
+            return
+        if data.encoder.used_ != [name]:
+            self._with_id = data.encoded(category=[*data.named("category"), name])
+            self.data = data.without({name: ("groups", "it counts only where its value is known")})
+
+    @cached_property
+    def _together(self) -> Scheme | None:
+        data = self.data
+        if self._entities:
+            return Scheme("groups", self._entities.column, self._entities.groups)
+        near = near_copy_groups(data.index, data.sample)
+        if near is not None and give_away_targets(data, near):
+            return Scheme("copies", groups=near)
+        if copies.are_real(data.index.copies, data.X, data.encoder.features_.sources):
+            return Scheme("copies", groups=data.index.copies.point_of)
+        return None
+
+    @cached_property
+    def _forward(self) -> Scheme | None:
+        groups = self._together and self._together.groups
+        if not (time := self.data.time or time_order.find_clock(self.data, groups)):
+            return None
+        blocks = time_order.time_blocks(time.values)
+        if not (folds := time_order.forward_folds(blocks)):
+            if not self.data.time:
+                return None
+            raise InputError(
+                f"{option('time')} needs earlier and later rows, but nearly all rows of "
+                f"{time.column!r} have the same time or none."
+            )
+        return Scheme("forward", time.column, blocks, folds, time.values)
+
+    @property
+    def _passing(self) -> bool:
+        """Whether entities that were found come and go, so that later rows are of new ones."""
+        if not (self._entities and self._forward) or self.data.groups:
+            return False
+        return time_order.are_brief(self._entities.groups, np.asarray(self._forward.groups))
 
 
 def check_k(k: int, n_rows: int, most: int) -> None:
@@ -76,65 +179,15 @@ def check_k(k: int, n_rows: int, most: int) -> None:
         )
 
 
-def plan(data: Dataset) -> list[Scheme]:
-    """The schemes to score, the honest one first."""
-    index = Index(data.standardised, data.metric)
-    together = _together(data, index)
-    leaving_out = [together] if together else []
-    if not together or _differs_from_rows(together):
-        leaving_out.append(Scheme("rows"))
-    if data.time:
-        return [_forward(data.time), leaving_out[0]]
-    if len(data) < time_order.FEWEST_MOMENTS:
-        return leaving_out
-
-    # A date among a few features makes neighbours adjacent by itself, which proves nothing.
-    features = data.encoder.features_
-    dates = np.unique(features.sources[features.are(Role.TIME)])
-    undated = ~np.isin(features.sources, dates)
-    if undated.any() and not undated.all():
-        index = Index(data.standardised[:, undated], data.metric)
-    nearest = time_order.Nearest.of(index, leaving_out[0].groups)
-    numbers, classes = data.X[:, undated & features.are(Role.QUANTITY)], data.n_classes > 0
-    for plan in (data.encoder.columns_[source] for source in dates):
-        times = read_times(data.table, plan.name, plan.missing)
-        if time_order.has_many_moments(times) and (
-            nearest.adjacent_in(times)
-            or time_order.wanders(times, numbers, data.y, classes=classes)
-        ):
-            dated = _forward(Given(plan.name, times))
-            return [*leaving_out, dated] if data.groups else [dated, leaving_out[0]]
-    in_order = nearest.adjacent_in(np.arange(len(data), dtype=float))
-    if in_order and not time_order.sorted_by(data.y, classes=classes):
-        leaving_out.append(Scheme("forward", folds=time_order.last_quarter(len(data))))
-    return leaving_out
-
-
-def _together(data: Dataset, index: Index) -> Scheme | None:
-    if data.groups:
-        column, groups = data.groups
-        if groups.min() == groups.max():
-            raise InputError(
-                f"{option('groups')} needs at least two groups, but all the rows are in one group "
-                f"of {column!r}."
-            )
-        return Scheme("groups", column, groups)
-    if copies.are_real(index.copies, data.standardised, data.encoder.features_.sources):
-        return Scheme("copies", groups=index.copies.point_of)
-    return None
+def _given(groups: Given) -> Entities:
+    if groups.values.min() == groups.values.max():
+        raise InputError(
+            f"{option('groups')} needs at least two groups, but all the rows are in one group of "
+            f"{groups.column!r}."
+        )
+    return Entities(groups.values, groups.column, [])
 
 
 def _differs_from_rows(scheme: Scheme) -> bool:
     groups = np.asarray(scheme.groups)
     return scheme.kind == "groups" or 1 - len(np.unique(groups)) / len(groups) >= NOTABLE_COPIES
-
-
-def _forward(time: Given) -> Scheme:
-    blocks = time_order.time_blocks(time.values)
-    folds = time_order.forward_folds(blocks)
-    if not folds:
-        raise InputError(
-            f"{option('time')} needs earlier and later rows, but nearly all rows of "
-            f"{time.column!r} have the same time or none."
-        )
-    return Scheme("forward", time.column, blocks, folds)

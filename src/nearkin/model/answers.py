@@ -39,6 +39,8 @@ class Answers:
     classes: NDArray | None = None
     balanced: bool = False
     """Whether the probabilities are those of equally common classes."""
+    notices: list[str] = field(default_factory=list)
+    """What to know of these rows as a whole."""
     _asked: Any = field(default=None, repr=False)
     """The caller's data frame without its columns, if the rows came as one."""
 

@@ -4,11 +4,13 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
 from nearkin import estimators
 from nearkin.auto.predictor import AutoPredictor
 from nearkin.evaluation.protocol import Predictor
+from nearkin.evaluation.scores import positive_class, scorer_about
 from nearkin.evaluation.validation import Validation
 from nearkin.model.options import Options
 
@@ -28,8 +30,8 @@ def learn(options: Options, validation: Validation) -> Predictor:
         # are then left out in turn, and scored together.
         quiet = warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning)
         with suppress(ValueError), quiet:
-            return choosing_k(options, scheme.folds).fit(data.X, data.y)
-    return choosing_k(options).fit(data.X, data.y, groups=scheme.groups)
+            return choosing_k(options, data.y, scheme.folds).fit(data.X, data.y)
+    return choosing_k(options, data.y).fit(data.X, data.y, groups=scheme.groups)
 
 
 def at_k(options: Options, k: int) -> Any:
@@ -38,7 +40,8 @@ def at_k(options: Options, k: int) -> Any:
     return kind(k, **options.of_the_vote())
 
 
-def choosing_k(options: Options, cv: Any = None) -> Any:
+def choosing_k(options: Options, y: NDArray, cv: Any = None) -> Any:
     classes = options.task == "class"
     kind = estimators.KNeighborsClassifierCV if classes else estimators.KNeighborsRegressorCV
-    return kind(cv=cv, scoring=options.scoring, **options.of_the_vote())
+    scorer = scorer_about(name := str(options.scoring), positive_class(y))
+    return kind(cv=cv, scoring=name if scorer is name else {name: scorer}, **options.of_the_vote())

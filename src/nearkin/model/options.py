@@ -112,10 +112,11 @@ class Options:
 
     def encoder(self) -> TableEncoder:
         """An unfitted encoder for the columns other than the target."""
-        roles = [name for name in (self.groups, self.time) if name and name not in self.use]
+        roles = [self.groups] if self.groups and self.groups not in self.use else []
+        clock = [self.time] if self.time and self.time not in (*self.ignore, *roles) else []
         return TableEncoder(
             ignore=[*self.ignore, *roles],
-            use=self.use,
+            use=[*self.use, *clock],
             category=[name for name in self.category if name not in (self.target, *roles)],
             missing={n: cells for n, cells in (self.missing or {}).items() if n != self.target},
             scale=bool(self.scale) and self.model != "auto",  # which scales for itself

@@ -21,8 +21,9 @@ from nearkin.evaluation.conformal import check_coverage
 from nearkin.evaluation.dataset import Dataset, Given
 from nearkin.evaluation.explanation import Explanation
 from nearkin.evaluation.label_issues import Suspects
-from nearkin.evaluation.pipeline import Evaluation, TablePipeline
-from nearkin.evaluation.scores import decisions, score_of
+from nearkin.evaluation.pipeline import TablePipeline
+from nearkin.evaluation.results import Evaluation
+from nearkin.evaluation.scores import decisions, score_of, scorer_about
 from nearkin.evaluation.validation import Validation
 from nearkin.model.answers import Answers, check_share, decide, reaches
 from nearkin.model.learning import learn
@@ -33,6 +34,7 @@ from nearkin.storage.fields import fields_of, require, stored
 from nearkin.tables import (
     Table,
     TableEncoder,
+    Target,
     as_table,
     read_batches,
     read_groups,
@@ -83,8 +85,8 @@ class TableModel(BaseEstimator, Options):
     balanced : bool, default=False
         Vote as if the classes were equally common.
     groups, time : str or int, optional
-        A column whose rows are left out together, and one by which to validate forward. Neither is
-        a feature unless `use` names it.
+        A column whose rows are left out together, which is no feature unless `use` names it; and
+        one by which to validate forward. By default both are looked for.
     ignore, use, category, missing, scale : optional
         As for `TableEncoder`. Embeddings are not scaled unless `scale` is true.
 
@@ -139,14 +141,23 @@ class TableModel(BaseEstimator, Options):
             for read, at in ((read_groups, options.groups), (read_times, options.time))
         )
         data = Dataset(features, encoder, X, encoded, n_classes, None, groups, time)
-        validation, shown = Validation(data, options.k or 1), known.select([name])
+        validation, shown = Validation.of(data, options.k or 1), known.select([name])
 
         self.pipeline_ = TablePipeline.fit(
-            partial(learn, options), validation, classes, shown, str(options.scoring)
+            partial(learn, options),
+            validation,
+            classes,
+            shown,
+            str(options.scoring),
+            chooses=options.model != "plain" or options.k is None,
         )
+        if target.missing:  # such as -999, which means the same in later tables
+            blanks: dict[Any, Any] = {name: [*options.blanks_of(name), *target.missing]}
+            options = replace(options, missing={**(options.missing or {}), **blanks})
         self.options_ = options
         self.origin_ = Origin(table.file_name, table.names, len(table) - len(data), target.reason)
-        self.notices_ = [*table.notices, *target.notices, *encoder.notices_]
+        self.notices_ = [*table.notices, *target.notices, *self.encoder_.notices_]
+        self.notices_ += validation.notices
         return self
 
     @property
@@ -193,10 +204,11 @@ class TableModel(BaseEstimator, Options):
         self, rows: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """The value of `scoring` on rows whose target is known: by default accuracy, or R²."""
-        held_out = self.test(rows, y).held_out
-        scoring = "r2" if self.classes_ is self.scoring is None else self.options_.scoring
-        weights = None if sample_weight is None else np.asarray(sample_weight)[held_out.rows]
-        score = score_of(scoring, held_out.truth, held_out.values, weights)
+        table, target, truth = self._labelled(rows, y)
+        scoring = "r2" if self.classes_ is self.scoring is None else str(self.options_.scoring)
+        scorer, values = scorer_about(scoring, self.pipeline_.positive), self._values(table)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[target.known]
+        score = score_of(scorer, truth, values[target.known], weights)
         return np.nan if score is None else score
 
     def answer(
@@ -218,15 +230,20 @@ class TableModel(BaseEstimator, Options):
         unsure_below : float, optional
             Mark the rows whose predicted class has a lower probability.
         """
-        pipeline, bars = self._fitted(), self._checked(coverage, thresholds or {}, unsure_below)
-        encoded = pipeline.encode(self.read(rows))
+        pipeline, bars = self._fitted(), self.checked(coverage, thresholds or {}, unsure_below)
+        encoded = pipeline.encode(table := self.read(rows))
         if coverage is None:
-            values, conformal = pipeline.estimate(encoded).values, None
+            values, conformal = pipeline.estimate(encoded), None
         else:
             values, conformal = pipeline.conformal(encoded, coverage)
         frame = nw.from_native(rows, eager_only=True, pass_through=True)
         asked = frame[:, :1] if isinstance(frame, nw.DataFrame) else None
         answers = Answers(values, None, pipeline.blamed(encoded), _asked=asked)
+        answers.notices += (
+            f"{name!r} matters to the model, and is mostly blank in these rows. Their predictions "
+            "are worse than its score says."
+            for name in pipeline.mostly_blank(table)
+        )
         if self.classes_ is None:
             return replace(answers, intervals=conformal)
         chosen = decide(values, bars)
@@ -251,16 +268,7 @@ class TableModel(BaseEstimator, Options):
 
     def test(self, rows: Any, y: ArrayLike | None = None) -> Test:
         """Predict rows whose target is known. `nearkin.evaluate` scores the outcome."""
-        name, options = str(self._fitted() and self.options_.target), self.options_
-        table = with_target(self.read(rows), name, y)
-        if self.encoder_.features_.is_embedding and name == "label" and name not in table.columns:
-            raise InputError(
-                f"{table.source or 'The table'} has no labels. Give their file with "
-                f"{option('labels')}, or with {option('test_labels')} beside {option('test')}."
-            )
-        blanks = options.blanks_of(name)
-        target = read_target(table, name, options.task, missing=blanks, classes=self.classes_)
-        truth = new_targets(target, self.classes_)
+        table, target, truth = self._labelled(rows, y)
         return Test.of(self.pipeline_, table, target.known, truth, [*target.notices])
 
     def read(self, rows: Any, **dialect: Any) -> Table:
@@ -311,11 +319,27 @@ class TableModel(BaseEstimator, Options):
             check_is_fitted(self)
         return self.pipeline_
 
-    def _values(self, rows: Any) -> NDArray[np.float64]:
-        return self._fitted().estimate(self.pipeline_.encode(self.read(rows))).values
+    def _labelled(self, rows: Any, y: ArrayLike | None) -> tuple[Table, Target, NDArray]:
+        """The rows, their target, and the encoded values of those that have one."""
+        name, options = str(self._fitted() and self.options_.target), self.options_
+        table = with_target(self.read(rows), name, y)
+        if self.encoder_.features_.is_embedding and name == "label" and name not in table.columns:
+            raise InputError(
+                f"{table.source or 'The table'} has no labels. Give their file with "
+                f"{option('labels')}, or with {option('test_labels')} beside {option('test')}."
+            )
+        blanks = options.blanks_of(name)
+        target = read_target(table, name, options.task, missing=blanks, classes=self.classes_)
+        return table, target, new_targets(target, self.classes_)
 
-    def _checked(
-        self, coverage: float | None, thresholds: Mapping[Any, float], unsure_below: float | None
+    def _values(self, rows: Any) -> NDArray[np.float64]:
+        return self._fitted().estimate(self.pipeline_.encode(self.read(rows)))
+
+    def checked(
+        self,
+        coverage: float | None,
+        thresholds: Mapping[Any, float],
+        unsure_below: float | None = None,
     ) -> dict[int, float]:
         """Check what `answer` was asked for, and give the thresholds by class number."""
         if coverage is not None:

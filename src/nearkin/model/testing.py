@@ -7,15 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.evaluation.copies import row_keys
 from nearkin.evaluation.held_out import HeldOut
 from nearkin.evaluation.pipeline import Encoded, TablePipeline
 from nearkin.tables import Table
 from nearkin.tables.names import counted, quoted
 
+BY_CHANCE = 0.1
+"""Where this share of the training rows repeat one another by chance, new rows will repeat them."""
+
 
 @dataclass(frozen=True)
 class Test:
     held_out: HeldOut
+    """The rows that have a target, and are no repeats."""
+    repeats: HeldOut | None
+    """Those that repeat training rows, if they are scored apart."""
     source: str | None
     notices: list[str]
     cautions: list[str]
@@ -28,26 +35,40 @@ class Test:
         cls, pipeline: TablePipeline, table: Table, known: NDArray, truth: NDArray, notices: list
     ) -> "Test":
         """`truth` is that of the `known` rows."""
-        rows = pipeline.encode(table.take(known))
-        values = pipeline.estimate(rows).values
-        notices = [*notices, *_new_values(pipeline, rows.table)]
+        rows = pipeline.encode(labelled := table.take(known))
+        held_out = HeldOut("test", None, np.flatnonzero(known), truth, pipeline.estimate(rows))
+        notices, repeats = [*notices, *_new_values(pipeline, labelled)], None
         if skipped := len(table) - len(truth):
             notices.append(f"Not scored, for want of a target: {counted(skipped, 'test row')}.")
-        if np.array_equal(truth, pipeline.y) and _starts_as_training_did(pipeline, rows.table):
+        seen, by_chance = _repeating(pipeline, rows)
+        said = f"{seen.sum():,} of {counted(len(seen), 'test row')} repeat training rows."
+        if seen.any() and by_chance:
+            notices.append(f"{said} So do many of those, by chance, so all are scored.")
+        elif seen.all():
             notices.append(
                 "These seem to be the training rows. Each is then its own nearest neighbour, so "
                 "this score flatters: the one that fit printed is the honest one."
             )
-        held_out = HeldOut("test", None, np.flatnonzero(known), truth, values)
+        elif seen.any():
+            notices.append(f"{said} The test score is that of the other {np.sum(~seen):,}.")
+            held_out, repeats = held_out.take(~seen), held_out.take(seen)
+            rows = pipeline.encode(labelled.take(~seen))
         cautions = [each.replace(table.source or "", table.file_name or "") for each in notices]
-        return cls(held_out, table.file_name, [*table.notices, *notices], cautions, pipeline, rows)
+        notices = [*table.notices, *notices]
+        return cls(held_out, repeats, table.file_name, notices, cautions, pipeline, rows)
+
+    def conformal(self, coverage: float) -> NDArray:
+        return self._pipeline.conformal(self._rows, coverage)[1]
 
     def curve(self) -> list[float] | None:
         """The scores of the model's curve on these rows, if its scorer is defined on them."""
-        predictor, selection = self._pipeline.predictor, self._pipeline.evaluation.selection
+        (pipeline, places, _, _, queries), *_ = self._rows
+        if pipeline is not self._pipeline:  # all the rows are of known entities
+            return None
+        truth, selection = self.held_out.truth[places], pipeline.evaluation.selection
         try:
             with warnings.catch_warnings(action="ignore"):  # of classes that these rows lack
-                scores = predictor.score_curve(self._rows.queries, self.held_out.truth, selection)
+                scores = pipeline.predictor.score_curve(queries, truth, selection)
         except ValueError:
             return None
         return scores.tolist() if np.isfinite(scores).all() else None
@@ -71,7 +92,14 @@ def _new_values(pipeline: TablePipeline, table: Table) -> Iterator[str]:
             )
 
 
-def _starts_as_training_did(pipeline: TablePipeline, table: Table) -> bool:
-    if pipeline.encoder.features_.is_embedding:  # whose numbers the typed rows do not hold
-        return False
-    return table.select(pipeline.rows.names).row(0) == pipeline.rows.row(0)
+def _repeating(pipeline: TablePipeline, rows: Encoded) -> tuple[NDArray[np.bool_], bool]:
+    """Which rows equal a training row in every feature, and whether chance would explain that."""
+    seen, by_chance = np.zeros(sum(len(part.places) for part in rows), bool), False
+    for part in rows:
+        training = part.pipeline.encoded_rows()
+        if isinstance(training, np.ndarray):  # and not on a cluster
+            keys = np.unique(row_keys(training))
+            own = row_keys(part.X.astype(training.dtype))
+            seen[part.places] = keys[keys.searchsorted(own).clip(max=len(keys) - 1)] == own
+            by_chance |= len(keys) < (1 - BY_CHANCE) * len(training)
+    return seen, by_chance and pipeline.evaluation.left_out.kind == "rows"

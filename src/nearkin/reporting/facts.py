@@ -30,6 +30,33 @@ class Answered(TypedDict):
     accuracy: float
 
 
+class Threshold(TypedDict):
+    """What comes of predicting the positive class from this probability up."""
+
+    at_least: float
+    share: float
+    """Of the rows, that are then predicted positive."""
+    precision: float
+    recall: float
+
+
+class Coverage(TypedDict):
+    """How often the sets or the intervals held the truth."""
+
+    asked: float
+    reached: float
+    by_class: list[float | None] | None
+    size: float | None
+    """The mean count of classes in a set, or width of an interval."""
+
+
+class Repeats(TypedDict):
+    """The test rows that repeat training rows, which are scored apart."""
+
+    n_rows: int
+    score: float | None
+
+
 class Ranking(TypedDict):
     log_loss: float
     brier: float
@@ -38,6 +65,7 @@ class Ranking(TypedDict):
     positive: int | None
     """With two classes, the one that ROC AUC and average precision are about."""
     answered: list[Answered]
+    thresholds: list[Threshold]
 
 
 class Calibration(TypedDict):
@@ -51,7 +79,7 @@ class Calibration(TypedDict):
 
 
 class Result(TypedDict):
-    """How the model did in one trial, and the question which that answers."""
+    """How the model did under one scheme, and the question which that answers."""
 
     kind: str
     """rows, copies, groups, forward or test."""
@@ -70,12 +98,15 @@ class Result(TypedDict):
     at_k1: Any
     """Those of the single nearest row. None in the trials that are only for comparison."""
     baseline: Any
-    """Those of always answering the commonest class or the mean."""
+    """Of always answering the commonest class or the mean: going forward, of earlier rows."""
     confusion: NotRequired[list[Confusion]]
     confusion_at_k1: NotRequired[list[Confusion]]
     calibration: NotRequired[Calibration]
     probabilities: NotRequired[Ranking]
+    """Of test rows, and of held-out rows in two uneven classes."""
     top: NotRequired[dict[str, float]]
+    coverage: NotRequired[Coverage]
+    repeats: NotRequired[Repeats]
 
 
 class Curve(TypedDict):
@@ -117,7 +148,7 @@ class Suspect(TypedDict):
 
 
 class Setting(TypedDict):
-    """What a report of any trial needs to know of the model."""
+    """What a report of any result needs to know of the model."""
 
     task: str
     """class or number."""
@@ -125,6 +156,8 @@ class Setting(TypedDict):
     target: str
     k: int
     classes: list[str] | None
+    positive: str | None
+    """Of two classes, the rarer in training. Every score of one class is about it."""
     balanced: bool
     """Whether the probabilities are those of equally common classes."""
     usual: str | float

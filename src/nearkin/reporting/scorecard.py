@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from nearkin.reporting import chart
-from nearkin.reporting.facts import Result, Setting
+from nearkin.reporting.facts import Ranking, Result, Setting
 from nearkin.reporting.layout import Cell, grid, section, words
 from nearkin.reporting.text import MEASURES, abridged, figure, percent, short
 
@@ -30,15 +30,61 @@ def headlines(results: list[Result]) -> Group:
             question.append(f"; {result['scoring']} {figure(result['score'], 3)}")
         if top := result.get("top"):
             question.append(f"; top-{top['n']} accuracy {percent(top['accuracy'])}")
+        if repeats := result.get("repeats"):
+            apart = f"{repeats['n_rows']:,} more that repeat training rows"
+            question.append(f"; {result['scoring']} {figure(repeats['score'], 3)} on {apart}")
         question.append("\n").append(words(result["method"], "dim"))
         rows.append((Text(figure_text, "bold" if place else chart.ACCENT), question))
     return Group(grid(rows, align="<<"))
+
+
+def ranking_first(setting: Setting, result: Result) -> Iterator[RenderableType]:
+    """With two uneven classes: how well the rarer is ranked, and what each threshold gives."""
+    ranking = result.get("probabilities")
+    if not ranking or ranking["roc_auc"] is None or ranking["positive"] is None:
+        return
+    rows = result["scores"]["rows"]
+    chance = f"where guessing gives {rows[ranking['positive']] / sum(rows):.3f}"
+    figures: list[tuple[Cell, Cell]] = [
+        (Text(f"ROC AUC {ranking['roc_auc']:.3f}", chart.ACCENT), words(result["question"])),
+        (Text(f"average precision {ranking['average_precision']:.3f}", chart.ACCENT), chance),
+    ]
+    title = f"Finding {short(str(setting['positive']), 40)}"
+    yield section(
+        title, grid(figures, align="<<"), "", _thresholds(ranking), aside="the rarer class"
+    )
+
+
+def _thresholds(ranking: Ranking) -> RenderableType:
+    rows = [
+        [f"{step['at_least']:g}", *map(percent, (step["share"], step["precision"], step["recall"]))]
+        for step in ranking["thresholds"]
+    ]
+    return grid(rows, ["--threshold", "rows flagged", "precision", "recall"], align="")
+
+
+def coverage(setting: Setting, result: Result) -> Iterator[RenderableType]:
+    """How often the sets or the intervals held the truth."""
+    if not (found := result.get("coverage")):
+        return
+    size = "classes in a set" if setting["classes"] else "wide"
+    line = (
+        f"{percent(found['reached'])} of the rows, and {figure(found['size'], 3)} {size} on average"
+    )
+    shares = zip(setting["classes"] or [], found["by_class"] or [], strict=True)
+    lowest = sorted((share, label) for label, share in shares if share is not None)[:WORST_CLASSES]
+    table = (
+        grid([[short(label, 22), percent(share)] for share, label in lowest]) if lowest else None
+    )
+    yield section("Coverage", line, table, aside=f"{found['asked']:.0%} was asked for")
 
 
 def rivals(setting: Setting, result: Result, test: Result | None = None) -> RenderableType:
     """The model's scores beside those of k = 1 and of always giving the usual answer."""
     usual = setting["usual"]
     always = short(usual, 20) if isinstance(usual, str) else f"the mean, {figure(usual)}"
+    if result["kind"] == "forward":
+        always = "as earlier rows usually did" if isinstance(usual, str) else "the earlier mean"
     contestants: list[tuple[Cell, Any]] = [
         (Text("this model", "bold"), result["scores"]),
         ("k = 1", result["at_k1"]),
@@ -142,6 +188,8 @@ def probabilities(setting: Setting, result: Result) -> Iterator[RenderableType]:
     if setting["balanced"]:
         aside += ", as if the classes were equally common"
     yield section("Probabilities", table, aside=aside)
+    if ranking["thresholds"]:
+        yield section("Thresholds", _thresholds(ranking), aside=aside)
     rows = [
         [f"{step['at_least']:g}", percent(step["share"]), percent(step["accuracy"])]
         for step in ranking["answered"]

@@ -8,21 +8,24 @@ from numpy.typing import NDArray
 from sklearn import metrics
 
 from nearkin.evaluation.held_out import HeldOut
-from nearkin.evaluation.scores import mean_and_error, row_weights, score_of
+from nearkin.evaluation.scores import mean_and_error, row_weights, score_of, scorer_about
 from nearkin.model.answers import reaches
 from nearkin.reporting.facts import (
     Answered,
     Calibration,
     ClassScores,
     Confusion,
+    Coverage,
     NumberScores,
     Ranking,
+    Threshold,
 )
 
 Z = 1.96  # standard errors on each side of a 95% range
 
 # The bars on the predicted class's probability at which "accuracy against rows answered" is read.
 BARS = (0.0, 0.6, 0.7, 0.8, 0.9, 0.99)
+RECALLS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
 def class_scores(truth: NDArray, predicted: NDArray, n_classes: int) -> ClassScores:
@@ -61,13 +64,17 @@ def number_scores(truth: NDArray, predicted: NDArray) -> NumberScores:
     }
 
 
-def scorer_value(scoring: str, held_out: HeldOut, scores: Mapping[str, Any]) -> float | None:
+def scorer_value(
+    scoring: str, held_out: HeldOut, scores: Mapping[str, Any], positive: int | None
+) -> float | None:
     """The value of a scikit-learn scorer, or None where it is undefined."""
     if scoring in ("accuracy", "balanced_accuracy"):
         return scores[scoring]
     if scoring == "neg_mean_squared_error":
         return -(scores["rmse"] ** 2)
-    return score_of(scoring, held_out.truth, held_out.values)
+    return score_of(
+        scorer_about(scoring, positive), held_out.truth, held_out.values, None, held_out.decided
+    )
 
 
 def accuracy_range(held_out: HeldOut, *, balanced: bool) -> tuple[float, float]:
@@ -92,16 +99,15 @@ def rmse_range(held_out: HeldOut) -> tuple[float, float]:
     return float(np.sqrt(mean) / factor), float(np.sqrt(mean) * factor)
 
 
-def ranking(held_out: HeldOut) -> Ranking:
+def ranking(held_out: HeldOut, positive: int | None) -> Ranking:
     """How good the probabilities are, on the rows whose label the model knows."""
     known = held_out.truth >= 0
     truth, probabilities = held_out.truth[known], held_out.values[known]
     own = probabilities[np.arange(len(truth)), truth]
     squares = np.mean(np.sum(probabilities**2, axis=1) - 2 * own + 1)
     sizes = np.bincount(truth, minlength=probabilities.shape[1])
-    binary = len(sizes) == 2
-    # Two classes are one question, asked about the rarer. More are each asked against the rest.
-    asked = [_rarer(truth)] if binary else range(len(sizes))
+    # Two classes are one question, about the positive one. More are each asked against the rest.
+    asked = range(len(sizes)) if positive is None else [positive]
     questions = [(truth == c, probabilities[:, c]) for c in asked if 0 < sizes[c] < len(truth)]
 
     def averaged(metric: Callable[..., float]) -> float | None:
@@ -109,17 +115,17 @@ def ranking(held_out: HeldOut) -> Ranking:
 
     return {
         "log_loss": float(-np.log(own.clip(np.finfo(float).eps)).mean()),
-        "brier": float(squares / 2 if binary else squares),
+        "brier": float(squares if positive is None else squares / 2),
         "roc_auc": averaged(metrics.roc_auc_score),
         "average_precision": averaged(metrics.average_precision_score),
-        "positive": asked[0] if binary else None,
+        "positive": positive,
         "answered": _answered(held_out),
+        "thresholds": [] if positive is None or not questions else _thresholds(*questions[0]),
     }
 
 
-def calibration(held_out: HeldOut) -> Calibration:
+def calibration(held_out: HeldOut, positive: int | None) -> Calibration:
     """Probabilities beside what came of them."""
-    positive = _rarer(held_out.truth) if held_out.values.shape[1] == 2 else None
     about = held_out.predicted if positive is None else positive
     said = held_out.values[np.arange(len(held_out.truth)), about]
     tenths = np.minimum(10 * said, 9).astype(int)
@@ -136,8 +142,32 @@ def calibration(held_out: HeldOut) -> Calibration:
     }
 
 
-def _rarer(truth: NDArray) -> int:
-    return int(np.sum(truth == 1) <= np.sum(truth == 0))
+def _thresholds(truth: NDArray[np.bool_], said: NDArray) -> list[Threshold]:
+    """Round thresholds that find about each of `RECALLS` of the positive rows."""
+    bars = np.quantile(said[truth], 1 - np.array(RECALLS), method="lower")
+    found: list[Threshold] = []
+    for bar in sorted({float(f"{bar:.2g}") for bar in bars} - {0}, reverse=True):
+        if (flagged := reaches(said, bar)).any():
+            hits = np.count_nonzero(flagged & truth)
+            precision, recall = float(hits / flagged.sum()), float(hits / truth.sum())
+            share = float(flagged.mean())
+            found.append(
+                {"at_least": bar, "share": share, "precision": precision, "recall": recall}
+            )
+    return found
+
+
+def coverage(truth: NDArray, answers: NDArray, asked: float) -> Coverage:
+    """`answers` are (rows, classes) sets, or the (rows, 2) ends of intervals."""
+    by_class = None
+    if answers.dtype == bool:
+        held, sizes = answers[np.arange(len(truth)), truth] & (truth >= 0), answers.sum(axis=1)
+        classes = (held[truth == c] for c in range(answers.shape[1]))
+        by_class = [float(own.mean()) if len(own) else None for own in classes]
+    else:
+        held, sizes = (answers[:, 0] <= truth) & (truth <= answers[:, 1]), np.diff(answers)
+    size = float(sizes.mean()) if np.isfinite(sizes).all() else None
+    return {"asked": asked, "reached": float(held.mean()), "by_class": by_class, "size": size}
 
 
 def _answered(held_out: HeldOut) -> list[Answered]:

@@ -78,6 +78,7 @@ class PredictionSheet(Sheet):
         self._model, self._keep, self._brief = model, keep, brief
         self._blamed: Counter[str] = Counter()
         self._unsure, self._unbounded = 0, False
+        self._notices: dict[str, None] = {}
 
     def add(self, rows: Table, answers: Answers) -> None:
         kept = [(name, rows.texts(name)) for name in map(rows.find, self._keep)]
@@ -85,13 +86,14 @@ class PredictionSheet(Sheet):
             self.write([*kept, (str(self._model.options_.target), answers.predictions)])
         else:
             self.write([*kept, *answers.columns().items()])
+        self._notices |= dict.fromkeys(answers.notices)
         self._blamed.update(filter(None, answers.unfamiliar))
         self._unsure += 0 if answers.unsure is None else int(answers.unsure.sum())
         self._unbounded |= answers.intervals is not None and bool(np.isinf(answers.intervals).any())
 
     def notices(self) -> list[str]:
         """What to tell the user once every row is written."""
-        found, of_all = [], f"of {counted(self.n_rows, 'row')}"
+        found, of_all = [*self._notices], f"of {counted(self.n_rows, 'row')}"
         if self._model.options_.balanced and not self._brief:
             found.append("The probabilities are those of equally common classes (--balanced).")
         if self._blamed:

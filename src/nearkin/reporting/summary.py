@@ -1,12 +1,14 @@
 """Everything there is to say about a fitted or loaded model, as plain facts."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InputError, option
-from nearkin.evaluation.held_out import HeldOut
+from nearkin.evaluation.held_out import HeldOut, usual_answer
+from nearkin.model.answers import decide
 from nearkin.model.table_model import TableModel
 from nearkin.model.testing import Test
 from nearkin.model.wrapping import as_table_model
@@ -21,13 +23,22 @@ from nearkin.reporting.facts import (
     Summary,
     Suspect,
 )
-from nearkin.reporting.wording import ABOUT_CURVES, cautions, question_and_method
+from nearkin.reporting.wording import (
+    ABOUT_CURVES,
+    OVERSAMPLED,
+    cautions,
+    decisive,
+    question_and_method,
+)
 
 # The suspects that a summary lists. `TableModel.suspects` has them all.
 LISTED_SUSPECTS = 50
 
 # A plain vote of fewer neighbours is "certain" about most of its own mistakes.
 FEWEST_ACCUSERS = 3
+
+# Where the rarer of two classes has less than this share of the rows, accuracy says little.
+UNEVEN = 0.3
 
 
 def summarise(model: Any, test: Any = None) -> Summary:
@@ -52,7 +63,7 @@ def summarise(model: Any, test: Any = None) -> Summary:
         "n_rows": int(model.estimator_.n_samples_fit_),
         "n_without_target": origin.n_without_target,
         "task_reason": origin.task_reason,
-        "features": list(model.encoder_.used_),
+        "features": list((model.pipeline_.known or model.pipeline_).encoder.used_),
         "columns": _columns(model),
         "embedding": model.encoder_.features_.is_embedding,
         "scaled": bool(options.scale),
@@ -71,12 +82,19 @@ def summarise(model: Any, test: Any = None) -> Summary:
         "suspects": suspects,
         "cautions": [],
     }
-    summary["cautions"] = cautions(summary, k_given=options.k is not None)
+    summary["cautions"] = [*_about_leaks(model), *cautions(summary, model)]
     summary["cautions"] += tested.cautions if tested else []
     return summary
 
 
-def evaluate(model: Any, rows: Any, *, top: int | None = None) -> Evaluation:
+def evaluate(
+    model: Any,
+    rows: Any,
+    *,
+    top: int | None = None,
+    thresholds: Mapping[Any, float] | None = None,
+    coverage: float | None = None,
+) -> Evaluation:
     """The facts that `nearkin evaluate` prints: a model's scores on rows with a known target.
 
     Parameters
@@ -85,12 +103,20 @@ def evaluate(model: Any, rows: Any, *, top: int | None = None) -> Evaluation:
     rows : path, Table, data frame or (X, y)
     top : int, optional
         Add how often the true class is among this many likeliest. A class with no vote is a miss.
+    thresholds : mapping of label to float, optional
+        Score the predictions that `TableModel.answer` makes under these.
+    coverage : float, optional
+        Add how often the sets or the intervals of this coverage hold the truth.
     """
     model = as_table_model(model, "evaluate")
     if top is not None and (top < 1 or model.classes_ is None):
         raise InputError(f"{option('top')} takes a count of 1 or more, and a model of classes.")
+    bars = model.checked(coverage, thresholds or {})
     test = _tested(model, rows)
-    result = _test_result(model, test)
+    result = _test_result(model, test, bars)
+    if coverage is not None:
+        answers = test.conformal(coverage)
+        result["coverage"] = scores.coverage(test.held_out.truth, answers, coverage)
     if top is not None:
         accuracy = scores.top_accuracy(test.held_out, test.voted(), top)
         result["top"] = {"n": top, "accuracy": accuracy}
@@ -104,7 +130,7 @@ def _tested(model: TableModel, rows: Any) -> Test:
 
 
 def _setting(model: TableModel) -> Setting:
-    options, usual = model.options_, _usual(model)
+    options, usual, positive = model.options_, _usual(model), model.pipeline_.positive
     classes = None if model.classes_ is None else [str(label) for label in model.classes_.tolist()]
     return {
         "task": str(options.task),
@@ -112,20 +138,19 @@ def _setting(model: TableModel) -> Setting:
         "target": str(options.target),
         "k": int(model.estimator_.n_neighbors_),
         "classes": classes,
+        "positive": None if classes is None or positive is None else classes[positive],
         "balanced": options.balanced,
         "usual": classes[int(usual)] if classes else usual,
     }
 
 
 def _usual(model: TableModel) -> float:
-    """The mean, or the number of the commonest class."""
-    if model.classes_ is None:
-        return float(model.y_.mean())
-    return int(np.bincount(model.y_).argmax())
+    return usual_answer(model.y_, 0 if model.classes_ is None else len(model.classes_)).item()
 
 
 def _result(model: TableModel, held_out: HeldOut, source: str | None = None) -> Result:
     classes, scoring = model.classes_, str(model.options_.scoring)
+    positive, usual = model.pipeline_.positive, held_out.usual
 
     def scored(predicted: NDArray) -> Any:
         if classes is None:
@@ -146,16 +171,19 @@ def _result(model: TableModel, held_out: HeldOut, source: str | None = None) -> 
         "method": method,
         "n_rows": len(held_out.rows),
         "scoring": scoring,
-        "score": scores.scorer_value(scoring, held_out, own),
+        "score": scores.scorer_value(scoring, held_out, own, positive),
         "measure": measure,
         "range": span,
         "scores": own,
         "at_k1": None if held_out.at_k1 is None else scored(held_out.at_k1),
-        "baseline": scored(np.full(len(held_out.rows), _usual(model))),
+        "baseline": scored(np.full(len(held_out.rows), _usual(model)) if usual is None else usual),
     }
     if classes is not None:
         result["confusion"] = scores.confusions(held_out.truth, held_out.predicted, len(classes))
-        result["calibration"] = scores.calibration(held_out)
+        result["calibration"] = scores.calibration(held_out, positive)
+        is_uneven = positive is not None and np.mean(model.y_ == positive) < UNEVEN
+        if held_out.kind == "test" or (is_uneven and held_out.at_k1 is not None):
+            result["probabilities"] = scores.ranking(held_out, positive)
         if held_out.at_k1 is not None:
             result["confusion_at_k1"] = scores.confusions(
                 held_out.truth, held_out.at_k1, len(classes)
@@ -163,11 +191,29 @@ def _result(model: TableModel, held_out: HeldOut, source: str | None = None) -> 
     return result
 
 
-def _test_result(model: TableModel, test: Test) -> Result:
-    result = _result(model, test.held_out, test.source)
-    if model.classes_ is not None:
-        result["probabilities"] = scores.ranking(test.held_out)
-    return result
+def _test_result(model: TableModel, test: Test, bars: Mapping[int, float] | None = None) -> Result:
+    def result(held_out: HeldOut) -> Result:
+        decided = decide(held_out.values, bars) if bars else None
+        return _result(model, held_out._replace(decided=decided), test.source)
+
+    unseen = result(test.held_out)
+    if test.repeats:
+        unseen["repeats"] = {
+            "n_rows": len(test.repeats.rows),
+            "score": result(test.repeats)["score"],
+        }
+    return unseen
+
+
+def _about_leaks(model: TableModel) -> list[str]:
+    evaluation, found = model.evaluation_, []
+    if evaluation.decisive:
+        without = evaluation.without_decisive
+        found.append(decisive(evaluation.decisive, without and _result(model, without), model))
+    if evaluation.oversampled is not None:
+        label = model.pipeline_.labels(np.array(evaluation.oversampled))
+        found.append(OVERSAMPLED.format(label=str(label)))
+    return found
 
 
 def _columns(model: TableModel) -> list[Column]:

@@ -10,7 +10,14 @@ from rich.text import Text
 from nearkin.reporting import chart
 from nearkin.reporting.facts import Column, Evaluation, Posterior, Summary
 from nearkin.reporting.layout import Cell, grid, section, words
-from nearkin.reporting.scorecard import by_class, headlines, probabilities, rivals
+from nearkin.reporting.scorecard import (
+    by_class,
+    coverage,
+    headlines,
+    probabilities,
+    ranking_first,
+    rivals,
+)
 from nearkin.reporting.text import MODELS, listed, percent, short
 from nearkin.tables.names import counted
 
@@ -35,6 +42,7 @@ def evaluation_report(evaluation: Evaluation, width: int = 80) -> Group:
     return Group(
         Text.assemble(words(title, "bold"), words(f"  {model}", "dim")),
         section("Score", headlines([evaluation]), "", rivals(evaluation, evaluation), aside=RANGES),
+        *coverage(evaluation, evaluation),
         *by_class(evaluation, evaluation, width),
         *probabilities(evaluation, evaluation),
     )
@@ -50,6 +58,7 @@ def _fit_sections(summary: Summary, width: int) -> Iterator[RenderableType]:
     if len(summary["curve"]["ks"]) > 1:
         yield _curve(summary, width)
     results = summary["results"] + ([test] if test else [])
+    yield from ranking_first(summary, honest)
     yield section("Score", headlines(results), "", rivals(summary, honest, test), aside=RANGES)
     yield from by_class(summary, honest, width)
     if test:

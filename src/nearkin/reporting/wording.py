@@ -1,13 +1,15 @@
 """The sentences of a summary: which question a score answers, and what it might hide."""
 
 import math
+from collections.abc import Iterator
 
 from nearkin.errors import option
+from nearkin.evaluation.dataset import SAMPLE
 from nearkin.evaluation.held_out import HeldOut
 from nearkin.model.table_model import TableModel
 from nearkin.reporting.facts import Result, Summary
-from nearkin.reporting.text import figure, percent
-from nearkin.tables.names import counted
+from nearkin.reporting.text import MEASURES, figure, percent
+from nearkin.tables.names import counted, listed
 
 # A class is rare when the commonest has this many times its rows.
 RARE = 4
@@ -29,12 +31,19 @@ ABOUT_CURVES = {
     "bayes": "The curve is a plain vote at each k. The model averages over k, so it is not on it.",
 }
 
+OVERSAMPLED = (
+    "Many rows of {label!r} lie on straight lines between others, as oversampling such as SMOTE "
+    "makes them. Each then gives its neighbours' class away, and every score here is too high. Fit "
+    "on the rows as they were before."
+)
+
 
 def question_and_method(
     held_out: HeldOut, model: TableModel, source: str | None
 ) -> tuple[str, str]:
     """The rows that a score speaks for, and how it was measured."""
     kind, column, n = held_out.kind, held_out.column, len(held_out.rows)
+    honest = model.evaluation_.held_out[0]
     if kind == "test":
         return f"on {source or 'the test rows'}", f"{counted(n, 'row')} with a known target"
     if kind == "forward" and column is None:
@@ -43,25 +52,47 @@ def question_and_method(
             "neighbours lie close together in it, so its last quarter was predicted from the rest",
         )
     if kind == "forward":
-        return f"on rows of a later {column}", f"the latest {n:,} rows, predicted from earlier ones"
+        known = f", of a known {honest.column or 'group'}" * (honest.kind == "groups")
+        return (
+            f"on rows of a later {column}{known}",
+            f"the latest {n:,} rows, predicted from earlier ones",
+        )
     each = "each row" if n == model.estimator_.n_samples_fit_ else f"each of {n:,} sampled rows"
     if kind == "groups":
-        return f"on rows of a new {column}", f"{each} left out with its whole group"
+        return f"on rows of a new {column or 'group'}", f"{each} left out with its whole group"
     if kind == "copies":
-        return "on new rows", f"{each} left out together with its copies"
-    honest = model.evaluation_.held_out[0]
+        return "on new rows", f"{each} left out together with its copies and near-copies"
     question = {
         "rows": "on new rows",
         "copies": "on rows that may copy known ones",
-        "groups": f"on more rows of a known {honest.column}",
+        "groups": f"on more rows of a known {honest.column or 'group'}",
         "forward": "on gaps among the known rows, with the future in view",
     }
     return question[honest.kind], f"{each} left out in turn"
 
 
-def cautions(summary: Summary, *, k_given: bool) -> list[str]:
+def decisive(columns: tuple[str, ...], without: Result | None, model: TableModel) -> str:
+    """About the columns that nearly decide the target. `without` is the result of the others."""
+    they, them = ("it", "it") if len(columns) == 1 else ("they", "them")
+    caution = (
+        f"{listed(columns, 6)} {'nearly decides' if they == 'it' else 'each nearly decide'} the "
+        f"target alone. If {they} will not be known when you predict, leave {them} out with "
+        f"{option('ignore', [*columns[:6]])}."
+    )
+    if without is None:
+        return caution
+    name, show = MEASURES[without["measure"]]
+    score = f"{name} is {show(without['scores'][without['measure']])}"
+    if r2 := without["scores"].get("r2"):
+        score += f" (R² {r2:.2f})"
+    sample = f", on a sample of {SAMPLE:,} rows" * (len(model.y_) > SAMPLE)
+    return f"{caution} Without {them} the {score}{sample}."
+
+
+def cautions(summary: Summary, model: TableModel) -> list[str]:
     """What a reader of the score alone would miss."""
-    found = [_no_better(summary), _rare_class(summary)]
+    k_given = model.options_.k is not None
+    found = [_no_better(summary), _rare_class(summary), *_fallbacks(summary, model)]
     if summary["balanced"]:
         found.append(
             "Probabilities are those of equally common classes, not of this table's mix. For the "
@@ -79,6 +110,20 @@ def cautions(summary: Summary, *, k_given: bool) -> list[str]:
     return [caution for caution in found if caution]
 
 
+def _fallbacks(summary: Summary, model: TableModel) -> Iterator[str]:
+    """Where going forward in time could not be done as usual."""
+    honest, *others = model.evaluation_.held_out
+    if honest.kind != "forward":
+        return
+    if getattr(model.estimator_, "cv", True) is None:
+        yield (
+            f"{summary['scoring']} is undefined on a block of time that lacks a class, so k was "
+            "chosen by leaving out each block in turn, with later rows in view."
+        )
+    if model.options_.groups and others[0].kind == "rows":
+        yield "One group has nearly all the rows, so the second score leaves out single rows."
+
+
 def _no_better(summary: Summary) -> str | None:
     result, usual = summary["results"][0], summary["usual"]
     (low, high), baseline = result["range"], result["baseline"][result["measure"]]
@@ -87,6 +132,8 @@ def _no_better(summary: Summary) -> str | None:
         rival = f"{usual!r} ({percent(baseline)})"
     else:
         beaten, rival = high < baseline, f"the mean (RMSE {figure(baseline)})"
+    if result["kind"] == "forward":
+        rival = f"as earlier rows usually did ({MEASURES[result['measure']][1](baseline)})"
     return None if beaten else f"The model is not clearly better than always answering {rival}."
 
 

@@ -24,13 +24,14 @@ def fields(facts: Facts, arrays: Arrays) -> Facts:
     require(numbers=all(array.dtype.kind in "fiubM" for array in arrays.values()))
     voter, y, origin = facts["voter"], arrays["y"], dict(facts["origin"])
     learned = _within("voter", arrays)
-    predictor = novelty = groups = conformal = None
+    predictor = novelty = groups = None
     del origin["embedding"]
     selection = build("selection", **facts["account"])
     held_out = []
     for place, trial in enumerate(facts["trials"]):
         own = _within(f"trial{place}", arrays)
         held_out.append(build("held_out", **trial, **own, truth=y[own["rows"]]))
+    conformal = _conformal(held_out[0])
     left_out = next(each for each in held_out if each.kind != "forward")
     if len(left_out.rows) == len(y):
         groups = left_out.groups
@@ -55,7 +56,9 @@ def fields(facts: Facts, arrays: Arrays) -> Facts:
         "classes": None if facts["classes"] is None else np.array(facts["classes"]),
         "encoder": _encoder(facts),
         "predictor": predictor,
-        "evaluation": TYPES["evaluation"].of(held_out, selection, groups, conformal),
+        "evaluation": build(
+            "evaluation", held_out=held_out, selection=selection, conformal=conformal, groups=groups
+        ),
         "novelty": novelty,
     }
     options, origin = build("options", **facts["options"]), build("origin", **origin)
@@ -140,6 +143,20 @@ def _space(kind: str, p: int, features: Any, weights: Any, terms: Facts, matrix:
         return build("discriminant_space", features=terms["features"], matrix=matrix)
     own = {"plain": {"p": p}, "cosine": {}, "weighted": {"weights": weights}}[kind]
     return build(f"{kind}_space", features=features, **own)
+
+
+def _conformal(held_out: Any) -> Any:
+    """As format 1 derived it: one threshold for all classes, and even intervals."""
+    truth, values, spread = held_out.truth, held_out.values, held_out.spread
+    if values.ndim == 2:
+        own = values[np.arange(len(truth)), truth]
+        return build("sets", scores=np.sort(np.where(values.argmax(axis=1) == truth, 0, 1 - own)))
+    if spread is None:  # an automatic model saved its own
+        return None
+    some = ~np.isnan(spread)
+    floor = float(spread[some].mean() / 2 or truth[some].std() or 1)
+    scores = np.abs(truth - values)[some] / (spread[some] + floor)
+    return build("intervals", scores=np.sort(scores), floor=floor)
 
 
 def _novelty(lows: Any, ranges: Any, landmarks: Any, reach: Any, sources: Any) -> Any:

@@ -279,6 +279,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 mask[:, at] = test(plan, table)
         return mask
 
+    def can_encode(self, table: Table) -> bool:
+        """Whether a table has every column that is in use."""
+        return not table.named or set(self.used_) <= {*table.matched(self.used_).names}
+
     def matched(self, X: Any) -> Table:
         """The used columns of `X`, under their fitted names."""
         check_is_fitted(self)

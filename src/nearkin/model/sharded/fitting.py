@@ -12,10 +12,12 @@ from nearkin.distributed import at_once, chunks_of, combined, constant, each_chu
 from nearkin.errors import InputError
 from nearkin.estimators.predictor import MOST_PROBABILITIES
 from nearkin.evaluation import copies
+from nearkin.evaluation.conformal import calibrate
 from nearkin.evaluation.held_out import HeldOut
 from nearkin.evaluation.novelty import NoveltyDetector, rows_looked_at
-from nearkin.evaluation.pipeline import Evaluation, TablePipeline
+from nearkin.evaluation.pipeline import TablePipeline
 from nearkin.evaluation.protocol import Selection
+from nearkin.evaluation.results import Evaluation
 from nearkin.evaluation.shuffle import content_order, sample
 from nearkin.evaluation.validation import check_k
 from nearkin.model.learning import at_k, choosing_k
@@ -73,7 +75,7 @@ class ShardedModel(TableModel):
         held, most = _holdout(X, rows, scored, encoder.sources_)
         check_k(options.k or 1, len(X), most)
         if options.k is None:
-            estimator = choosing_k(options).fit(X, y, X_val=held, y_val=truth)
+            estimator = choosing_k(options, truth).fit(X, y, X_val=held, y_val=truth)
         else:
             estimator = at_k(options, options.k).fit(X, y)
 
@@ -81,7 +83,7 @@ class ShardedModel(TableModel):
         shown = replace(as_table({name: typed}), lines=lines, source=folder.name)
         held_out = _held_out(estimator, held, truth)
         selection = _selection(estimator, options, held, truth, most)
-        evaluation = Evaluation.of([held_out], selection, None)
+        evaluation = Evaluation([held_out], selection, calibrate(held_out, truth))
         novelty = NoveltyDetector.of(outline, encoder.features_)
         self.pipeline_ = TablePipeline(
             shown, truth, classes, encoder, estimator, evaluation, novelty
@@ -181,7 +183,7 @@ def _holdout(X: Any, rows: NDArray, scored: NDArray, sources: NDArray) -> tuple[
 
     If the table has real copies, each row is left out together with its own.
     """
-    keys, own = np.unique(_as_keys(scored), return_inverse=True)
+    keys, own = np.unique(copies.row_keys(scored), return_inverse=True)
     parts = each_chunk(_places_among, X, constant(keys))
     groups = stacked(parts, X.chunks[0], own).persist()
     counts = each_chunk(np.bincount, groups, minlength=len(keys) + 1)
@@ -191,14 +193,8 @@ def _holdout(X: Any, rows: NDArray, scored: NDArray, sources: NDArray) -> tuple[
     return LeftOut(rows), len(X) - 1
 
 
-def _as_keys(X: NDArray) -> NDArray:
-    """Each row as one value, which can be sorted and compared."""
-    rows = np.add(X, 0.0, order="C")  # adding turns -0.0 to 0.0
-    return rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
-
-
 def _places_among(X: NDArray, keys: NDArray) -> NDArray[np.int64]:
     """Which of the sorted keys each row is, or their count if it is none of them."""
-    own = _as_keys(X)
+    own = copies.row_keys(X)
     places = keys.searchsorted(own).clip(max=len(keys) - 1)
     return np.where(keys[places] == own, places, len(keys))

@@ -51,7 +51,7 @@ class LeftOut(ColumnPlan):
         notice = f"{quoted(self.name)} is {self.description}."
         if self.kind not in ("constant", "empty"):
             notice += f" Keep it with {option('use', self.name)}."
-        return [] if self.kind == "ignored" else [notice]
+        return [] if self.kind in ("ignored", "groups") else [notice]
 
 
 def _why_an_id(candidate: Candidate) -> str:
