@@ -16,7 +16,6 @@ from nearkin.search import threads
 from nearkin.search.simd.jit import inline, kernel, routine
 from nearkin.search.simd.vector import (
     Lanes,
-    convert,
     get,
     largest,
     load,
@@ -28,6 +27,7 @@ from nearkin.search.simd.vector import (
     splat,
     sqrt,
     total,
+    widen,
 )
 
 LANES = 8  # Part of the definition of a distance: changing it changes last bits.
@@ -46,32 +46,46 @@ class Norm(NamedTuple):
     rooted: bool = True  # Whether the distance is the key's p-th root, or the key itself.
 
 
+NO_SCALES = np.empty(0)
+AS_GIVEN = Norm(1.0, np.empty(0))  # Under this norm a key is its own distance.
+
+
 class Rows(NamedTuple):
     """Rows ready to be measured."""
 
-    values: np.ndarray  # (rows, columns), float32 or float64
+    values: np.ndarray  # (rows, columns) floats or bytes, with float16 viewed as uint16
     scales: np.ndarray  # (rows,) under cosine: 1 / length, or 0 for a row of zeros. Else empty.
+    lifts: np.ndarray = (
+        NO_SCALES  # (rows,) or empty: what each adds to its keys, which is positive.
+    )
+
+    @classmethod
+    def of(cls, values: np.ndarray, scales: np.ndarray = NO_SCALES) -> "Rows":
+        return cls(values.view(np.uint16) if values.dtype == np.float16 else values, scales)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The values, as NumPy should read them."""
+        return self.values.view(np.float16) if self.values.dtype == np.uint16 else self.values
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
-        return Rows(self.values[rows], self.scales[rows] if len(self.scales) else self.scales)
+        return Rows(*(field[rows] if len(field) else field for field in self))
 
 
-NO_SCALES = np.empty(0)
-AS_GIVEN = Norm(1.0, np.empty(0))  # Under this norm a key is its own distance.
 _Row = tuple[np.ndarray, int, float]  # An array, a row's number in it, and the row's scale.
 
 
 def measurable(values: np.ndarray, norm: Norm) -> Rows:
     """Pair C-contiguous rows with the scales that the metric needs."""
     if not norm.cosine:
-        return Rows(values, NO_SCALES)
-    scales = np.empty(len(values))
+        return Rows.of(values)
+    rows = Rows.of(values, np.empty(len(values)))
     threads.over_rows(
-        lambda part: _inverse_lengths(values[part], norm.weights, scales[part]),
+        lambda part: _inverse_lengths(rows.values[part], norm.weights, rows.scales[part]),
         len(values),
         cost=values.shape[1] / 2,
     )
-    return Rows(values, scales)
+    return rows
 
 
 def as_queries(rows: Any, norm: Norm) -> Rows:
@@ -115,7 +129,8 @@ def row_key(points: Rows, point: int, queries: Rows, query: int, norm: Norm) -> 
             return ZERO_ROW_KEY
     x, y = (points.values, point, point_scale), (queries.values, query, query_scale)
     if norm.p == 2:  # Spelt out, here and below, so that the usual loops have no branch on p.
-        return _row_key(x, y, norm.weights, 2.0)
+        lift = get(points.lifts, point) if len(points.lifts) else 0.0
+        return _row_key(x, y, norm.weights, 2.0) + lift
     return (
         _row_key(x, y, norm.weights, 1.0) if norm.p == 1 else _row_key(x, y, norm.weights, norm.p)
     )
@@ -143,12 +158,12 @@ def _row_key(first: _Row, second: _Row, weights: np.ndarray, p: float) -> float:
     (xs, i, x_scale), (ys, query, y_scale), n = first, second, len(weights)
     sums, j = splat(0.0, LANES), 0
     while j + LANES <= n:
-        x = convert(load(xs, i * n + j, LANES), np.float64)
+        x = widen(load(xs, i * n + j, LANES))
         gaps = x * x_scale - load(ys, query * n + j, LANES) * y_scale
         sums = _fold(sums, _powered(gaps, p) * load(weights, j, LANES), p)
         j += LANES
     if j < n:
-        x = convert(load_first(xs, i * n + j, n - j, LANES), np.float64)
+        x = widen(load_first(xs, i * n + j, n - j, LANES))
         gaps = x * x_scale - load_first(ys, query * n + j, n - j, LANES) * y_scale
         sums = _fold(sums, _powered(gaps, p) * load_first(weights, j, n - j, LANES), p)
     return largest(sums) if p == np.inf else total(sums)
@@ -214,7 +229,7 @@ def _inverse_lengths(values: np.ndarray, weights: np.ndarray, scales: np.ndarray
         sums = splat(0.0, LANES)
         for j in range(0, n, LANES):
             count = min(LANES, n - j)
-            x = convert(load_first(values, row * n + j, count, LANES), np.float64)
+            x = widen(load_first(values, row * n + j, count, LANES))
             sums += x * x * load_first(weights, j, count, LANES)
         length = np.sqrt(total(sums))
         scales[row] = 1 / length if length else 0.0

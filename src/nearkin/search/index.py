@@ -12,15 +12,19 @@ from nearkin.search.batches import FEWEST_TO_SORT, Queries, Search
 from nearkin.search.copies import REMOVED, Copies
 from nearkin.search.engines.base import Engine
 from nearkin.search.engines.choice import ALGORITHMS
+from nearkin.search.engines.quantised import QuantisedScan
+from nearkin.search.engines.quantised_file import SavedScan
 from nearkin.search.growth import appended
+from nearkin.search.identical import OWN_TYPES
 from nearkin.search.mask import NO_GROUP, NO_ROWS, Groups, LeftOut, Visitors
 from nearkin.search.metrics import Metric, Minkowski
 from nearkin.search.metrics.cells import warn_of_zero_rows
 from nearkin.search.neighbourhood import Neighbourhood, list_first_rows
 from nearkin.search.planning import Deferred, Planner
-from nearkin.search.simd.vector import filled
+from nearkin.search.simd.vector import filled, unlocked
 from nearkin.search.store import Store, is_sparse
 from nearkin.storage.fields import require, stored
+from nearkin.storage.mapping import MAPPABLE_BYTES
 
 Result = TypeVar("Result")
 
@@ -42,12 +46,14 @@ class Index:
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_rows, n_columns)
-        The training rows, which are copied.
+        The training rows. Those of float32, float16, int8 and uint8 keep their type.
     metric : Metric
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
         A hint for the choice of engine. It changes no answer.
     visible : boolean array of shape (n_rows,), optional
         The rows that can be found. The others keep their numbers, and can be queries.
+    copy : bool, default=True
+        If False, dense rows may be searched where they lie, and must never change afterwards.
 
     Examples
     --------
@@ -61,8 +67,23 @@ class Index:
     """
 
     def __init__(
-        self, X: Any, metric: Metric, algorithm: str = "auto", visible: np.ndarray | None = None
+        self,
+        X: Any,
+        metric: Metric,
+        algorithm: str = "auto",
+        visible: np.ndarray | None = None,
+        *,
+        copy: bool = True,
     ) -> None:
+        X = self._start(X, metric, algorithm, visible)
+        in_place = not copy and self._can_use(X)
+        self._settle(Store.over(X, self.metric.check_rows) if in_place else self.metric.store(X))
+        if self.metric.norm.cosine:
+            zeros = self.engine.points.scales[self._store.point_of] == 0
+            warn_of_zero_rows(np.flatnonzero(zeros), "Training")
+
+    def _start(self, X: Any, metric: Metric, algorithm: str, visible: np.ndarray | None) -> Any:
+        """Check the arguments, fit the metric, and return X as an array."""
         X = X if is_sparse(X) else np.asarray(X)
         if X.ndim != 2 or 0 in X.shape:
             raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
@@ -70,11 +91,17 @@ class Index:
         _check_algorithm(algorithm, metric)
         self.algorithm, self.n_columns = algorithm, X.shape[1]
         self._visible = None if visible is None else _checked_mask(visible, X.shape[0]).copy()
-        self.metric = metric = metric.fitted(X, slice(None) if visible is None else visible)
-        self._settle(metric.store(X))
-        if metric.norm.cosine:
-            zeros = self.engine.points.scales[self._store.point_of] == 0
-            warn_of_zero_rows(np.flatnonzero(zeros), "Training")
+        self.metric = metric.fitted(X, slice(None) if visible is None else visible)
+        return X
+
+    def _can_use(self, X: Any) -> bool:
+        """Whether the engines can search this very array."""
+        return (
+            self.metric.in_place
+            and X.dtype in OWN_TYPES
+            and X.flags.c_contiguous
+            and X.flags.aligned
+        )
 
     @property
     def n_rows(self) -> int:
@@ -109,6 +136,7 @@ class Index:
 
     def training_rows(self, rows: np.ndarray | slice | None = None) -> np.ndarray:
         """A copy of some training rows, by default all that have not been removed."""
+        self._store.check_file()
         return self.metric.as_given(self._store.take(self._points_of(rows)))
 
     def where(self, mask: Any) -> Self:
@@ -172,22 +200,60 @@ class Index:
         return shrunk
 
     def to_fields(self) -> dict[str, Any]:
-        """The rows that remain, and not the engine, whose layout suits only this processor."""
-        kept, fields = self.kept(), {"metric": self.metric, "algorithm": self.algorithm}
-        masks = {"kept": None if kept.all() else kept, "visible": self._visible}
-        return {"rows": self.training_rows(), **fields, **masks}
+        """The rows that remain. Large ones come with all that it takes to search them at once."""
+        self._store.check_file()
+        kept, store, engine = self.kept(), self._store, self._main.built
+        fields = {"metric": self.metric, "algorithm": self.algorithm, "visible": self._visible}
+        fields["kept"] = None if kept.all() else kept
+        if not self.metric.in_place or kept.sum() * store.settled[0].nbytes < MAPPABLE_BYTES:
+            return {"rows": self.training_rows(), **fields}
+        if len(store.added) or store.n_removed:  # Nor may a removed row's codes be saved.
+            store = store.compacted()
+            engine = (
+                self.metric.engine(store.settled, self.algorithm)
+                if isinstance(engine, QuantisedScan)
+                else None
+            )
+        points, numbers = store.point_of[kept], np.arange(store.n_points)
+        if len(points) > store.n_points:
+            numbers = np.unique(points, return_index=True)[1]
+        rows = store.settled if len(points) == store.n_points else store.take(points)
+        return {
+            "rows": rows,
+            **fields,
+            "firsts": numbers[points],
+            "scan": SavedScan.of(engine, numbers),
+        }
 
     @classmethod
     def from_fields(
-        cls, rows: Any, metric: Metric, algorithm: str, kept: Any = None, visible: Any = None
+        cls,
+        rows: Any,
+        metric: Metric,
+        algorithm: str,
+        visible: Any = None,
+        kept: Any = None,
+        firsts: np.ndarray | None = None,
+        scan: SavedScan | None = None,
     ) -> Self:
-        """The index of `rows`, numbered as the true entries of `kept`."""
-        if kept is None:
+        """The index of `rows`, numbered as the true entries of `kept`.
+
+        Given the first copy of each row, it uses the rows where they lie and builds nothing yet.
+        """
+        if kept is not None:
+            visible = _checked_mask(visible, len(_checked_mask(kept, len(kept))))
+            require(rows=rows.shape[0] == kept.sum() and not (visible & ~kept).any())
+            index = cls.from_fields(rows, metric, algorithm, visible[kept], None, firsts, scan)
+            return index._with(index._store.spread(kept), visible)
+        index = object.__new__(cls)
+        if firsts is None or not index._can_use(index._start(rows, metric, algorithm, visible)):
             return cls(rows, metric, algorithm, visible)
-        visible = _checked_mask(visible, len(_checked_mask(kept, len(kept))))
-        require(rows=rows.shape[0] == kept.sum() and not (visible & ~kept).any())
-        index = cls(rows, metric, algorithm, visible[kept])
-        return index._with(index._store.spread(kept), visible)
+        require(copies=firsts.dtype == np.int64 and firsts.shape == rows.shape[:1])
+        require(copies=firsts.min() >= 0 and (firsts <= np.arange(len(rows))).all())
+        index._store = store = Store.over(rows, index.metric.check_rows, unlocked(firsts))
+        index._main = Deferred.of(index.metric, algorithm, store.settled)
+        index._main.built = scan.engine(store.settled, index.metric.norm) if scan else None
+        return index
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_fields, tuple(self.to_fields().values())
@@ -269,10 +335,7 @@ class Index:
 
     def _settle(self, store: Store) -> None:
         """Take a store with no added points, and build its engine."""
-        points, self._store = store.settled, store
-        self._main = Deferred(
-            self.metric, self.algorithm, lambda: points, store.n_points, points.size
-        )
+        self._store, self._main = store, Deferred.of(self.metric, self.algorithm, store.settled)
         self._main.build()
 
     def _with(self, store: Store, visible: np.ndarray | None) -> Self:
@@ -284,10 +347,11 @@ class Index:
 
     def _refitted(self, X: Any, kept: np.ndarray, visible: np.ndarray | None) -> Self:
         return self.from_fields(
-            X, self.metric, self.algorithm, None if kept.all() else kept, visible
+            X, self.metric, self.algorithm, visible, None if kept.all() else kept
         )
 
     def _check_update(self, n_rows: int) -> None:
+        self._store.check_file()
         if self.metric.pairwise:
             raise InputError(
                 "Rows cannot be added to or removed from a precomputed matrix. Fit again."
@@ -319,6 +383,7 @@ class Index:
 
     def _prepare(self, queries: Any, k: int | None = None) -> Queries:
         """Check the queries, and that each can have k neighbours."""
+        self._store.check_file()
         if not isinstance(queries, LeftOut):
             values = self._read(self._like_training_rows(queries))[1]
             prepared = Queries(values, None, filled(values.shape[0], NO_GROUP), None)

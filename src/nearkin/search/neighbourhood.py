@@ -38,6 +38,12 @@ def cut(near: Neighbourhood, k: int, radius: float = np.inf) -> Neighbourhood:
     return Neighbourhood(near.queries, near.starts, *entries, near.beyond, near.left_out)
 
 
+@inline
+def last_tie(distance: float) -> float:
+    """The largest distance that is tied with this one, which may be negative."""
+    return max(distance * (1 + TIE), distance * (1 - TIE))
+
+
 @kernel
 def _cut(
     starts: np.ndarray,
@@ -57,7 +63,7 @@ def _cut(
                 beyond[query] = min(beyond[query], distance)
                 break
             if 0 < needed <= count:
-                reach = min(reach, distance * (1 + TIE))
+                reach = min(reach, last_tie(distance))
             needed -= count
             put(points, kept, get(points, entry))
             put(distances, kept, distance)
@@ -119,7 +125,7 @@ def list_first_rows(
             prefetch(rows, at)
         group, start, first = near.left_out[query], near.starts[query], places[query] * k
         if copies.distinct:
-            for i in range(k):
+            for i in range(min(k, near.starts[query + 1] - start)):
                 put(distances, first + i, get(near.distances, start + i))
                 point = get(near.points, start + i)
                 row = point if copies.direct else get(copies.rows, get(copies.starts, point))

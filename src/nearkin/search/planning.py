@@ -35,6 +35,10 @@ class Deferred:
         self._debt = 2e5 + 40 * n + 4 * cells  # What building costs, less what waiting has.
         self.built: Engine | None = None
 
+    @classmethod
+    def of(cls, metric: Metric, algorithm: str, points: Any) -> "Deferred":
+        return cls(metric, algorithm, lambda: points, points.shape[0], points.size)
+
     def build(self) -> Engine:
         self.built = self.built or self._metric.engine(self._points, self._algorithm)
         vars(self).pop("_scan", None)
@@ -71,11 +75,8 @@ class Planner:
     def __init__(
         self, main: Deferred, store: Store, copies: Copies, metric: Metric, algorithm: str
     ) -> None:
-        def deferred(fetch: Callable[[], Any], n: int) -> Deferred:
-            return Deferred(metric, algorithm, fetch, n, n * store.width)
-
         self._main, self._n_settled = main, store.settled.shape[0]
-        self._added = deferred(lambda: store.added, len(store.added)) if len(store.added) else None
+        self._added = Deferred.of(metric, algorithm, store.added) if len(store.added) else None
         self._copies, self._arranged = copies, dict[Engine, np.ndarray]()
         self._points = copies.visible_points()
         self._share = 1.0 if self._points is None else len(self._points) / copies.n_points
@@ -84,7 +85,8 @@ class Planner:
         changed = self._added or self._points is not None
         if changed and not metric.pairwise and self._share and (small or self._share <= NARROW):
             fetch = store.all if self._points is None else partial(store.take, self._points)
-            self._visible = deferred(fetch, round(self._share * copies.n_points))
+            n = round(self._share * copies.n_points)
+            self._visible = Deferred(metric, algorithm, fetch, n, n * store.width)
 
     def choose(self, n_queries: int, k: int, groups: Groups | None) -> tuple[Engine, np.ndarray]:
         """The engine for a search, and its `Mask.groups`. Queries may leave out `groups`."""

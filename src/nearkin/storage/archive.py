@@ -12,11 +12,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from nearkin.errors import InputError
+from nearkin.storage.mapping import CAN_MAP, MAPPABLE_BYTES, MappedFile
 from nearkin.storage.writing import replacing
 
 FORMAT = "nearkin-model"
@@ -31,13 +32,14 @@ MAX_UNPACKED_BYTES = 32 << 30
 # _PROBE_BYTES shrink to this share.
 _WORTH_DEFLATING = 0.6
 _PROBE_BYTES = 1 << 16
-# An array of this size is never deflated, so that it can be mapped. NumPy pads a header to this
-# alignment, so a member that starts on it has its cells on it too.
-MAPPABLE_BYTES, _ALIGNMENT = 16 << 20, 64
+# NumPy pads a header to this alignment, so a member that starts on it has its cells on it too.
+_ALIGNMENT = 64
+_PADDING = b"\x35\xd9"  # The id of an extra field that only aligns.
 
 # What zipfile, zlib, json and NumPy's header parser raise on bytes that are not what they claim.
 _DAMAGE = (
     ArithmeticError,
+    AttributeError,
     EOFError,
     LookupError,
     OSError,
@@ -45,6 +47,7 @@ _DAMAGE = (
     SyntaxError,
     TypeError,
     ValueError,
+    struct.error,
     tokenize.TokenError,
     zipfile.BadZipFile,
     zlib.error,
@@ -84,7 +87,7 @@ def _entry(name: str, array: np.ndarray, offset: int) -> zipfile.ZipInfo:
     else:
         # The header has 30 bytes, the name, 20 for zip64, and this field of padding.
         padding = -(offset + 30 + len(name.encode()) + 20 + 4) % _ALIGNMENT
-        entry.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)
+        entry.extra = _PADDING + struct.pack("<H", padding) + bytes(padding)
     return entry
 
 
@@ -97,7 +100,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[Facts, Arrays]:
             with zipfile.ZipFile(stream) as archive:
                 refusal = _refusal(archive, path)
                 if refusal is None:
-                    return json.loads(archive.read(FACTS)), _read_arrays(archive)
+                    return json.loads(archive.read(FACTS)), _read_arrays(archive, stream, path)
         except _DAMAGE as error:
             raise damaged(path, error) from error
     raise refusal
@@ -107,7 +110,7 @@ def _refusal(archive: zipfile.ZipFile, path: object) -> InputError | None:
     """Why a sound archive is not one to read, if it is not."""
     if FACTS not in archive.namelist():
         return _foreign(path)
-    unpacked = sum(member.file_size for member in archive.infolist())
+    unpacked = sum(entry.file_size for entry in archive.infolist() if not _is_mappable(entry))
     if unpacked > MAX_UNPACKED_BYTES:
         return InputError(
             f"{path} unpacks to {unpacked >> 30:,} GiB, past the limit of "
@@ -124,17 +127,27 @@ def _refusal(archive: zipfile.ZipFile, path: object) -> InputError | None:
     return None
 
 
-def _read_arrays(archive: zipfile.ZipFile) -> Arrays:
+def _read_arrays(archive: zipfile.ZipFile, stream: IO[bytes], path: object) -> Arrays:
     if archive.read(CHECKSUM) != _checksum(archive):
         raise InputError("its content was changed after it was saved")
-    arrays = {}
-    for name in archive.namelist():
-        if name.endswith(".npy"):
+    arrays, mapped = {}, None
+    for entry in archive.infolist():
+        name = entry.filename
+        if name.endswith(".npy") and _is_mappable(entry):
+            mapped = MappedFile(stream, path) if mapped is None else mapped
+            arrays[name[:-4]] = mapped.array(entry)
+        elif name.endswith(".npy"):
             with archive.open(name) as member:
                 arrays[name[:-4]] = np.lib.format.read_array(member, allow_pickle=False)
                 if member.read(1):  # zipfile checks the CRC only at a member's end
                     raise InputError(f"{name} is longer than its header says")
     return arrays
+
+
+def _is_mappable(entry: zipfile.ZipInfo) -> bool:
+    """Only a member that `_entry` has padded has its cells aligned."""
+    stored = entry.compress_type == zipfile.ZIP_STORED and _PADDING in entry.extra
+    return CAN_MAP and stored and entry.file_size >= MAPPABLE_BYTES
 
 
 def _foreign(path: object) -> InputError:

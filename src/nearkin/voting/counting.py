@@ -23,6 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.search import TIE
+from nearkin.search.neighbourhood import last_tie
 from nearkin.search.simd.jit import inline, kernel
 
 # The rows of `count`'s float scratch. PLAIN, LINEAR and SQUARE are the inside run's moments.
@@ -46,10 +47,10 @@ def _runs(
         kth += 1
     if kth == end:
         return end, end, end
-    while distances[inside] * (1 + TIE) < distances[kth]:
+    while last_tie(distances[inside]) < distances[kth]:
         inside += 1
     past = max(past, kth + 1)
-    while past < end and distances[past] <= distances[kth] * (1 + TIE):
+    while past < end and distances[past] <= last_tie(distances[kth]):
         past += 1
     return kth, inside, past
 
@@ -219,13 +220,14 @@ def count(
             leaders = rivals = rivals[: _leaders(met[1:], mean, output_of, best, rivals)]
             if fair and len(rivals) > n_outputs:
                 _clear(sums[CLOSENESS], met)
+                zero = 2 * min(distances[first], 0.0)  # Negative distances are moved above 0.
                 for e in range(first, past):
                     vote = strengths[e] * _taper(distances[e], horizon) ** 2
                     vote *= 1.0 if e < inside else portion
                     _add(
                         targets,
                         target_rows[e],
-                        vote / max(distances[e], NEAREST_APART),
+                        vote / max(distances[e] - zero, NEAREST_APART),
                         sums[CLOSENESS],
                     )
                 leaders = running[: _leaders(rivals, sums[CLOSENESS], output_of, best, running)]

@@ -212,7 +212,7 @@ class LabelledIndex:
         def gaps_of(near: Neighbourhood) -> NDArray:
             nearest = near.distances[near.starts[:-1]]
             gaps = near.distances[near.starts[1:] - 1] - nearest
-            return np.where(gaps > 1e-6 * nearest, gaps, near.beyond - nearest)
+            return np.where(gaps > 1e-6 * np.abs(nearest), gaps, near.beyond - nearest)
 
         k = min(GAP_RANK, n - 1)
         gaps = np.concatenate(list(self.index.search(LeftOut(rows), k, gaps_of, beyond=True)))

@@ -77,7 +77,7 @@ def _called(
     firsts, counts = filled[starts[:-1]], np.diff(filled[starts]).clip(max=k)
     apart = np.ones(len(distances), bool)
     if fair:
-        apart[1:] = distances[1:] > distances[:-1] * (1 + TIE)
+        apart[1:] = distances[1:] > distances[:-1] * (1 + np.copysign(TIE, distances[:-1]))
         apart[starts[:-1][counts > 0]] = True
     run_of = np.cumsum(apart) - 1
     sums, places = np.zeros((2, len(distances)))

@@ -22,7 +22,17 @@ from nearkin.search.distance import (
 from nearkin.search.engines.base import Candidates, Engine, Request, offer
 from nearkin.search.mask import Mask, allows
 from nearkin.search.simd.jit import inline, kernel
-from nearkin.search.simd.vector import aligned, first_lane, get, lane_of, later_lanes, put, where
+from nearkin.search.simd.vector import (
+    aligned,
+    first_lane,
+    lane_of,
+    later_lanes,
+    load,
+    load_first,
+    put,
+    where,
+    widen,
+)
 
 FEW_QUERIES = 3  # So few are not worth a panel, and read the points as they lie.
 
@@ -88,6 +98,8 @@ def _scan(
             if norm.cosine:
                 one_is_zero = zeros if queries.scales[query] else ~zeros
                 keys = where(~one_is_zero, keys, ZERO_ROW_KEY)
+            if len(points.lifts):
+                keys += load_first(points.lifts, start, n, PANEL)
             near = (keys <= lists.limits[query]) & ((1 << n) - 1)
             while near:
                 lane, near = first_lane(near), later_lanes(near)
@@ -103,5 +115,6 @@ def _fill(panel: np.ndarray, points: Rows, start: int, n: int) -> int:
         scale = points.scales[start + lane] if len(points.scales) else 1.0
         zeros |= (scale == 0) << lane
         for j in range(n_columns):
-            put(panel, j * PANEL + lane, get(points.values, (start + lane) * n_columns + j) * scale)
+            cell = widen(load(points.values, (start + lane) * n_columns + j, 1))
+            put(panel, j * PANEL + lane, lane_of(cell, 0) * scale)
     return zeros

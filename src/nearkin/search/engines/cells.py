@@ -30,6 +30,7 @@ from nearkin.search.simd.vector import (
 
 SMALLEST_CELL = 256  # Points in an average cell. Each cell pads its last panel.
 BLOCK_BYTES = 2**15  # A block stays in the nearest cache while a batch of queries reads it.
+LARGEST_LIFT = 2**29  # So that no score overflows. A smaller lift only lets more points pass.
 PADDING = np.iinfo(np.int32).min  # The start of a lane with no row in it: it passes no threshold.
 
 
@@ -56,15 +57,20 @@ class Blocks(NamedTuple):
 class Pivots:
     """The centres of the cells."""
 
-    def __init__(self, points: Rows, grid: Grid) -> None:
+    def __init__(self, codes: Codes, grid: Grid) -> None:
+        self.codes, self.count = codes, len(codes.packs)
+        lanes = np.resize(np.arange(self.count), self.count + -self.count % TILE)
+        self._grid, self._odd = grid, codes.sizes[lanes] % 2
+        self._panels = _lay_out(codes, lanes, grid)
+        self.gaps = self.distances(self.compare(codes, grid.probes(codes))[0])
+
+    @classmethod
+    def among(cls, points: Rows, grid: Grid) -> "Pivots":
+        """Some of the points."""
         n = len(points.values)
         # Finding each point's cell costs as much as one query a pivot, hence the square root.
         chosen = sample_rows(n, max(1, min(n // SMALLEST_CELL, math.isqrt(n) // 2)))
-        codes = grid.encode(points.take(chosen))
-        lanes = np.resize(np.arange(len(chosen)), len(chosen) + -len(chosen) % TILE)
-        self._grid, self._odd = grid, codes.sizes[lanes] % 2
-        self._panels, self.count = _lay_out(codes, lanes, grid), len(chosen)
-        self.gaps = self.distances(self.compare(codes, grid.probes(codes))[0])
+        return cls(grid.encode(points.take(chosen)), grid)
 
     def compare(self, codes: Codes, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The code keys of rows against the pivots, in padded rows; and each one's nearest."""
@@ -99,10 +105,11 @@ def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, fl
     rows = np.full(n + padding.sum(), -1)
     rows[places] = order
     panels = _lay_out(codes, rows, grid)
+    if len(points.lifts):  # A lift is as one more column, in which there is no error.
+        lifts = np.minimum(points.lifts[order] / grid.step / grid.step / 2, LARGEST_LIFT)
+        panels.starts[places] -= lifts.astype(np.int32)
 
-    firsts = np.searchsorted(
-        places, np.arange(0, len(rows), TILE)
-    )  # The first point of each panel.
+    firsts = places.searchsorted(np.arange(0, len(rows), TILE))  # The first point of each panel.
     place_in_cell = np.arange(len(firsts)) - np.searchsorted(cells[firsts], cells[firsts])
     starts = np.flatnonzero(place_in_cell % max(1, BLOCK_BYTES // panels.packs[0].nbytes) == 0)
     radii = pivots.distances(np.maximum.reduceat(code_keys, firsts[starts]))

@@ -44,13 +44,21 @@ def choose_engine(points: Rows, norm: Norm, algorithm: str) -> Engine:
     candidates = [] if algorithm == NO_LAYOUT else ALGORITHMS[algorithm]
     built = (candidate(points, norm) for candidate in candidates)
     engine = next(filter(None, built), None) or BruteForce(points, norm)
-    if isinstance(engine, QuantisedScan) and not norm.cosine and points.values.size <= LONE_CELLS:
+    if (
+        isinstance(engine, QuantisedScan)
+        and _suits_a_tree(points, norm)
+        and points.values.size <= LONE_CELLS
+    ):
         engine.alone = cache(partial(Tree, points, norm))
     return engine
 
 
+def _suits_a_tree(points: Rows, norm: Norm) -> bool:
+    return not norm.cosine and not len(points.lifts)
+
+
 def _any_tree(points: Rows, norm: Norm) -> Tree | None:
-    return None if norm.cosine else Tree(points, norm)
+    return Tree(points, norm) if _suits_a_tree(points, norm) else None
 
 
 def _quick_tree(points: Rows, norm: Norm) -> Tree | None:
@@ -69,7 +77,7 @@ def _pruning_tree(points: Rows, norm: Norm) -> Tree | None:
 
 def _tree(points: Rows, norm: Norm, most_visits: float) -> Tree | None:
     """A tree, if a query visits few enough of its panels."""
-    if norm.cosine:
+    if not _suits_a_tree(points, norm):
         return None
     n = len(points.values)
     tree = Tree(points.take(sample_rows(n, TRIAL_TREE_POINTS)), norm)
@@ -95,7 +103,7 @@ def _quantised_scan(points: Rows, norm: Norm) -> QuantisedScan | None:
 
 
 def _trial_queries(points: Rows, norm: Norm) -> Rows:
-    return as_queries(points.values[sample_rows(len(points.values), TRIAL_QUERIES)], norm)
+    return as_queries(points.numbers[sample_rows(len(points.values), TRIAL_QUERIES)], norm)
 
 
 ALGORITHMS: dict[str, list[Callable[[Rows, Norm], Engine | None]]] = {

@@ -27,6 +27,7 @@ from nearkin.search.simd.vector import (
     splat,
     store,
     total,
+    widen,
 )
 
 # The box leaves out one value at each end of a sample of this size: about 3 standard deviations of
@@ -62,8 +63,10 @@ class Grid(NamedTuple):
         """The finest grid over nearly all the points on which no code key overflows."""
         n, n_columns = points.values.shape
         chosen = sample_rows(n, BOX_SAMPLE)
-        sample = points.values[chosen]
-        sample = np.sort(sample.T * points.scales[chosen] if norm.cosine else sample.T.copy())
+        sample = points.numbers[chosen]
+        sample = np.sort(
+            sample.T * points.scales[chosen] if norm.cosine else sample.T.astype(float, order="C")
+        )
         spare = int(len(chosen) == BOX_SAMPLE)
         low, high = sample[:, spare].astype(float), sample[:, -1 - spare].astype(float)
         stretches = norm.weights ** (1 / norm.p)
@@ -117,7 +120,7 @@ def _encode(
         scale = rows.scales[row] if len(rows.scales) else 1.0
         sums = squares = errors = splat(0.0, LANES)
         for j in range(0, n, LANES):
-            x = convert(load_first(rows.values, row * n + j, min(LANES, n - j), LANES), np.float64)
+            x = widen(load_first(rows.values, row * n + j, min(LANES, n - j), LANES))
             x = (x * scale - load(grid.lows, j, LANES)) * load(grid.factors, j, LANES)
             x = minimum(maximum(x, 0.0), grid.top)
             code = rint(x)

@@ -13,7 +13,7 @@ from nearkin.search import threads
 from nearkin.search.distance import Norm, Rows, as_queries
 from nearkin.search.engines.base import SPARE, Candidates, Engine, Request
 from nearkin.search.engines.brute import BruteForce
-from nearkin.search.engines.cells import Pivots, gather
+from nearkin.search.engines.cells import Blocks, Panels, Pivots, gather
 from nearkin.search.engines.grid import Grid
 from nearkin.search.engines.quantised_kernels import (
     REVIEW_EVERY,
@@ -30,6 +30,8 @@ from nearkin.search.simd.vector import filled
 BUDGET = 1 / 128
 PACKS_A_NANOSECOND = 100
 
+Parts = tuple[Grid, Pivots, Panels, Blocks, float]  # The last is the largest error of a point.
+
 
 class Trial(NamedTuple):
     """What some queries cost a screen, in rough nanoseconds."""
@@ -45,11 +47,17 @@ class QuantisedScan(Engine):
 
     least_batch = 256
 
-    def __init__(self, points: Rows, norm: Norm, in_bytes: bool) -> None:
+    def __init__(
+        self, points: Rows, norm: Norm, in_bytes: bool, parts: Parts | None = None
+    ) -> None:
+        """`parts` are those of an earlier scan of the same points."""
         self.name, self.points, self.norm = "bytes" if in_bytes else "words", points, norm
-        self._grid = grid = Grid.around(points, norm, in_bytes)
-        self._pivots = Pivots(points, grid)
-        panels, blocks, error = gather(points, grid, self._pivots)
+        if parts is None:
+            grid = Grid.around(points, norm, in_bytes)
+            pivots = Pivots.among(points, grid)
+            parts = grid, pivots, *gather(points, grid, pivots)
+        self.parts = grid, self._pivots, panels, blocks, error = parts
+        self._grid = grid
         gaps = self._pivots.gaps
         self._layout = Layout(points, norm, panels, blocks, gaps, grid.coding, grid.step, error)
 

@@ -71,7 +71,7 @@ class Tree(Engine):
     name = "tree"
 
     def __init__(self, points: Rows, norm: Norm) -> None:
-        leaves, places, self._splits = order_points(points.values, norm)
+        leaves, places, self._splits = order_points(points.numbers, norm)
         sizes = [-(-len(leaves) // PANEL)]
         while sizes[-1] > 1:
             sizes.append(-(-sizes[-1] // PANEL))

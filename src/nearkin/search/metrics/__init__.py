@@ -3,7 +3,7 @@
 Importing a file registers its metrics, so a new one is a file here and a name in the import below.
 """
 
-from nearkin.search.metrics import coordinates, missing, pairwise, precomputed  # noqa: F401
+from nearkin.search.metrics import bits, coordinates, inner_product, missing, pairwise, precomputed  # noqa: F401
 from nearkin.search.metrics.base import Metric
 from nearkin.search.metrics.cells import check_cells
 from nearkin.search.metrics.minkowski import Minkowski

@@ -45,6 +45,10 @@ class Metric:
     """Whether any cell may be NaN, and a query may find fewer than k rows."""
     pairwise = False
     """Whether a row's cells are its distances to the training rows."""
+    signed = False
+    """Whether distances may be negative."""
+    in_place = False
+    """Whether the engines can search the caller's own array, once `check_rows` has passed it."""
     learns = False
     """Whether `fitted` takes anything from the cells, so that an update has to fit it again."""
     rounds_again = False
@@ -105,8 +109,13 @@ class Metric:
         """Undo `read`."""
         return rows
 
+    def check_rows(self, rows: Any, first: int) -> None:
+        """Refuse a bad cell in some rows, of which the first is number `first`."""
+        raise NotImplementedError
+
     def store(self, X: Any) -> Store:
-        return Store.of(self.read(X))
+        rows = self.read(X)
+        return Store.of(rows, dtype=rows.dtype)
 
     def coordinates(self, rows: Any) -> Any:
         """What the engine measures. A row's coordinates must not depend on the rows beside it."""

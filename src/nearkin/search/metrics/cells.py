@@ -28,6 +28,9 @@ def largest_value(norm: Norm) -> float:
 def check_values(X: Any, largest: float, first_row: int = 0) -> None:
     """Refuse NaN, infinity and values past `largest`, naming the first such cell. X may be CSR."""
     values = X if isinstance(X, np.ndarray) else X.data
+    halves = values.dtype == np.float16 and values.size  # NumPy compares their bits far quicker.
+    if halves and float((values.view(np.uint16) & 0x7FFF).max().view(np.float16)) <= largest:
+        return
     few = values.size < FEW_VALUES and values.dtype.kind == "f"
     if few and math.sqrt(np.vdot(values, values)) < largest:
         return

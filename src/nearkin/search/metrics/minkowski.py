@@ -35,7 +35,25 @@ POWERS = {
 NAMES = frozenset([*POWERS, "minkowski", "p"])
 
 
-class Minkowski(Metric, names=NAMES, takes=["p", "w"]):
+class InOwnType(Metric):
+    """A metric whose engines read dense rows as they are, so that they need not be copied."""
+
+    in_place = True
+    _largest: float
+
+    def read(self, X: Any) -> Any:
+        rows = X.tocsr() if is_sparse(X) else np.ascontiguousarray(X)
+        self.check_rows(rows, 0)
+        return rows
+
+    def check_rows(self, rows: Any, first: int) -> None:
+        check_values(rows, self._largest, first)
+
+    def store(self, X: Any) -> Store:
+        return Store.of(X, self.check_rows)
+
+
+class Minkowski(InOwnType, names=NAMES, takes=["p", "w"]):
     """A Minkowski distance, (sum of w |x - y|^p)^(1/p), or the cosine distance.
 
     Feature weights mean what they do in SciPy. So under Chebyshev, the limit of large p, a weight
@@ -52,9 +70,6 @@ class Minkowski(Metric, names=NAMES, takes=["p", "w"]):
     >>> Minkowski("manhattan").p
     1.0
     """
-
-    _largest: float
-    _sparse: bool
 
     def __init__(self, name: str = "euclidean", params: Mapping[str, Any] | None = None) -> None:
         super().__init__(name, params or {})
@@ -73,21 +88,15 @@ class Minkowski(Metric, names=NAMES, takes=["p", "w"]):
         if self.p not in (1, 2):
             refuse_sparse(X, "chebyshev" if self.p == np.inf else f"minkowski with p={self.p:g}")
         norm = self.norm_for(X.shape[1])
-        return self._with(norm=norm, _largest=largest_value(norm), _sparse=is_sparse(X))
+        return self._with(norm=norm, _largest=largest_value(norm), in_place=not is_sparse(X))
 
     def read(self, X: Any) -> Any:
-        if self._sparse:
-            return sparse_rows(X, self._largest)
-        rows = X.tocsr() if is_sparse(X) else np.ascontiguousarray(X)
-        check_values(rows, self._largest)
-        return rows
+        return super().read(X) if self.in_place else sparse_rows(X, self._largest)
 
     def store(self, X: Any) -> Store:
-        if self._sparse:
-            return super().store(X)
-        return Store.of(X, lambda rows, first: check_values(rows, self._largest, first))
+        return super().store(X) if self.in_place else Store.of(self.read(X))
 
     def engine(self, points: Any, algorithm: str) -> Engine:
-        if self._sparse:
+        if not self.in_place:
             return InvertedIndex(points, self.norm)
         return choose_engine(measurable(points, self.norm), self.norm, algorithm)

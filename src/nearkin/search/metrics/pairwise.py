@@ -20,7 +20,7 @@ FUNCTION_COST = 3000  # Nanoseconds for a call of a small Python function.
 ROUNDING = 1e-9  # A function such as 1 - cosine may fall this far below 0.
 
 
-class BySciPy(Metric, names=[*YES_OR_NO, "braycurtis", "canberra", "hamming"], takes=["w"]):
+class BySciPy(Metric, names=["braycurtis", "canberra", "russellrao", "yule"], takes=["w"]):
     """One of the distances of `scipy.spatial.distance.cdist`."""
 
     def fitted(self, X: Any, visible: np.ndarray | slice) -> Metric:
@@ -28,13 +28,16 @@ class BySciPy(Metric, names=[*YES_OR_NO, "braycurtis", "canberra", "hamming"], t
         return self
 
     def engine(self, points: np.ndarray, algorithm: str) -> Engine:
+        return self.blocks(points)
+
+    def blocks(self, points: np.ndarray) -> Blocks:
         return Blocks(len(points), partial(self._measure, points), 3 + points.shape[1])
 
     def _measure(self, points: np.ndarray, queries: np.ndarray, part: slice) -> np.ndarray:
         from scipy.spatial.distance import cdist
 
-        points = points[part]
-        if self.name == "braycurtis" and not self.params:
+        points, w = self.as_given(points[part]), self.params.get("w")
+        if self.name == "braycurtis" and w is None:
             # SciPy's own differs where cells are negative, and scikit-learn's keeps to one core.
             sizes = np.abs(queries).sum(axis=1)[:, None] + np.abs(points).sum(axis=1)
             return np.divide(cdist(queries, points, "cityblock"), sizes, out=sizes, where=sizes > 0)
@@ -42,7 +45,7 @@ class BySciPy(Metric, names=[*YES_OR_NO, "braycurtis", "canberra", "hamming"], t
             queries, points = queries != 0, points != 0
         # SciPy has dropped the first of these two names for one distance.
         name = self.name.replace("sokalmichener", "rogerstanimoto")
-        block = cdist(queries, points, name, **self.params)
+        block = cdist(queries, points, name, w=w)
         return np.fmax(block, 0, out=block)  # Two rows of zeros give 0 / 0.
 
 

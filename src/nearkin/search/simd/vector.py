@@ -11,6 +11,7 @@ Loads and stores take a C-contiguous array and a flat offset. They check their b
 import math
 import operator
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,14 @@ def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     memory = np.empty(size + CACHE_LINE, np.uint8)
     skip = -memory.ctypes.data % CACHE_LINE
     return memory[skip : skip + size].view(dtype).reshape(shape)
+
+
+def unlocked(array: np.ndarray) -> np.ndarray:
+    """A view that Numba takes for writable, so that one kernel serves. Never write to it."""
+    if array.flags.writeable:
+        return array
+    interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, base=array))
 
 
 def filled(n: int, value: float) -> np.ndarray:
@@ -153,6 +162,26 @@ def convert(e: Emitter, vector: Any, _dtype: Any) -> Any:
     return cast(vector, e.context.get_value_type(e.returns))
 
 
+@operation(lambda vector: Vector(types.float64, vector.lanes))
+def widen(e: Emitter, vector: Any) -> Any:
+    """Stored cells as float64, exactly. Numba has no float16, so uint16 lanes stand for it."""
+    builder, old, wide = e.builder, e.types[0].dtype, e.context.get_value_type(e.returns)
+    if isinstance(old, types.Float):
+        return builder.fpext(vector, wide)
+    if old != types.uint16:
+        return (builder.sitofp if old.signed else builder.uitofp)(vector, wide)
+    # By integer steps, since not every processor has an instruction. Each half is a normal float32.
+    words, floats = (ir.VectorType(kind, wide.count) for kind in (I32, ir.FloatType()))
+    bits = builder.zext(vector, words)
+    size, sign = builder.and_(bits, words(0x7FFF)), builder.and_(bits, words(0x8000))
+    normal = builder.add(builder.shl(size, words(13)), words((127 - 15) << 23))
+    small = builder.bitcast(builder.fmul(builder.sitofp(size, floats), floats(2.0**-24)), words)
+    bits = builder.select(builder.icmp_signed("<", size, words(0x400)), small, normal)
+    return builder.fpext(
+        builder.bitcast(builder.or_(bits, builder.shl(sign, words(16))), floats), wide
+    )
+
+
 @operation(lambda vector: Vector(types.int64, vector.lanes))
 def bits_of(e: Emitter, vector: Any) -> Any:
     """float64 lanes read as integers, which keeps their order if they are not negative."""
@@ -189,7 +218,7 @@ def _from_llvm(name: str) -> Callable[..., Any]:
     return operation(_same)(emit)
 
 
-magnitude, sqrt, power, rint = map(_from_llvm, ["fabs", "sqrt", "pow", "rint"])
+magnitude, sqrt, power, rint, count_bits = map(_from_llvm, ["fabs", "sqrt", "pow", "rint", "ctpop"])
 
 
 def _define_operator(function: Callable, emit: Callable, returns: Callable) -> None:
@@ -220,7 +249,7 @@ def _define_comparison(name: str, symbol: str) -> None:
     _define_operator(getattr(operator, name), emit, _integer)
 
 
-for _arithmetic in ("add", "sub", "mul", "and_", "or_"):
+for _arithmetic in ("add", "sub", "mul", "and_", "or_", "xor"):
     _define_arithmetic(_arithmetic)
 for _comparison in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
     _define_comparison(*_comparison)
