@@ -207,7 +207,7 @@ class Index:
         fields["kept"] = None if kept.all() else kept
         if not self.metric.in_place or kept.sum() * store.settled[0].nbytes < MAPPABLE_BYTES:
             return {"rows": self.training_rows(), **fields}
-        if len(store.added) or store.n_removed:  # Nor may a removed row's codes be saved.
+        if not store.is_compact():  # Nor may a removed row's codes be saved.
             store = store.compacted()
             engine = (
                 self.metric.engine(store.settled, self.algorithm)

@@ -117,6 +117,12 @@ class Store:
         point_of[rows] = REMOVED
         return replace(self, point_of=point_of, n_removed=self.n_removed + len(rows))
 
+    def is_compact(self) -> bool:
+        """Whether the settled points are the rows that remain, or just the distinct ones."""
+        points = self.point_of[self.point_of != REMOVED]
+        fits = len(points) == self.n_points or np.bincount(points, minlength=self.n_points).all()
+        return bool(fits and not len(self.added) and not self.n_removed)
+
     def compacted(self) -> "Store":
         """With every point settled, and only those that have a row."""
         kept = self.point_of != REMOVED
