@@ -119,7 +119,7 @@ class AutoKNN(Storable):
     @query
     def training_rows(self) -> NDArray:
         """The encoded training rows that have a vote, in the order given to `fit`."""
-        return self.pipeline_.predictor.training_rows()
+        return self.pipeline_.encoded_rows()
 
     def summary(self) -> str:
         """A few lines on what was chosen, how well it does and which columns matter."""

@@ -30,10 +30,14 @@ class Fold(NamedTuple):
     """Which of `held_out` are a fair sample. The others are there because their class is rare."""
 
 
-def split(examples: Examples) -> list[Fold]:
+def fold_numbers(examples: Examples) -> NDArray[np.int64]:
     n, groups = len(examples.y), examples.groups
     # One row more or less moves the ends of a run by one. Dealing would move every later row.
-    fold_of = np.arange(n) * FOLDS // n if groups is None else deal(n, groups, FOLDS)
+    return np.arange(n) * FOLDS // n if groups is None else deal(n, groups, FOLDS)
+
+
+def split(examples: Examples) -> list[Fold]:
+    n, groups, fold_of = len(examples.y), examples.groups, fold_numbers(examples)
     most = max(FEWEST_HELD_OUT, MOST_ANSWER_CELLS // (examples.n_classes or 1))
     most = min(most, MOST_HELD_OUT if n <= MOST_HELD_OUT else SAMPLED)
     numbers = np.unique(fold_of)

@@ -11,6 +11,7 @@ from nearkin import blas
 from nearkin.auto.blanks import BlankMarks
 from nearkin.auto.blend import Blend, Option, Part
 from nearkin.auto.calibration import Calibration
+from nearkin.auto.effects import Effects
 from nearkin.auto.examples import Examples
 from nearkin.auto.scaling import RankScaler
 from nearkin.auto.selection import choose
@@ -43,6 +44,7 @@ class AutoPredictor:
     silent: NDArray | None = None
     """The encoded rows of weight 0, in training order."""
     marks: BlankMarks = field(default_factory=BlankMarks)
+    effects: Effects = field(default_factory=Effects)
     _cross_fitted: Any = field(default=None, init=False, repr=False)
     """The groups of the fit, the rows that it held out, and their answers."""
 
@@ -61,15 +63,18 @@ class AutoPredictor:
             weights = factors[y] * (1 if weights is None else weights)
         weights = weights / weights.max() if weights is not None and np.ptp(weights) else None
 
-        marks, names = BlankMarks.of(data), [plan.name for plan in data.encoder.columns_]
-        X = marks.appended(data.X, data.table)
-        features = marks.described(data.encoder.features_, names)
-        examples = Examples(X, y, data.n_classes, weights, groups)
+        examples = Examples(np.empty((len(y), 0)), y, data.n_classes, weights, groups)
         order = content_order(data.X, *(a for a in (weights, groups) if a is not None), y)
         votes = examples.weights() > 0
         order = order[votes[order]]
         examples = examples.take(order)
         check_k(k or 1, len(order), examples.most_neighbours())
+        with blas.one_thread():
+            effects, X = Effects.fit(data, examples, order)
+        marks, names = BlankMarks.of(data), [plan.name for plan in data.encoder.columns_]
+        X = marks.appended(X, data.table)
+        features = marks.described(effects.described(data.encoder.features_), names)
+        examples = examples._replace(X=X[order])
         columns = feature_order(examples.X, examples.y, np.array(names)[features.sources])
         with blas.one_thread():
             scaler = RankScaler.of(examples.X, features)
@@ -91,9 +96,8 @@ class AutoPredictor:
             ranked(choice.importances, features.sources, names),
         )
         silent = None if votes.all() else X[~votes]
-        self = cls(
-            blend, order, len(data), chosen, calibration, factors, centre, unit, silent, marks
-        )
+        self = cls(blend, order, len(data), chosen, calibration, factors, centre, unit, silent)
+        self.marks, self.effects = marks, effects
         self._cross_fitted = groups, order[choice.held_out], choice.answers
         return self
 
@@ -109,7 +113,7 @@ class AutoPredictor:
         return max(option.k for part in self.blend.parts for option in part.options)
 
     def as_queries(self, table: Table, X: NDArray) -> NDArray:
-        return self.marks.appended(X, table)
+        return self.marks.appended(self.effects.applied(X, table), table)
 
     def estimate(self, queries: Queries, *, spread: bool = False) -> Estimates:
         return self._estimates(self.blend.answer(self._reordered(queries)))
@@ -151,10 +155,12 @@ class AutoPredictor:
 
     def scaled_features(self, queries: Queries) -> NDArray:
         X = self._encoded(np.asarray(queries.rows)) if isinstance(queries, LeftOut) else queries
-        return self.marks.dropped(self.blend.scaler.apply(X))
+        return self.effects.by_column(self.marks.dropped(self.blend.scaler.apply(X)))
 
     def training_rows(self) -> NDArray:
-        return self.marks.dropped(self.blend.examples.X)[self.order.argsort()]
+        return self.effects.by_column(self.marks.dropped(self.blend.examples.X))[
+            self.order.argsort()
+        ]
 
     def describe_selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:
         return self.chosen

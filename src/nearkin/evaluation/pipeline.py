@@ -122,6 +122,9 @@ class TablePipeline:
 
     def encoded_rows(self) -> NDArray:
         """The training rows as the encoder gives them."""
+        features = self.encoder.features_
+        if features.are(Role.HASHED).any() and not features.is_embedding:  # a model may drop those
+            return self.encoder.encode(replace(self.rows, named=True))
         return self.predictor.training_rows()
 
     def labels(self, decided: NDArray) -> NDArray:

@@ -53,6 +53,7 @@ _MULTIPLIERS = {
     for name in names.split()
 }
 _SIZES = _MULTIPLIERS | {"": 1, "m": 1e6}  # an m is a million only after a currency
+_STARTS_AS_NUMBER = re.compile(r"\W*\d|[-+]?inf", re.IGNORECASE)
 _TYPED = re.compile(rf"([<>≤≥~]=? ?)?(.*?)(?: ?({'|'.join(_MULTIPLIERS)}))?(\+)?", re.DOTALL)
 _CURRENCIES = frozenset("$€£¥₹")
 _TICKS = re.compile(r"(1?[1-9]|[12]0)(, ?(1?[1-9]|[12]0))+")
@@ -77,7 +78,7 @@ class Numbers(NamedTuple):
 
 
 def is_missing(text: str) -> bool:
-    return bool(_MISSING.fullmatch(text))
+    return len(text) < 10 and bool(_MISSING.fullmatch(text))
 
 
 def parse_number(text: str, decimal: str) -> tuple[float, str] | None:
@@ -96,7 +97,7 @@ def parse_number(text: str, decimal: str) -> tuple[float, str] | None:
 
 def parse_amount(text: str, decimal: str) -> Amount | None:
     """As `parse_number`, but also `450K`, `10,000+` and `<0.5`."""
-    if not (match := _TYPED.fullmatch(text[: _LONGEST + 1])):
+    if not (_STARTS_AS_NUMBER.match(text) and (match := _TYPED.fullmatch(text[: _LONGEST + 1]))):
         return None
     before, core, multiplier, after = match.groups("")
     if not (number := parse_number(core, decimal)) or (multiplier and core[-1].isalpha()):

@@ -55,7 +55,7 @@ def find_levels(texts: Sequence[str], known: Sequence[str]) -> list[int]:
 def spelling_key(text: str) -> str:
     """What the spellings of one label share."""
     text = " ".join(unicodedata.normalize("NFKC", text).split())
-    if whole := re.fullmatch(r"(-?\d+)[.,]00?", text):
+    if text[-1:] == "0" and (whole := re.fullmatch(r"(-?\d+)[.,]00?", text)):
         return whole[1]
     is_code = len(text) <= _SHORT_CODE and text.lower() != "no"
     return text if is_code else text.casefold().rstrip(".")

@@ -6,7 +6,7 @@ are. A new kind is a `ColumnPlan` in a file of its own, and a place in `KINDS`.
 
 from dataclasses import replace
 
-from nearkin.tables.columns.base import ColumnPlan, Planned, Scalar
+from nearkin.tables.columns.base import ColumnPlan, Planned, Scalar, Tokens
 from nearkin.tables.columns.candidate import Candidate, ColumnOptions
 from nearkin.tables.columns.category import Boolean, Category, Labels
 from nearkin.tables.columns.clock import Duration, TimeOfDay
@@ -35,6 +35,7 @@ __all__ = [
     "SplitDate",
     "Text",
     "TimeOfDay",
+    "Tokens",
     "join_columns",
     "plan_column",
 ]

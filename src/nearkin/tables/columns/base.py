@@ -1,7 +1,7 @@
 """What every kind of column answers, and what those that are one number share."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,6 +16,13 @@ Planned = tuple["ColumnPlan", np.ndarray | None]
 
 TOKENS = 1 << 30
 """The buckets that tokens are hashed to. Only those in use cost anything."""
+
+
+class Tokens(NamedTuple):
+    matrix: csr_array
+    """(different values, TOKENS) in order of first appearance."""
+    codes: np.ndarray
+    """Each row's value."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +112,8 @@ class ColumnPlan:
         """Encode the values of `read` into `out`, which is (rows, width) and zero."""
         raise NotImplementedError
 
-    def tokens(self, values: np.ndarray) -> csr_array | None:
-        """(rows, TOKENS) sparse features, if they tell of a target what the dense ones cannot."""
+    def tokens(self, values: np.ndarray) -> Tokens | None:
+        """Sparse features, if they can tell of a target what the dense ones cannot."""
         return None
 
     def unwrite(self, encoded: np.ndarray) -> np.ndarray:

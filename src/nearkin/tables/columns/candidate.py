@@ -11,7 +11,7 @@ from nearkin.errors import option
 from nearkin.storage.fields import stored
 from nearkin.tables.cells import Column, Levels, Typed
 from nearkin.tables.names import counted, heading_words, listed
-from nearkin.tables.numbers import FEW_LEVELS, Numbers, holds_ticks, read_numbers
+from nearkin.tables.numbers import FEW_LEVELS, Numbers, holds_ticks, is_missing, read_numbers
 from nearkin.tables.spellings import merge_spellings
 from nearkin.tables.table import Table
 
@@ -31,6 +31,7 @@ _ID_NAME = re.compile(
     r"(sample|row|record|serial|case|order|account|customer|patient|invoice|phone)"
     r"( code)? ?(number|no|nr)"
 )
+_DIGIT = re.compile(r"\d")
 _DIGITS = re.compile(r"[\da-f-]{16,}|\d+")
 # 12 lb and 1.5x, but not a seat or a flat such as 12C.
 _IN_UNITS = re.compile(r"[$€£¥₹]? ?\d(?!\d*[A-Z]$)")
@@ -101,15 +102,23 @@ class Candidate:
                 return False
         return True
 
-    @property
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How often each value comes, but for the words for missing."""
+        return self.levels.counts()[[not is_missing(text) for text in self.levels.texts]]
+
+    @cached_property
     def holds_labels(self) -> bool:
-        """Whether the user, the source or the heading rules out numbers and dates."""
+        """Whether the user, the source, the heading or many words rule out numbers and dates."""
         column = self.column
         is_boolean = isinstance(column, Typed) and column.cells.dtype == bool
         declared = self.options.category or column.is_category or is_boolean
         if declared or not self.numbers.odd.size:
             return declared
-        return self.has_id_name or holds_ticks(column)
+        others = column.take(self.numbers.odd).levels
+        words = others.counts()[[not _DIGIT.search(text) for text in others.texts]]
+        are_words = len(words) > FEW_WORDS and words.sum() > SLIP_SHARE * len(column)
+        return are_words or self.has_id_name or holds_ticks(column)
 
     def strays(
         self, values: np.ndarray, odd: np.ndarray, noun: str, way_out: str = ""
@@ -138,7 +147,7 @@ class Candidate:
         are_phrases = (
             are_words
             and others.counts().min() >= PHRASE_REPEATS
-            and not re.search(r"\d", "".join(others.texts))
+            and not _DIGIT.search("".join(others.texts))
         )
         if are_few or are_phrases or self.options.use:
             first = f"{self.table.line_word} {self.table.lines[odd[0]]}"

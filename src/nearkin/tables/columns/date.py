@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from nearkin.storage.fields import require, stored
-from nearkin.tables.columns.base import Planned, in_order, one_token_each
+from nearkin.tables.cells import Levels
+from nearkin.tables.columns.base import Planned, Tokens, in_order, one_token_each
 from nearkin.tables.columns.candidate import STRAY_SHARE, Candidate
 from nearkin.tables.columns.clock import round_the_circle
 from nearkin.tables.columns.quantity import Quantity
@@ -104,16 +104,17 @@ class Date(Quantity):
         if "weekday" in self.cycles:
             out[:, -1] = (values + 3) % 7 >= 5  # 1970 began on a Thursday
 
-    def tokens(self, values: np.ndarray) -> csr_array | None:
+    def tokens(self, values: np.ndarray) -> Tokens | None:
         """The day, and its place in the year: holidays and events are too sharp for the cycles."""
         if not self.cycles:
             return None
-        days = np.floor(np.nan_to_num(values, nan=self.fill)).astype("M8[D]")
+        numbers, codes = Levels.of(np.floor(np.nan_to_num(values, nan=self.fill)).tolist())
+        days = np.array(numbers, np.int64).astype("M8[D]")
         months = days.astype("M8[M]")
         in_year = 32 * (months.astype(np.int64) % 12) + (days - months).astype(np.int64)
         keys = 2 * days.astype(np.int64), 2 * in_year + 1
         day, anniversary = (one_token_each(mixed(key.view(np.uint64))) for key in keys)
-        return day + anniversary
+        return Tokens(day + anniversary, codes)
 
     def show(self, value: float) -> str:
         return date_text(value)

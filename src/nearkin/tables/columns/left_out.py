@@ -10,7 +10,7 @@ from nearkin.tables.columns.base import ColumnPlan, Planned
 from nearkin.tables.columns.candidate import MIN_ID_ROWS, Candidate
 from nearkin.tables.columns.category import MAX_WIDTH
 from nearkin.tables.names import quoted
-from nearkin.tables.numbers import FEW_LEVELS, is_missing
+from nearkin.tables.numbers import FEW_LEVELS
 
 # Codes are ids if they differ in this share of the cells.
 ID_SHARE = 0.9
@@ -56,9 +56,7 @@ class LeftOut(ColumnPlan):
 
 def _why_an_id(candidate: Candidate) -> str:
     """The reason, if the values name the rows and say nothing of them."""
-    levels = candidate.levels
-    present = [not is_missing(text) for text in levels.texts]
-    n_levels, n_cells = sum(present), int(levels.counts()[present].sum())
+    levels, n_levels, n_cells = candidate.levels, len(candidate.counts), candidate.counts.sum()
     if n_cells < MIN_ID_ROWS or (n_levels <= FEW_LEVELS and n_levels < n_cells):
         return ""
     count = f"({n_levels:,} different values in {n_cells:,} cells)"

@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from nearkin.errors import option
 from nearkin.storage.fields import require, stored
-from nearkin.tables.columns.base import ColumnPlan, Planned, in_order, one_token_each
+from nearkin.tables.cells import Levels
+from nearkin.tables.columns.base import ColumnPlan, Planned, Tokens, in_order, one_token_each
 from nearkin.tables.columns.candidate import MIN_ID_ROWS, Candidate
 from nearkin.tables.columns.left_out import LeftOut
 from nearkin.tables.columns.quantity import Quantity
@@ -79,9 +79,10 @@ class Number(Quantity):
             values[np.isin(values, self.codes)] = np.nan
         return values, odd
 
-    def tokens(self, values: np.ndarray) -> csr_array:
+    def tokens(self, values: np.ndarray) -> Tokens:
         """A token for each value, in case they are codes."""
-        return one_token_each(mixed(np.nan_to_num(values + 0.0, nan=0.5).view(np.uint64)))
+        numbers, codes = Levels.of(np.nan_to_num(values + 0.0, nan=0.5).tolist())
+        return Tokens(one_token_each(mixed(np.array(numbers, float).view(np.uint64))), codes)
 
     def unwrite(self, encoded: np.ndarray) -> np.ndarray:
         return encoded[:, 0] * self.spread + self.centre

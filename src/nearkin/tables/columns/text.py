@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, vstack
 
 from nearkin.storage.fields import require, stored
 from nearkin.tables.cells import Levels
-from nearkin.tables.columns.base import TOKENS, ColumnPlan, Planned, one_token_each
+from nearkin.tables.columns.base import TOKENS, ColumnPlan, Planned, Tokens, one_token_each
 from nearkin.tables.columns.candidate import MIN_ID_ROWS, Candidate
 from nearkin.tables.columns.category import MAX_WIDTH
 from nearkin.tables.features import Role
@@ -29,7 +29,7 @@ OWN_SHARE = 0.1
 # How common each term is, is counted in this many texts and kept in at most this many bytes.
 COUNTED_TEXTS, MOST_BUCKETS = 20_000, 1 << 18
 # In texts this long on average, words say enough, and grams would take five times the memory.
-LONG_TEXT = 100
+LONG_TEXT = 50
 
 
 @stored("text column")
@@ -46,8 +46,7 @@ class Text(ColumnPlan):
 
     @classmethod
     def fit(cls, candidate: Candidate) -> Planned | None:
-        levels = candidate.levels
-        counts = levels.counts()[[not is_missing(text) for text in levels.texts]]
+        levels, counts = candidate.levels, candidate.counts
         # This share of new rows will have a new value (Good and Turing).
         is_free = (
             np.count_nonzero(counts == 1) > counts.sum() / 2 and not candidate.options.category
@@ -111,7 +110,7 @@ class Text(ColumnPlan):
             rows[part] = np.sqrt(1 - share) * unit_rows(sums) + np.sqrt(share) * rows[part]
         np.take(rows, codes, axis=0, out=out, mode="clip")
 
-    def tokens(self, values: np.ndarray) -> csr_array:
+    def tokens(self, values: np.ndarray) -> Tokens:
         keys, codes = _keys(values)
         tokens = one_token_each(whole_hashes(keys))
         if self.idf is not None and keys:
@@ -120,7 +119,7 @@ class Text(ColumnPlan):
                 for part, piece in pieces(keys)
             ]
             tokens = (tokens + vstack(parts)) / np.float32(3**0.5)
-        return tokens[codes]
+        return Tokens(tokens, codes)
 
     def unwrite(self, encoded: np.ndarray) -> np.ndarray:
         return np.full(len(encoded), None)
