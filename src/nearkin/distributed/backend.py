@@ -104,11 +104,9 @@ def _call(name: str, args: tuple, kwargs: dict, model: Any, X: Any) -> Any:
 
 
 def _digest(y: NDArray, weights: NDArray | None, classes: bool) -> tuple[NDArray, NDArray]:
-    # A chunk's weights may all be 0, so a 1 stands beside them while they are checked.
-    given = np.ones(len(y)) if weights is None else weights
-    checked = np.asarray(read_weights(np.append(given, 1), len(y) + 1))[:-1]
+    checked: Any = read_weights(1 if weights is None else weights, len(y), may_all_be_zero=True)
     if not classes:
-        return y[:1], checked.sum(keepdims=True)
+        return y[:1], np.sum(checked, keepdims=True)
     codes = read_labels(y)[1]
     codes = codes[:, 0] if codes.shape[1] == 1 else codes
     _, firsts, places = np.unique(codes, axis=0, return_index=True, return_inverse=True)

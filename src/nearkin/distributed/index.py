@@ -21,6 +21,7 @@ from nearkin.distributed.arrays import (
 from nearkin.distributed.cluster import at_once, combined, current_client, in_turn, spread, task
 from nearkin.distributed.results import Question, ShardResult, merge
 from nearkin.distributed.shard import Shard
+from nearkin.errors import InputError
 from nearkin.search import Copies, LeftOut, Minkowski, Neighbourhood, progress, threads
 from nearkin.search.index import check_k
 from nearkin.search.metrics.cells import check_values, largest_value
@@ -70,8 +71,14 @@ class ShardedIndex:
     def visible_rows(self) -> NDArray[np.int64]:
         return np.flatnonzero(np.concatenate(at_once(task(Shard.visible, s) for s in self.shards)))
 
-    def training_rows(self, rows: Any = slice(None)) -> da.Array:
-        return self._X[rows]
+    def kept(self) -> NDArray[np.bool_]:
+        return np.ones(self.n_rows, bool)
+
+    def where(self, mask: Any) -> NoReturn:
+        raise InputError("Rows on a Dask cluster cannot be filtered. Fit on those that you want.")
+
+    def training_rows(self, rows: Any = None) -> da.Array:
+        return self._X if rows is None else self._X[rows]
 
     def most_left_out(self, queries: Queries) -> int:
         """The most rows that one of the queries may not have as neighbours."""
@@ -162,8 +169,11 @@ class ShardedIndex:
         if question.radius is None:
             check_k(question.k, self.n_visible, self.most_left_out(queries))
         if isinstance(queries, LeftOut):
-            X = self._X if queries.rows is None else self._X[queries.rows]
-            return X, self._own_groups(queries), self._groups(queries)
+            return (
+                self.training_rows(queries.rows),
+                self._own_groups(queries),
+                self._groups(queries),
+            )
         if not isinstance(queries, da.Array):
             check_values(queries, self._largest)
         return queries, None, [None] * len(self.shards)

@@ -15,7 +15,6 @@ from nearkin.errors import InputError
 from nearkin.estimators.targets import Codec
 from nearkin.search import Minkowski
 from nearkin.voting import (
-    EncodedTargets,
     LabelledIndex,
     NeighbourBatch,
     Outputs,
@@ -35,6 +34,7 @@ class ShardedLabelledIndex(LabelledIndex):
     """
 
     index: Any
+    __reduce__ = ShardedIndex.__reduce__
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class ShardedLabelledIndex(LabelledIndex):
         if rows is not None:
             X = X[rows]
             y, weights = aligned(y[rows], X, "y"), aligned(weights[rows], X, "sample_weight")
-        targets = each_chunk(_targets, y, weights, codec=codec, heaviest=max(heaviest))
+        targets = each_chunk(codec.for_vote, y, weights, heaviest=max(heaviest))
         self.index = ShardedIndex(X, metric, algorithm, targets)
         if not self.index.n_visible:
             raise InputError(f"All {len(X)} training rows have a weight of zero.")
@@ -93,15 +93,7 @@ class ShardedLabelledIndex(LabelledIndex):
 
 def _census(y: NDArray, weights: NDArray, codec: Codec) -> tuple[Outputs, float]:
     """A shard's outputs, with the sizes of its classes; and its greatest weight."""
-    if weights.any():
-        return codec.for_vote(y, weights).outputs, weights.max()
-    outputs = codec.for_vote(y).outputs
-    return outputs._replace(sizes=0 * outputs.sizes), 0.0
-
-
-def _targets(y: NDArray, weights: NDArray, codec: Codec, heaviest: float) -> EncodedTargets:
-    targets = codec.for_vote(y)
-    return targets._replace(values=targets.values * (weights / heaviest)[:, None])
+    return codec.for_vote(y, weights, heaviest=1).outputs, weights.max()
 
 
 def _question(k: int, weighting: Weighting) -> Question:

@@ -20,6 +20,7 @@ from nearkin.estimators.settings import Setting, is_list
 from nearkin.search import Index, LeftOut, Minkowski, threads
 from nearkin.search.listing import Lists
 from nearkin.search.metrics import WITH_GAPS
+from nearkin.storage.fields import require
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
@@ -31,15 +32,25 @@ def keep_parameters(estimator: BaseEstimator, arguments: dict[str, Any]) -> None
     del estimator.self
 
 
+def snapshot(estimator: Any) -> Any:
+    """The estimator as it is now. An update gives the original new attributes, and not this."""
+    view = object.__new__(type(estimator))
+    view.__dict__ = estimator.__dict__
+    return view
+
+
 def query(method: sharding.Method) -> sharding.Method:
-    """Mark a method that reads a fitted estimator. It runs on at most `n_jobs` threads."""
+    """Mark a method that reads a fitted estimator.
+
+    It runs on at most `n_jobs` threads, and sees no update that another thread makes meanwhile.
+    """
 
     @wraps(method)
     def answer(self: "NeighborsBase", *args: Any, **kwargs: Any) -> Any:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         with threads.limit(self.n_jobs):
-            return method(self, *args, **kwargs)
+            return method(snapshot(self), *args, **kwargs)
 
     return cast(sharding.Method, answer)
 
@@ -90,21 +101,44 @@ class NeighborsBase(Storable):
             return {"p": self._setting.p, "w": None, **params}
         return {name: value for name, value in params.items() if name != "p"}
 
+    @property
+    def row_numbers_(self) -> NDArray[np.int64]:
+        """The number of each of `training_rows()`: its place among all the rows ever given."""
+        return np.flatnonzero(self._searched.kept())
+
     @query
     def training_rows(self) -> NDArray:
-        """A copy of the X that was given to `fit`."""
+        """A copy of the rows that were given to `fit` or added, less any that were removed."""
         return self._index.training_rows()
 
+    @query
+    def to_fields(self) -> dict[str, Any]:
+        return super().to_fields()
+
+    @property
+    def _searched(self) -> Any:
+        """The index, without any targets."""
+        return getattr(self._index, "index", self._index)
+
+    def _among(self, where: ArrayLike | None) -> Any:
+        return self._searched if where is None else self._searched.where(where)
+
     def _contents(self) -> dict[str, Any]:
-        return {"rows": self.training_rows()}
+        return {"index": self._searched}
 
-    def _restore(self, fitted: dict[str, Any], rows: Any) -> None:
-        (rows,) = self._start_fit(rows)
+    def _restore(self, fitted: dict[str, Any], rows: Any = None, index: Any = None) -> None:
+        """Format 1 has the `rows`, and later formats their `index`."""
+        if index is None:
+            (rows,) = self._start_fit(rows)
+        else:
+            require(rows=isinstance(index, Index))
+            self.n_samples_fit_, self.n_features_in_ = int(index.kept().sum()), index.n_columns
+            self._sharded = False
         self.__dict__.update(fitted)
-        self._check_fitted()
-        self._rebuild(rows)
+        self._check_fitted(len(rows) if index is None else index.n_rows)
+        self._rebuild(rows if index is None else index)
 
-    def _check_fitted(self) -> None:
+    def _check_fitted(self, n_rows: int) -> None:
         """Raise a ValueError if loaded attributes do not agree. The kernels trust them."""
 
     def _start_fit(self, X: ArrayLike, *beside: Any) -> tuple[Any, ...]:
@@ -204,17 +238,21 @@ class NeighborsBase(Storable):
                 refuse_mixed(X)
             raise
 
-    def _rebuild(self, X: NDArray) -> None:
+    def _rebuild(self, X: NDArray | Index) -> None:
         """Index the training rows under `_setting`, as the last step of fitting or loading."""
         build = sharding.cluster().ShardedIndex if self._sharded else Index
         with threads.limit(self.n_jobs):
-            self._index = build(X, self._distance(self._setting), self.algorithm)
+            metric = self._distance(self._setting)
+            self._index = X if isinstance(X, Index) else build(X, metric, self.algorithm)
+
+    def _updated(self) -> None:
+        """Bring up to date what follows from the rows, once some were added or removed."""
 
     def _graph(self, mode: str, lists: Lists) -> Any:
         """The lists as a CSR matrix, of the kind that scikit-learn is set to return."""
         starts, distances, rows = lists
         edges = distances if mode == "distance" else np.ones(len(rows))
-        graph = csr_matrix((edges, rows, starts), (len(starts) - 1, self.n_samples_fit_))
+        graph = csr_matrix((edges, rows, starts), (len(starts) - 1, self._searched.n_rows))
         return csr_array(graph) if get_config()["sparse_interface"] == "sparray" else graph
 
 
@@ -236,6 +274,8 @@ class KNeighborsMixin(NeighborsBase):
         X: ArrayLike | None = None,
         n_neighbors: int | None = None,
         return_distance: bool = True,
+        *,
+        where: ArrayLike | None = None,
     ) -> Any:
         """Find the nearest training rows, ordered by (distance, row).
 
@@ -246,6 +286,8 @@ class KNeighborsMixin(NeighborsBase):
         n_neighbors : int, optional
             By default the estimator's own.
         return_distance : bool, default=True
+        where : boolean array-like, optional
+            Search only the training rows that it allows. It has an entry for each row number.
 
         Returns
         -------
@@ -255,19 +297,24 @@ class KNeighborsMixin(NeighborsBase):
         """
         queries = self._queries(X)
         k = self._k() if n_neighbors is None else read_k(n_neighbors)
-        distances, rows = self._index.nearest(queries, k)
+        distances, rows = self._among(where).nearest(queries, k)
         return (distances, rows) if return_distance else rows
 
     @query
     def kneighbors_graph(
-        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        mode: str = "connectivity",
+        *,
+        where: ArrayLike | None = None,
     ) -> Any:
-        """`kneighbors` as a sparse (n_queries, n_samples_fit) CSR matrix.
+        """`kneighbors` as a sparse CSR matrix, with a column for each row number.
 
         It holds ones or, if `mode` is "distance", the distances.
         """
         read_mode(mode)
-        distances, rows = map(np.asarray, self.kneighbors(X, n_neighbors))
+        distances, rows = map(np.asarray, self.kneighbors(X, n_neighbors, where=where))
         starts = np.arange(0, rows.size + 1, rows.shape[1])
         return self._graph(mode, Lists(starts, distances.ravel(), rows.ravel()))
 

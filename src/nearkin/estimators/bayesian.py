@@ -13,7 +13,7 @@ from nearkin.estimators.checks import read_ks
 from nearkin.estimators.settings import Grid, Setting, most_demanding
 from nearkin.estimators.tasks import ClassifierAtK
 from nearkin.evaluation.protocol import Selection
-from nearkin.search import LeftOut, threads
+from nearkin.search import Index, LeftOut, threads
 from nearkin.storage.fields import stored
 from nearkin.voting import LabelledIndex, NeighbourBatch, Shares, Tally, nudge, tallies
 from nearkin.voting.softmax import log_likelihoods, mean_softmax
@@ -56,6 +56,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
     """
 
     posterior_: NDArray[np.float64]
+    _indexes: dict[int, LabelledIndex]
     _fitted = ("ks_", "betas_", "posterior_", "candidates_", "_families")
 
     def __init__(
@@ -142,7 +143,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         """
         queries = self._queries(X)
         mass = self._mass()
-        family = int(mass.sum(axis=(1, 2, 3)).argmax())
+        family = self._best_family()
         held = mass[family].sum(axis=2)
         votes = [
             (int(self.ks_[j]), self._families[family][i].weighting(self.ties), held[i, j])
@@ -208,16 +209,30 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         )
         return sum(parts, np.zeros(1))
 
-    def _rebuild(self, X: NDArray) -> None:
+    def _rebuild(self, X: NDArray | Index) -> None:
+        def index_of(family: int) -> LabelledIndex:
+            setting, rows = self._families[family][0], X
+            if isinstance(X, Index) and family != self._best_family():
+                fields: dict[str, Any] = X.to_fields() | {"metric": setting.distance()}
+                rows = Index.from_fields(**fields)
+            return self._build_index(rows, setting)
+
         with threads.limit(self.n_jobs):
-            self._keep(lambda family: self._build_index(X, self._families[family][0]))
+            self._keep(index_of)
+
+    def _change_indexes(self, change: Callable[[Any], Any]) -> None:
+        self._indexes = {family: change(index) for family, index in self._indexes.items()}
+        self._index = self._indexes[self._best_family()]
+
+    def _best_family(self) -> int:
+        return int(self._mass().sum(axis=(1, 2, 3)).argmax())
 
     def _keep(self, index_of: Callable[[int], LabelledIndex]) -> None:
         """Hold on to the indexes of the distances that the posterior leaves in play."""
         mass = self._mass()
         in_play = np.flatnonzero(mass.max(axis=(1, 2, 3)) > NEGLIGIBLE).tolist()
         self._indexes = {family: index_of(family) for family in in_play}
-        best = int(mass.sum(axis=(1, 2, 3)).argmax())
+        best = self._best_family()
         self._setting = self._families[best][mass[best].sum(axis=(1, 2)).argmax()]
         self._index = self._indexes[best]
 

@@ -46,8 +46,10 @@ def read_groups(groups: ArrayLike | None, n_rows: int) -> NDArray[np.int64] | No
     return _factorised(_one_a_row(label_array(groups, "groups"), "groups", n_rows))[1]
 
 
-def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.float64] | None:
-    """A weight of 0 or more for each row, not all 0."""
+def read_weights(
+    sample_weight: ArrayLike | None, n_rows: int, may_all_be_zero: bool = False
+) -> NDArray[np.float64] | None:
+    """A weight of 0 or more for each row."""
     if sample_weight is None:
         return None
     given = np.asarray(sample_weight)
@@ -57,7 +59,7 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.flo
     if (weights < 0).any():
         row = (weights < 0).argmax()
         raise InputError(f"sample_weight is negative in row {errors.row(row)}: {weights[row]}.")
-    if not weights.any():
+    if not (may_all_be_zero or weights.any()):
         raise InputError("sample_weight is zero in every row: at least one must be above zero.")
     return weights
 

@@ -151,7 +151,7 @@ class _ChoosesK(VotingPredictor):
         if X_val is not None:
             if self.cv is not None:
                 raise InputError("Give either cv or a validation set (X_val, y_val), not both.")
-            validation = self._held_out(X_val, y_val, None, lambda: X)
+            validation = self._held_out(X_val, y_val, None, X.__getitem__)
             validation = validation._replace(weights=self._codec.weigh(validation.truth))
             return [Split(None, lambda: validation)]
 

@@ -11,6 +11,7 @@ from nearkin.errors import InputError
 from nearkin.estimators.base import KNeighborsMixin, keep_parameters, query
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.sharding import chunkwise
+from nearkin.estimators.updates import UpdatableSearch
 from nearkin.search import LeftOut, Minkowski, Neighbourhood
 from nearkin.storage.fields import stored
 from nearkin.voting import in_order
@@ -20,7 +21,7 @@ LEAST_RADIUS = np.finfo(np.float64).eps
 
 
 @stored("KNeighborsDensity")
-class KNeighborsDensity(DensityMixin, KNeighborsMixin):
+class KNeighborsDensity(DensityMixin, KNeighborsMixin, UpdatableSearch):
     """Estimate p(x) as k / (n V), where V is the volume of the ball that reaches the k-th row.
 
     Where k or more rows equal x that ball has no volume. It then grows to the nearest row that

@@ -131,9 +131,9 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         scores = self._scores(self._reaches(distances, rows), rows)
         return scores.astype(self.negative_outlier_factor_.dtype)
 
-    def _check_fitted(self) -> None:
+    def _check_fitted(self, n_rows: int) -> None:
         arrays = self.negative_outlier_factor_, self._radii, self._densities
-        require(factors=all(array.shape == (self.n_samples_fit_,) for array in arrays))
+        require(factors=all(array.shape == (n_rows,) for array in arrays))
 
     def _k(self) -> int:
         return self._k_used

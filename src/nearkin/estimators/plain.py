@@ -10,11 +10,13 @@ from nearkin.estimators.predictor import VotingPredictor
 from nearkin.estimators.radius import RadiusNeighborsMixin
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.tasks import ClassifierAtK, RegressorBase
+from nearkin.estimators.updates import UpdatableSearch
+from nearkin.search import Index
 from nearkin.storage.fields import stored
 
 
 @stored("NearestNeighbors")
-class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
+class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, UpdatableSearch):
     """Exact search for the nearest rows.
 
     Parameters
@@ -77,15 +79,20 @@ class _GivenK(VotingPredictor):
         self._rebuild(X)
         return self
 
-    def _rebuild(self, X: NDArray) -> None:
+    def _rebuild(self, X: NDArray | Index) -> None:
         self._had_no_temperature = self.temperature is None
         super()._rebuild(X)
+
+    def _updated(self) -> None:
+        """A default temperature is that of the rows as they are now, once a vote needs it."""
+        self._setting = self._setting._replace(temperature=self.temperature)
+        self._had_no_temperature = self.temperature is None
 
     def _vote_setting(self) -> Setting:
         """As in scikit-learn, the weights may be changed without fitting again."""
         setting, same_weights = self._setting, self.weights == self._setting.weights
         if same_weights and self.temperature is None and self._had_no_temperature:
-            return setting
+            return setting.scaled_to(self._index)
         return Setting(*setting[:3], self.weights, self.temperature).scaled_to(self._index)
 
 

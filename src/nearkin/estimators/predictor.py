@@ -55,7 +55,8 @@ class VotingPredictor(VotingAtK):
     def estimate_held_out(
         self, groups: NDArray[np.int64] | None, *, spread: bool = False
     ) -> tuple[NDArray[np.int64], Estimates]:
-        rows = sample(self.n_samples_fit_, MOST_PROBABILITIES // max(self._n_classes(), 1))
+        most = MOST_PROBABILITIES // max(self._n_classes(), 1)
+        rows = self.row_numbers_[sample(self.n_samples_fit_, most)]
         return rows, self.estimate_left_out(LeftOut(rows, groups), spread=spread)
 
     def estimate_left_out(self, queries: Any, *, spread: bool) -> Estimates:
@@ -76,7 +77,7 @@ class VotingPredictor(VotingAtK):
 
     def scaled_features(self, queries: Queries) -> NDArray:
         if isinstance(queries, LeftOut):
-            return np.asarray(self.training_rows()[queries.rows])
+            return np.asarray(self._searched.training_rows(queries.rows))
         return queries
 
     @query

@@ -15,7 +15,7 @@ from nearkin.estimators.checks import read_mode, read_plain_weights, read_radius
 from nearkin.estimators.sharding import chunkwise
 from nearkin.estimators.supervised import VotingBase
 from nearkin.estimators.tasks import ClassifierBase, RegressorBase
-from nearkin.search import LeftOut, Neighbourhood
+from nearkin.search import Index, LeftOut, Neighbourhood
 from nearkin.search.listing import Lists, rows_within
 from nearkin.storage.fields import stored
 from nearkin.voting import EVERYONE, Tally, Weighting, in_order, tallies
@@ -33,6 +33,8 @@ class RadiusNeighborsMixin(NeighborsBase):
         radius: float | ArrayLike | None = None,
         return_distance: bool = True,
         sort_results: bool = False,
+        *,
+        where: ArrayLike | None = None,
     ) -> Any:
         """Find the training rows at a distance of at most `radius`.
 
@@ -47,6 +49,8 @@ class RadiusNeighborsMixin(NeighborsBase):
         return_distance : bool, default=True
         sort_results : bool, default=False
             Order each list by (distance, row), and not by row alone. It needs `return_distance`.
+        where : boolean array-like, optional
+            Search only the training rows that it allows. It has an entry for each row number.
 
         Returns
         -------
@@ -56,7 +60,7 @@ class RadiusNeighborsMixin(NeighborsBase):
         """
         if sort_results and not return_distance:
             raise InputError("To sort results by distance, return_distance must be True.")
-        starts, distances, rows = self._within(X, radius, by_row=not sort_results)
+        starts, distances, rows = self._within(X, radius, where, by_row=not sort_results)
 
         def split(flat: NDArray) -> NDArray:
             return np.fromiter((flat[a:b] for a, b in pairwise(starts.tolist())), object)
@@ -70,26 +74,27 @@ class RadiusNeighborsMixin(NeighborsBase):
         radius: float | None = None,
         mode: str = "connectivity",
         sort_results: bool = False,
+        *,
+        where: ArrayLike | None = None,
     ) -> Any:
-        """`radius_neighbors` as a sparse (n_queries, n_samples_fit) CSR matrix.
+        """`radius_neighbors` as a sparse CSR matrix, with a column for each row number.
 
         It holds ones or, if `mode` is "distance", the distances. Each row's entries are stored
         nearest first, as a `metric="precomputed"` step wants them, whatever `sort_results` says.
         """
-        return self._graph(read_mode(mode), self._within(X, radius))
+        return self._graph(read_mode(mode), self._within(X, radius, where))
 
-    def _within(self, X: ArrayLike | None, radius: Any, by_row: bool = False) -> Lists:
+    def _within(self, X: ArrayLike | None, radius: Any, where: Any, by_row: bool = False) -> Lists:
         queries = self._queries(X)
         n = self.n_samples_fit_ if isinstance(queries, LeftOut) else queries.shape[0]
         radius = read_radius(self.radius if radius is None else radius, n)
-        index = getattr(self._index, "index", self._index)
-        return rows_within(index, queries, radius, by_row)
+        return rows_within(self._among(where), queries, radius, by_row)
 
 
 class _GivenRadius(RadiusNeighborsMixin, VotingBase):
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Keep a copy of X, of shape (n_rows, n_features), and of y, with one target or several."""
-        X = self._learn(X, y, None, None)
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Keep a copy of the training rows. The parameters are as for `KNeighborsClassifier`."""
+        X = self._learn(X, y, sample_weight, None)
         read_radius(self.radius)
         self._setting = self._given_setting()
         self._weighting()
@@ -176,15 +181,18 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
             means[alone] = np.concatenate([classes == label for classes, label in pairs])
         return self._codec.split(means)
 
-    def _rebuild(self, X: NDArray) -> None:
-        self.outlier_label_ = None if self.outlier_label is None else self._read_outlier_label()
+    def _rebuild(self, X: NDArray | Index) -> None:
         super()._rebuild(X)
+        self._updated()
+
+    def _updated(self) -> None:
+        self.outlier_label_ = None if self.outlier_label is None else self._read_outlier_label()
 
     def _read_outlier_label(self) -> list:
         given, targets = self.outlier_label, self._codec.classes
         if isinstance(given, str) and given == "most_frequent":
-            codes = (self._y - self._codec.firsts).T
-            return [each[np.bincount(c).argmax()] for each, c in zip(targets, codes, strict=True)]
+            sizes = np.split(self._index.outputs.sizes, self._codec.firsts[1:])
+            return [each[own.argmax()] for each, own in zip(targets, sizes, strict=True)]
         labels = list(given) if np.ndim(given) else [given] * len(targets)
         if len(labels) != len(targets):
             raise InputError(f"outlier_label has {len(labels)} labels for {len(targets)} targets.")
@@ -200,7 +208,7 @@ class RadiusNeighborsClassifier(_GivenRadius, ClassifierBase):
         if self.outlier_label_ is None:
             raise InputError(
                 f"No neighbors found within a radius of {self.radius} for {_rows(alone)}. Use a "
-                "larger radius, or give an outlier_label."
+                "larger radius, or name their class as outlier_label."
             )
         for classes, label in zip(self._codec.classes, self.outlier_label_, strict=True):
             if label not in classes:

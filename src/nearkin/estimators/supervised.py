@@ -20,9 +20,9 @@ from nearkin.estimators.checks import (
 from nearkin.estimators.scoring import EvaluationSet, Scorer
 from nearkin.estimators.settings import Setting
 from nearkin.estimators.targets import Codec
-from nearkin.search import LeftOut, threads
+from nearkin.search import Index, LeftOut, threads
 from nearkin.storage.fields import require
-from nearkin.voting import LabelledIndex, Shares, Tally, Weighting
+from nearkin.voting import EncodedTargets, LabelledIndex, Shares, Tally, Weighting
 
 
 class VotingBase(NeighborsBase):
@@ -49,6 +49,7 @@ class VotingBase(NeighborsBase):
         """Check and keep all that `fit` was given, but for X, which is returned."""
         rows, y, sample_weight, groups = self._start_fit(X, y, sample_weight, groups)
         n_rows = rows.shape[0]
+        self.__dict__.pop("_heaviest", None)
         self._groups = read_groups(groups, n_rows)
         if self._sharded and sharding.is_lazy(y):
             learned = sharding.cluster().learn_targets(self._learn_codec, y, sample_weight)
@@ -64,8 +65,8 @@ class VotingBase(NeighborsBase):
         """The codec of y, and y encoded."""
         raise NotImplementedError
 
-    def _check_fitted(self) -> None:
-        n, groups = self.n_samples_fit_, self._groups
+    def _check_fitted(self, n_rows: int) -> None:
+        n, groups = n_rows, self._groups
         read_weights(self._sample_weight, n)
         require(
             targets=len(self._y) == n and self._codec.holds(self._y),
@@ -77,20 +78,29 @@ class VotingBase(NeighborsBase):
         """Sample and class weights, multiplied."""
         return sharding.by_rows(self._codec.weigh, self._y, self._sample_weight)
 
+    def _targets(self, kept: NDArray[np.bool_] | None = None) -> EncodedTargets:
+        """Those of every row number. A row that was not `kept` has no weight."""
+        weights: Any = self._row_weights()
+        if kept is not None and not kept.all():
+            weights = kept * (1.0 if weights is None else weights)
+        return self._codec.for_vote(self._y, weights)
+
     def _build_index(
-        self, X: NDArray, setting: Setting, rows: NDArray | None = None
+        self, X: NDArray | Index, setting: Setting, rows: NDArray | None = None
     ) -> LabelledIndex:
         """An index of the training rows X, or only of `rows` of them."""
-        metric, weights = self._distance(setting), self._row_weights()
+        if isinstance(X, Index):
+            return LabelledIndex(X, self._targets(X.kept()))
+        metric = self._distance(setting)
         if self._sharded:
-            labelled = X, self._y, weights, self._codec
+            labelled = X, self._y, self._row_weights(), self._codec
             return sharding.cluster().ShardedLabelledIndex(*labelled, metric, self.algorithm, rows)
-        targets = self._codec.for_vote(self._y, weights)
+        targets = self._targets()
         if rows is not None:
             X, targets, metric = X[rows], targets.take(rows), metric.among(rows)
         return LabelledIndex.build(X, targets, metric, self.algorithm)
 
-    def _rebuild(self, X: NDArray) -> None:
+    def _rebuild(self, X: NDArray | Index) -> None:
         with threads.limit(self.n_jobs):
             index = self._build_index(X, self._setting)
             self._setting, self._index = self._setting.scaled_to(index), index
@@ -106,14 +116,14 @@ class VotingBase(NeighborsBase):
         return LeftOut(groups=self._groups)
 
     def _held_out(
-        self, X: Any, y: Any, sample_weight: Any, training: Callable[[], NDArray]
+        self, X: Any, y: Any, sample_weight: Any, training: Callable[[Any], NDArray]
     ) -> EvaluationSet:
-        """Rows to score. A `LeftOut` as X stands for some of the `training()` rows."""
+        """Rows to score. A `LeftOut` as X stands for some training rows, which `training` gives."""
         if sharding.is_lazy(X):
             X, y, sample_weight = sharding.cluster().gathered(X, y, sample_weight)
         queries: Any
         if isinstance(X, LeftOut):
-            queries, rows = X, training()[slice(None) if X.rows is None else X.rows]
+            queries, rows = X, training(X.rows)
         else:
             queries = rows = self._like_training_rows(X)
         n = rows.shape[0]
@@ -133,8 +143,9 @@ class VotingAtK(KNeighborsMixin, VotingBase):
 
     @query
     def training_targets(self) -> NDArray:
-        """A copy of the y that was given to `fit`."""
-        return sharding.by_rows(self._codec.decode, self._y.copy())
+        """A copy of the targets of `training_rows()`."""
+        y = self._y if self._sharded else self._y[self._searched.kept()]
+        return sharding.by_rows(self._codec.decode, y)
 
     @sharding.chunkwise
     @query
@@ -195,15 +206,18 @@ class VotingAtK(KNeighborsMixin, VotingBase):
         if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
             raise InputError(f"score_ks takes one scorer or its name, not {scoring!r}.")
         queries = self._without(groups) if X is None else X
-        held_out = self._held_out(queries, y, sample_weight, self.training_rows)
+        held_out = self._held_out(queries, y, sample_weight, self._searched.training_rows)
         asked = list(ks) if np.iterable(ks) else [ks]
         tried = np.sort(read_ks(asked))
         scores = Scorer(self, scoring).scores(self._index, held_out, tried, [self._weighting()])
         return next(iter(scores.values()))[0, tried.searchsorted(asked)]
 
     def _without(self, groups: ArrayLike | None) -> NDArray | LeftOut:
-        queries = self._queries(None)
-        return queries if groups is None else LeftOut(groups=read_groups(groups, len(self._y)))
+        if groups is None:
+            return self._queries(None)
+        by_number: Any = np.zeros(len(self._y), np.int64)
+        by_number[self.row_numbers_] = read_groups(groups, self.n_samples_fit_)
+        return LeftOut(groups=by_number)
 
     def _predict(self, queries: NDArray | LeftOut, k: int | None) -> NDArray:
         return sharding.by_rows(self._codec.decode, self._vote(queries, k, self._codec.decide))

@@ -6,14 +6,15 @@ so it is cheap to save and to send to a shard.
 """
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
+from itertools import count, pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin.errors import InputError
-from nearkin.estimators.checks import read_labels, read_numbers
+from nearkin.estimators.checks import label_array, read_labels, read_numbers
 from nearkin.estimators.weights import class_factors
 from nearkin.storage.fields import stored
 from nearkin.voting import UNSEEN, EncodedTargets, Tally
@@ -61,7 +62,7 @@ class ClassCodec:
     def n_targets(self) -> int:
         return len(self.classes)
 
-    @property
+    @cached_property
     def firsts(self) -> NDArray[np.int64]:
         """The first column of each target."""
         return np.cumsum([0, *map(len, self.classes[:-1])])
@@ -70,13 +71,45 @@ class ClassCodec:
         """A label that is none of the classes becomes `UNSEEN`."""
         found, encoded = read_labels(y, n_rows)
         _check_targets(len(found), self.n_targets)
-        for target, (classes, first) in enumerate(zip(self.classes, self.firsts, strict=True)):
-            column_of = {label: first + i for i, label in enumerate(classes.tolist())}
-            columns = np.array([column_of.get(label, UNSEEN) for label in found[target].tolist()])
+        for target, labels in enumerate(found):
+            columns = self._columns_of(labels, target)
             if (columns == UNSEEN).all():
-                raise InputError(f"None of the labels {found[target]} is a class of {classes}.")
+                raise InputError(
+                    f"None of the labels {labels} is a class of {self.classes[target]}."
+                )
             encoded[:, target] = columns[encoded[:, target]]
         return encoded
+
+    def extended(
+        self, encoded: NDArray, y: ArrayLike, n_rows: int
+    ) -> tuple[Self, NDArray, NDArray]:
+        """This codec, or one with y's new classes too; and under it, `encoded` and y."""
+        found, codes = read_labels(y, n_rows)
+        codec, encoded = self.with_classes(encoded, found)
+        for target, labels in enumerate(found):
+            codes[:, target] = codec._columns_of(labels, target)[codes[:, target]]
+        return codec, encoded, codes
+
+    def with_classes(self, encoded: NDArray, labels: Any) -> tuple[Self, NDArray]:
+        """This codec or, if any of each target's labels is new, another; and `encoded` under it."""
+        labels = [labels] if np.ndim(labels[0]) == 0 else labels
+        _check_targets(len(labels), self.n_targets)
+        pairs = list(zip(self.classes, map(label_array, labels), strict=True))
+        if all(UNSEEN not in self._columns_of(new, at) for at, (_, new) in enumerate(pairs)):
+            return self, encoded
+        for old, new in pairs:
+            if isinstance(old[0], str) != isinstance(new[0], str):
+                raise InputError(f"The labels {new} are not of the same type as the classes {old}.")
+        return self._recoded([read_labels(np.append(*pair))[0][0] for pair in pairs], encoded)
+
+    def without(self, gone: NDArray, encoded: NDArray) -> tuple[Self, NDArray]:
+        """As `with_classes`, less the classes of the rows `gone` that `encoded` has no more of."""
+        width = sum(map(len, self.classes))
+        had, has = (np.bincount(each.ravel(), minlength=width) > 0 for each in (gone, encoded))
+        if (stays := has | ~had).all():
+            return self, encoded
+        pairs = zip(self.classes, np.split(stays, self.firsts[1:]), strict=True)
+        return self._recoded([classes[own] for classes, own in pairs], encoded)
 
     def decode(self, encoded: NDArray) -> NDArray:
         if self.n_targets == 1:
@@ -91,8 +124,12 @@ class ClassCodec:
         weights = np.where(encoded == UNSEEN, self.factors.mean(), known).prod(axis=1)
         return weights if sample_weight is None else weights * sample_weight
 
-    def for_vote(self, encoded: NDArray, weights: NDArray | None = None) -> EncodedTargets:
-        return EncodedTargets.of_classes(encoded - self.firsts, [*map(len, self.classes)], weights)
+    def for_vote(
+        self, encoded: NDArray, weights: NDArray | None = None, heaviest: float | None = None
+    ) -> EncodedTargets:
+        """`heaviest` is the greatest weight of the whole table, if these rows are only a part."""
+        sizes = [*map(len, self.classes)]
+        return EncodedTargets.of_classes(encoded - self.firsts, sizes, weights, heaviest)
 
     @staticmethod
     def decide(tally: Tally) -> NDArray:
@@ -118,6 +155,20 @@ class ClassCodec:
             factors.shape == (width,) and 0 <= factors.min() <= factors.max() < np.inf
         ):
             raise ValueError("its class weights do not match its classes")
+
+    def _columns_of(self, labels: NDArray, target: int) -> NDArray[np.int64]:
+        return np.array([self._lookups[target].get(label, UNSEEN) for label in labels.tolist()])
+
+    @cached_property
+    def _lookups(self) -> list[dict[Any, int]]:
+        """For each target, the column of each label."""
+        pairs = zip(self.classes, self.firsts.tolist(), strict=True)
+        return [dict(zip(classes.tolist(), count(first))) for classes, first in pairs]
+
+    def _recoded(self, classes: list[NDArray], encoded: NDArray) -> tuple[Self, NDArray]:
+        codec = type(self)(classes)
+        columns = [codec._columns_of(old, target) for target, old in enumerate(self.classes)]
+        return codec, np.concatenate(columns)[encoded]
 
     def _for_each_target(self, value: Any, name: str) -> list:
         if self.n_targets == 1 or not isinstance(value, list | tuple):
@@ -149,14 +200,24 @@ class NumberCodec:
         _check_targets(found.n_targets, self.n_targets)
         return encoded
 
+    def extended(
+        self, encoded: NDArray, y: ArrayLike, n_rows: int
+    ) -> tuple[Self, NDArray, NDArray]:
+        return self, encoded, self.encode(y, n_rows)
+
+    def without(self, gone: NDArray, encoded: NDArray) -> tuple[Self, NDArray]:
+        return self, encoded
+
     def decode(self, encoded: NDArray) -> NDArray:
         return encoded[:, 0] if self.flat else encoded
 
     def weigh(self, encoded: NDArray, sample_weight: NDArray | None = None) -> NDArray | None:
         return sample_weight
 
-    def for_vote(self, encoded: NDArray, weights: NDArray | None = None) -> EncodedTargets:
-        return EncodedTargets.of_numbers(encoded, weights)
+    def for_vote(
+        self, encoded: NDArray, weights: NDArray | None = None, heaviest: float | None = None
+    ) -> EncodedTargets:
+        return EncodedTargets.of_numbers(encoded, weights, heaviest)
 
     @staticmethod
     def decide(tally: Tally) -> NDArray:

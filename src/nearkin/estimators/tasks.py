@@ -1,7 +1,7 @@
-"""What classifiers and regressors each add to the vote: their codec, and their score."""
+"""What classifiers and regressors each add to the vote: their codec, score and `partial_fit`."""
 
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,8 +11,8 @@ from sklearn.exceptions import DataConversionWarning
 from nearkin.estimators.base import query
 from nearkin.estimators.predictor import VotingPredictor
 from nearkin.estimators.sharding import chunkwise, with_predictions
-from nearkin.estimators.supervised import VotingBase
-from nearkin.estimators.targets import ClassCodec, NumberCodec
+from nearkin.estimators.targets import ClassCodec, Codec, NumberCodec
+from nearkin.estimators.updates import UpdatableVote
 from nearkin.voting import Tally
 
 
@@ -38,7 +38,7 @@ class Regressor(RegressorMixin):
         return r2_score(y, predictions, sample_weight=sample_weight)
 
 
-class ClassifierBase(Classifier, VotingBase):
+class ClassifierBase(Classifier, UpdatableVote):
     """Rows vote for classes."""
 
     class_prior: Any
@@ -60,6 +60,35 @@ class ClassifierBase(Classifier, VotingBase):
     def outputs_2d_(self) -> bool:
         """Whether there are several targets."""
         return self._codec.n_targets > 1
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: Any = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add rows, which take the next row numbers; or `fit`, if there are none yet.
+
+        Whatever `fit` chose or inferred stays as it is.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            A new label becomes a new class.
+        classes : array-like, optional
+            Labels that are to be in `classes_` even before they have rows.
+        sample_weight : array-like of shape (n_rows,), optional
+        """
+        return self._partial_fit(X, y, sample_weight, classes)
+
+    def _weighted(self, codec: Any, kept: NDArray[np.bool_]) -> Codec:
+        weights = None if self._sample_weight is None else self._sample_weight[kept]
+        return codec.weighted(self._y[kept], weights, self.class_weight, self.class_prior)
+
+    def _weights_follow_counts(self) -> bool:
+        return self.class_prior is not None or isinstance(self.class_weight, str | list | tuple)
 
     def _learn_codec(
         self, y: ArrayLike, n_rows: int, sample_weight: NDArray | None
@@ -91,8 +120,17 @@ class ClassifierAtK(ClassifierBase, VotingPredictor):
         return self._codec.split(self._vote(self._without(groups), k, _means))
 
 
-class RegressorBase(Regressor, VotingBase):
+class RegressorBase(Regressor, UpdatableVote):
     """Rows vote with their numbers."""
+
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add rows, which take the next row numbers; or `fit`, if there are none yet.
+
+        Whatever `fit` chose stays as it is.
+        """
+        return self._partial_fit(X, y, sample_weight)
 
     def _learn_codec(
         self, y: ArrayLike, n_rows: int, sample_weight: NDArray | None

@@ -15,7 +15,7 @@ from nearkin.search import Index, LeftOut, Metric, Neighbourhood
 from nearkin.search.listing import every_row
 from nearkin.storage.fields import require, stored
 from nearkin.voting.batch import NeighbourBatch, Tally, row_votes, tallies
-from nearkin.voting.targets import EncodedTargets, Remainders, SparseTargets
+from nearkin.voting.targets import EncodedTargets, Outputs, Remainders, SparseTargets
 from nearkin.voting.weighting import Weighting
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class LabelledIndex:
         require(targets=len(targets.values) == index.n_rows)
         weightless = np.count_nonzero(targets.weights) < index.n_rows
         self.index = index.where(targets.weights > 0) if weightless else index
-        self.targets, self.outputs = targets, targets.outputs
+        self.targets = targets
 
     @classmethod
     def build(
@@ -72,6 +72,10 @@ class LabelledIndex:
         if not visible.any():
             raise InputError(f"All {len(visible)} training rows have a weight of zero.")
         return cls(Index(X, metric, algorithm, None if visible.all() else visible), targets)
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        return self.targets.outputs
 
     def to_fields(self) -> dict[str, Any]:
         return {"index": self.index, "targets": self.targets}
