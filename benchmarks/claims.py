@@ -78,7 +78,7 @@ def clean(folder):
             print(f"| {source.file} | {honest.kind} | {', '.join(lost)} | {gap} |", flush=True)
     print(
         f"\nOf {len(public_tables.SOURCES)} tasks. On the {len(shares)} that were fitted, the "
-        f"checks add a median {np.median(shares):.0%} to the CPU time, and at most {max(shares):.0%}."
+        f"checks add a median {np.median(shares):.0%} of CPU time, at most {max(shares):.0%}."
     )
 
 

@@ -22,8 +22,10 @@ ROWS = 1000
 """Enough held-out rows to place a 90% point within a percent."""
 TOGETHER = 3
 """The costliest so many columns of a pattern are blanked at once. The shifts of the rest add."""
-SLIGHT, MATTERS = 0.03, 0.1
+SLIGHT = 0.03
 """A column's cost is the mean square of its shift, over the held-out squared error."""
+MATTERS = 0.2
+"""A column matters if the squared error grows by this share without it."""
 
 
 class Blanks:
@@ -37,15 +39,15 @@ class Blanks:
         self._table = replace(rows.take(self._held_out.rows), named=True)
         self._tried: dict[frozenset[str], Estimates] = {}
 
-    def cost(self, name: str) -> float:
-        shift = self._blanking([name]).values - self._blanking([]).values
-        truth, said = self._held_out.truth, self._held_out.values
-        errors = said - (truth if said.ndim == 1 else truth[:, None] == np.arange(said.shape[1]))
-        return float(np.sum(shift**2) / max(np.sum(errors**2), 1e-300))
+    def matters(self, name: str) -> bool:
+        """Whether predictions are clearly worse without the column."""
+        said = self._held_out.values
+        return self._loss(said + self._shift(name)) > (1 + MATTERS) * self._loss(said)
 
     def calibration(self, names: Iterable[str]) -> Sets | Intervals | None:
         """For rows that are blank in these columns, or None if that costs next to nothing."""
-        costs = {name: self.cost(name) for name in sorted(names)}
+        loss = max(self._loss(self._held_out.values), 1e-300)
+        costs = {name: np.sum(self._shift(name) ** 2) / loss for name in sorted(names)}
         if sum(costs.values()) < SLIGHT:
             return None
         costliest = sorted(costs, key=lambda name: -costs[name])[:TOGETHER]
@@ -61,6 +63,14 @@ class Blanks:
             gained = (spreads**2 - spreads[0] ** 2).sum(axis=0)
             spread = np.sqrt((spread**2 + gained).clip(min=0))
         return calibrate(self._held_out._replace(values=values, spread=spread), self._y)
+
+    def _loss(self, said: NDArray) -> float:
+        truth = self._held_out.truth
+        truth = truth if said.ndim == 1 else truth[:, None] == np.arange(said.shape[1])
+        return float(np.sum((said - truth) ** 2))
+
+    def _shift(self, name: str) -> NDArray:
+        return self._blanking([name]).values - self._blanking([]).values
 
     def _blanking(self, names: Iterable[str]) -> Estimates:
         if (key := frozenset(names)) not in self._tried:

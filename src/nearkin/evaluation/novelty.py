@@ -49,7 +49,8 @@ class NoveltyDetector(NamedTuple):
         """From the encoded training rows."""
         lows = X.min(axis=0).astype(np.float64)
         ranges = X.max(axis=0) - lows
-        ranges[(ranges == 0) | features.are(Role.HASHED, Role.CYCLIC)] = 1
+        ranges[(ranges == 0) | features.are(Role.HASHED)] = 1
+        ranges[features.are(Role.CYCLIC)] = np.inf  # a new date is always a new combination
         sample = content_order(X)[: rows_looked_at(X.shape[1])]
         landmarks, others = ((X[rows] - lows) / ranges for rows in np.split(sample, [LANDMARKS]))
         index = Index(landmarks, Metric.named())

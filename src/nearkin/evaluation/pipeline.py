@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.evaluation.blanks import MATTERS, Blanks
+from nearkin.evaluation.blanks import Blanks
 from nearkin.evaluation.entities import Recogniser
 from nearkin.evaluation.explanation import Explanation, explain
 from nearkin.evaluation.held_out import Learn, are_targets
@@ -204,7 +204,7 @@ class TablePipeline:
             return []
         blank &= ~_mostly_blank(self.encoder, replace(self.rows, named=True))
         names = (name for name, is_blank in zip(self.names, blank, strict=True) if is_blank)
-        return [name for name in names if self._blanks.cost(name) >= MATTERS]
+        return [name for name in names if self._blanks.matters(name)]
 
     def to_fields(self) -> dict[str, Any]:
         names = "rows", "y", "classes", "encoder", "predictor", "known", "recogniser", "clock"

@@ -129,12 +129,20 @@ def _no_better(summary: Summary) -> str | None:
     (low, high), baseline = result["range"], result["baseline"][result["measure"]]
     if isinstance(usual, str):
         beaten = low > baseline or _wins_row_by_row(result, (summary["classes"] or []).index(usual))
+        beaten = beaten or _ranks_clearly(result)
         rival = f"{usual!r} ({percent(baseline)})"
     else:
         beaten, rival = high < baseline, f"the mean (RMSE {figure(baseline)})"
     if result["kind"] == "forward":
         rival = f"as earlier rows usually did ({MEASURES[result['measure']][1](baseline)})"
     return None if beaten else f"The model is not clearly better than always answering {rival}."
+
+
+def _ranks_clearly(result: Result) -> bool:
+    """Whether ROC AUC is well above chance, whose standard error is about 1 / sqrt(12 rows)."""
+    auc = result["probabilities"]["roc_auc"] if "probabilities" in result else None
+    rows = min(result["scores"]["rows"])
+    return auc is not None and (auc - 0.5) * math.sqrt(12 * rows) > 2 * CLEAR_LEAD
 
 
 def _wins_row_by_row(result: Result, usual: int) -> bool:
