@@ -174,7 +174,12 @@ def test_any_edit_of_the_content_is_noticed(files, tmp_path, kind):
 def test_parts_that_do_not_fit_give_a_result_or_a_value_error(files, tmp_path, kind):
     """As another program might write them, with a right checksum."""
     facts, arrays = archive.read_archive(files[kind][1])
-    changes = [lambda a: a[:-1], lambda a: a[None], lambda a: a * 0 - 7, lambda a: a.astype(str)]
+    changes = [
+        lambda a: a[:-1],
+        lambda a: a[None],
+        lambda a: np.full_like(a, -7),
+        lambda a: a.astype(str),
+    ]
     random, refused = np.random.default_rng(0), 0
     for name, array in arrays.items():
         changed = changes[random.integers(4)](

@@ -6,8 +6,10 @@ from cyclopts import Group, Parameter
 from nearkin.cli import console, on_cluster
 from nearkin.cli.arguments import (
     AS_FOUND,
+    COLUMNS,
     GUESS_ALL,
     Column,
+    Columns,
     Encoding,
     FileOutput,
     Flag,
@@ -39,6 +41,8 @@ def fit(
     ] = None,
     temperature: Annotated[float | None, MODEL] = None,
     balanced: Annotated[Flag, MODEL] = False,
+    id: Annotated[Column, Parameter(group=COLUMNS)] = None,
+    keep: Annotated[Columns, Parameter(group=COLUMNS)] = (),
     encoding: Encoding = AS_FOUND,
     scoring: Annotated[str | None, SCORE] = None,
     groups: Annotated[Column, SCORE] = None,
@@ -77,6 +81,10 @@ def fit(
         The scale of exponential weights.
     balanced
         Vote as if the classes were equally common.
+    id
+        The column that names each row. It is stored and shown, and is never a feature.
+    keep
+        Store and show a column that is no feature, such as an address. It can be repeated.
     scoring
         A scikit-learn scorer to report, such as f1_macro. It also picks a plain model's k.
     groups
@@ -122,6 +130,8 @@ def fit(
         balanced=balanced,
         groups=groups,
         time=time,
+        id=id,
+        keep=keep,
         **encoding.keywords(),
     )
     with console.working("Fitting"), on_cluster.connected(scheduler, data):

@@ -40,6 +40,8 @@ class Dataset:
     weights: NDArray[np.float64] | None = None
     groups: Given | None = None
     time: Given | None = None
+    id: str | None = None
+    """The column that the user says names the rows."""
 
     def __len__(self) -> int:
         return len(self.y)

@@ -62,7 +62,9 @@ def find_entities(data: Dataset) -> Entities | None:
     if len(data) < 2 * FEWEST_ENTITIES:
         return None
     for plan in sorted(data.encoder.columns_, key=lambda plan: plan.name):
-        if plan.kind == "id" or _ENTITY_NAME.fullmatch(heading_words(plan.name)):
+        # A column that was left out on request has not been looked at, so its name must tell.
+        telling = _ID_NAME if plan.kind == "ignored" else _ENTITY_NAME
+        if plan.kind == "id" or plan.name == data.id or telling.fullmatch(heading_words(plan.name)):
             groups = _groups_of_id(data, plan.name)
             if _repeated(groups) >= REPEATED_WITH_ID and give_away_targets(data, groups):
                 return Entities(groups, plan.name, [plan.name])

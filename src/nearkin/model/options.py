@@ -40,6 +40,8 @@ class Options:
     balanced: bool = False
     groups: Column | None = None
     time: Column | None = None
+    id: Column | None = None
+    keep: Sequence[Column] = ()
     ignore: Sequence[Column] = ()
     use: Sequence[Column] = ()
     category: Sequence[Column] = ()
@@ -52,10 +54,10 @@ class Options:
         given |= {name: v.item() for name, v in given.items() if isinstance(v, np.generic)}
         options = Options(**given)
         options.target = table.find(self.target)
-        for role in ("groups", "time"):
+        for role in ("groups", "time", "id"):
             if given[role] is not None:
                 setattr(options, role, table.find(given[role]))
-        for role in ("ignore", "use", "category"):
+        for role in ("keep", "ignore", "use", "category"):
             setattr(options, role, table.find_all(as_specs(given[role])))
         options.missing = {}
         for spec, cells in missing_texts(self.missing):
@@ -65,6 +67,13 @@ class Options:
                 f"{options.target!r} is the target, so {option('groups')}, {option('time')}, "
                 f"{option('ignore')} and {option('use')} cannot name it."
             )
+        for name in options.shown:
+            role = option("id" if name == options.id else "keep", name)
+            if name == options.target:
+                raise InputError(f"{name!r} is the target, which is shown anyway. Drop {role}.")
+            if name in (*options.use, *options.category):
+                other = option("use" if name in options.use else "category", name)
+                raise InputError(f"{role} is never a feature, but {other} makes it one. Drop one.")
         if options.target in options.category:
             options.task = options.task or "class"
         return options
@@ -113,6 +122,7 @@ class Options:
     def encoder(self) -> TableEncoder:
         """An unfitted encoder for the columns other than the target."""
         roles = [self.groups] if self.groups and self.groups not in self.use else []
+        roles += self.shown
         clock = [self.time] if self.time and self.time not in (*self.ignore, *roles) else []
         return TableEncoder(
             ignore=[*self.ignore, *roles],
@@ -121,6 +131,15 @@ class Options:
             missing={n: cells for n, cells in (self.missing or {}).items() if n != self.target},
             scale=bool(self.scale) and self.model != "auto",  # which scales for itself
         )
+
+    @property
+    def id_name(self) -> str | None:
+        return None if self.id is None else str(self.id)
+
+    @property
+    def shown(self) -> list[str]:
+        """The columns that are stored beside the features: the id, and then the kept ones."""
+        return [str(name) for name in dict.fromkeys([self.id, *self.keep]) if name is not None]
 
     @property
     def may_be_classes(self) -> bool:

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
 
@@ -28,6 +28,7 @@ from nearkin.evaluation.validation import Validation
 from nearkin.model.answers import Answers, check_share, decide, reaches
 from nearkin.model.learning import learn
 from nearkin.model.options import Options
+from nearkin.model.origin import Names, Origin, skipped_rows
 from nearkin.model.targets import as_given, class_place, learn_targets, new_targets, with_target
 from nearkin.model.testing import Test
 from nearkin.storage.fields import fields_of, require, stored
@@ -43,18 +44,6 @@ from nearkin.tables import (
     read_times,
 )
 from nearkin.tables.reading import Source
-
-
-@stored("origin")
-@dataclass(frozen=True)
-class Origin:
-    """The table that a model was fitted on."""
-
-    source: str | None
-    names: list[str]
-    """All of its columns, by which a later file without a header is matched."""
-    n_without_target: int
-    task_reason: str
 
 
 @stored("TableModel")
@@ -87,6 +76,11 @@ class TableModel(BaseEstimator, Options):
     groups, time : str or int, optional
         A column whose rows are left out together, which is no feature unless `use` names it; and
         one by which to validate forward. By default both are looked for.
+    id : str or int, optional
+        The column that names each row. It is stored and shown, and is never a feature. It may
+        repeat, and its rows are then left out together if they give away one another's targets.
+    keep : list of str or int, optional
+        Further columns to store and show with each row, which are never features.
     ignore, use, category, missing, scale : optional
         As for `TableEncoder`. Embeddings are not scaled unless `scale` is true.
 
@@ -97,7 +91,7 @@ class TableModel(BaseEstimator, Options):
     classes_ : ndarray or None
         The labels as they were typed, or None if the target is a number.
     rows_ : Table
-        The training rows as typed: the columns in use and the target.
+        The training rows as typed: the columns in use, the id, the kept ones and the target.
     y_ : ndarray
         Each training row's place in `classes_`, or its number.
     encoder_, estimator_
@@ -140,8 +134,13 @@ class TableModel(BaseEstimator, Options):
             Given(str(at), read(known, at, options.blanks_of(str(at)))) if at else None
             for read, at in ((read_groups, options.groups), (read_times, options.time))
         )
-        data = Dataset(features, encoder, X, encoded, n_classes, None, groups, time)
-        validation, shown = Validation.of(data, options.k or 1), known.select([name])
+        data = Dataset(
+            features, encoder, X, encoded, n_classes, None, groups, time, options.id_name
+        )
+        validation, shown = (
+            Validation.of(data, options.k or 1),
+            known.select([*options.shown, name]),
+        )
 
         self.pipeline_ = TablePipeline.fit(
             partial(learn, options),
@@ -155,7 +154,8 @@ class TableModel(BaseEstimator, Options):
             blanks: dict[Any, Any] = {name: [*options.blanks_of(name), *target.missing]}
             options = replace(options, missing={**(options.missing or {}), **blanks})
         self.options_ = options
-        self.origin_ = Origin(table.file_name, table.names, len(table) - len(data), target.reason)
+        skipped = skipped_rows(target.known)
+        self.origin_ = Origin(table.file_name, table.names, len(skipped), target.reason, skipped)
         self.notices_ = [*table.notices, *target.notices, *self.encoder_.notices_]
         self.notices_ += validation.notices
         return self
@@ -258,6 +258,15 @@ class TableModel(BaseEstimator, Options):
         """For each row, the training rows that decided it, and the steps from their vote on."""
         return self._fitted().explain(self.pipeline_.encode(self.read(rows)))
 
+    def names(self, places: ArrayLike, *, ids: bool = True) -> Names:
+        """What some of `rows_` are called: by their ids, or else by their rows in the table."""
+        places, rows, origin = np.asarray(places, np.int64), self.rows_, self.origin_
+        id = self.options_.id_name if ids else None
+        named = rows.select([id] if id else []).take(places)
+        if origin.skipped is None:
+            return Names.of(named, id, named.lines, rows.line_word)
+        return Names.of(named, id, origin.rows(places))
+
     def suspects(self) -> Suspects:
         """The rows of `rows_` whose neighbours confidently disagree with them, worst first.
 
@@ -299,7 +308,7 @@ class TableModel(BaseEstimator, Options):
             classes=options.task == ("number" if self.classes_ is None else "class"),
             columns=all(isinstance(name, str) for name in names)
             and named <= {*names, None}
-            and options.target in typed,
+            and {options.target, *options.shown} <= {*typed},
         )
 
     def __sklearn_is_fitted__(self) -> bool:

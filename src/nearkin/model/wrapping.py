@@ -14,7 +14,8 @@ from nearkin.evaluation.dataset import Dataset
 from nearkin.evaluation.pipeline import TablePipeline
 from nearkin.evaluation.validation import Scheme, Validation
 from nearkin.model.options import Options, Task
-from nearkin.model.table_model import Origin, TableModel
+from nearkin.model.origin import Origin
+from nearkin.model.table_model import TableModel
 from nearkin.tables import Table, TableEncoder
 from nearkin.tables.columns import Number
 from nearkin.tables.frames import as_column

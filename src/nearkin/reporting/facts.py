@@ -139,6 +139,8 @@ class Column(TypedDict):
 class Suspect(TypedDict):
     row: int
     """Its place in `TableModel.rows_`."""
+    name: str
+    """Its id, or its row in the table."""
     line: int
     label: str
     suggested: str
@@ -196,6 +198,8 @@ class Summary(Setting):
     """The rows that were searched for suspect labels."""
     unchecked: str | None
     """Why none were, though the target has classes."""
+    named_by: str
+    """The column of ids, or "row"."""
     n_suspects: int
     suspects: list[Suspect]
     cautions: list[str]

@@ -78,6 +78,7 @@ def summarise(model: Any, test: Any = None) -> Summary:
         "posterior": _posterior(model.estimator_) if options.model == "bayes" else None,
         "n_checked": len(evaluation.left_out.rows) * checked,
         "unchecked": unchecked,
+        "named_by": model.names([]).heading,
         "n_suspects": n_suspects,
         "suspects": suspects,
         "cautions": [],
@@ -218,13 +219,15 @@ def _about_leaks(model: TableModel) -> list[str]:
 
 def _columns(model: TableModel) -> list[Column]:
     options, importances = model.options_, model.evaluation_.selection.importances
-    roles = {options.groups: "groups", options.time: "time"}
+    roles: dict[Any, str] = dict.fromkeys(options.keep, "kept")
+    roles |= {options.groups: "groups", options.time: "time", options.id: "id"}
+    shown = dict.fromkeys(options.shown, "left out: it is only stored and shown")
     return [
         {
             "name": plan.name,
             "kind": plan.kind if plan.used else roles.get(plan.name, plan.kind),
             "used": plan.used,
-            "description": plan.description,
+            "description": shown.get(plan.name, plan.description),
             "importance": importances.get(plan.name),
         }
         for plan in model.encoder_.columns_
@@ -272,14 +275,17 @@ def _why_unchecked(model: TableModel) -> str | None:
 def _suspects(model: TableModel) -> tuple[int, list[Suspect]]:
     """How many labels are suspect, and the first of them."""
     suspects = model.pipeline_.suspects(sampled=True)
+    listed = suspects.rows[:LISTED_SUSPECTS]
+    names = model.names(listed).cells
     return len(suspects.rows), [
         {
             "row": int(row),
+            "name": str(names[place]),
             "line": int(model.rows_.lines[row]),
             "label": str(model.pipeline_.labels(model.y_[row])),
             "suggested": str(suspects.suggested[place]),
             "confidence": float(suspects.confidence[place]),
             "own": float(suspects.own[place]),
         }
-        for place, row in enumerate(suspects.rows[:LISTED_SUSPECTS])
+        for place, row in enumerate(listed)
     ]

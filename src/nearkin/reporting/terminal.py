@@ -200,13 +200,14 @@ def _suspects(summary: Summary) -> Group:
     shown = summary["suspects"][:SUSPECT_LINES]
     rows = [
         [
-            str(suspect["line"]),
+            short(suspect["name"], 22),
             *(short(suspect["label"], 22), percent(suspect["own"])),
             *(short(suspect["suggested"], 22), percent(suspect["confidence"])),
         ]
         for suspect in shown
     ]
-    table = grid(rows, ["line", "labelled", "chance", "neighbours say", "chance"], align="><><")
+    header = [short(summary["named_by"], 22), "labelled", "chance", "neighbours say", "chance"]
+    table = grid(rows, header, align="><><")
     aside = f"{len(shown)} of {summary['n_suspects']:,}"
     if summary["n_checked"] < summary["n_rows"]:
         aside += f" among {summary['n_checked']:,} sampled rows"

@@ -26,6 +26,7 @@ def fields(facts: Facts, arrays: Arrays) -> Facts:
     learned = _within("voter", arrays)
     predictor = novelty = groups = None
     del origin["embedding"]
+    origin["skipped"] = None if origin["n_without_target"] else np.zeros(0, np.int64)
     selection = build("selection", **facts["account"])
     held_out = []
     for place, trial in enumerate(facts["trials"]):

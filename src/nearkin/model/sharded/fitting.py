@@ -22,9 +22,10 @@ from nearkin.evaluation.shuffle import content_order, sample
 from nearkin.evaluation.validation import check_k
 from nearkin.model.learning import at_k, choosing_k
 from nearkin.model.options import Options
+from nearkin.model.origin import Origin
 from nearkin.model.sharded import planning
 from nearkin.model.sharded.folder import Folder, Piece
-from nearkin.model.table_model import Origin, TableModel
+from nearkin.model.table_model import TableModel
 from nearkin.model.targets import new_targets
 from nearkin.search import LeftOut
 from nearkin.tables import TableEncoder, as_table, read_target
@@ -54,6 +55,8 @@ class ShardedModel(TableModel):
                 "Only the plain model can be fitted on a cluster. Add --model plain, or fit a "
                 "sample on one machine."
             )
+        if self.shown:
+            raise InputError("On a cluster no cells are stored, so --id and --keep do not work.")
         for role in ("groups", "time"):
             if getattr(self, role) is not None:
                 raise InputError(
