@@ -209,7 +209,7 @@ def test_two_pages_in_a_notebook_keep_apart(browser, model):
     first, second = tab.frames[1:]
     slider(first).press("Home")
     assert pixels(first) != pixels(second)
-    tab.wait_for_function("document.querySelector('iframe').offsetHeight > 2000")
+    assert tab.evaluate("document.querySelector('iframe').offsetHeight") == 900
 
 
 @pytest.mark.parametrize("kind", ["auto", "plain"])

@@ -47,6 +47,7 @@ class Page:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's style and names apart from the notebook's, and from its twins'.
+        # It scrolls within itself, since Jupyter folds a taller output into a few lines.
         return (
             '<iframe title="nearkin report" style="width: 100%; height: 900px; border: 0" '
             f'srcdoc="{html.escape(self.html)}"></iframe>'
