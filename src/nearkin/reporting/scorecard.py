@@ -1,4 +1,4 @@
-"""The scores of a trial, laid out for a terminal."""
+"""The scores of one result, laid out for a terminal."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,7 +10,17 @@ from rich.text import Text
 from nearkin.reporting import chart
 from nearkin.reporting.facts import Ranking, Result, Setting
 from nearkin.reporting.layout import Cell, grid, section, words
-from nearkin.reporting.text import MEASURES, abridged, figure, percent, short
+from nearkin.reporting.text import (
+    MEASURES,
+    PLAIN_SCORERS,
+    PROBABILITY_SCORES,
+    abridged,
+    decimals,
+    figure,
+    nearest_row,
+    percent,
+    short,
+)
 
 # Past this many classes, only those with the lowest F1 are listed.
 CLASS_LINES = 30
@@ -26,7 +36,7 @@ def headlines(results: list[Result]) -> Group:
         figure_text = f"{name} {value}" if name == "RMSE" else f"{value} {name}"
         question = words(result["question"])
         question.append(words(f" ({show(low)} to {show(high)})", "dim"))
-        if result["scoring"] not in ("accuracy", "balanced_accuracy", "neg_mean_squared_error"):
+        if result["scoring"] not in PLAIN_SCORERS:
             question.append(f"; {result['scoring']} {figure(result['score'], 3)}")
         if top := result.get("top"):
             question.append(f"; top-{top['n']} accuracy {percent(top['accuracy'])}")
@@ -48,6 +58,7 @@ def ranking_first(setting: Setting, result: Result) -> Iterator[RenderableType]:
     figures: list[tuple[Cell, Cell]] = [
         (Text(f"ROC AUC {ranking['roc_auc']:.3f}", chart.ACCENT), words(result["question"])),
         (Text(f"average precision {ranking['average_precision']:.3f}", chart.ACCENT), chance),
+        (f"log loss {ranking['log_loss']:.3f}", f"Brier score {ranking['brier']:.3f}"),
     ]
     title = f"Finding {short(str(setting['positive']), 40)}"
     yield section(
@@ -83,13 +94,15 @@ def rivals(setting: Setting, result: Result, test: Result | None = None) -> Rend
     """The model's scores beside those of k = 1 and of always giving the usual answer."""
     usual = setting["usual"]
     always = short(usual, 20) if isinstance(usual, str) else f"the mean, {figure(usual)}"
+    usual_answer = f"always {always if isinstance(usual, str) else 'the mean'}"
     if result["kind"] == "forward":
         always = "as earlier rows usually did" if isinstance(usual, str) else "the earlier mean"
     contestants: list[tuple[Cell, Any]] = [
         (Text("this model", "bold"), result["scores"]),
-        ("k = 1", result["at_k1"]),
+        (nearest_row(setting["model"]), result["at_k1"]),
         (f"always {always}", result["baseline"]),
         ("this model, test file", test and test["scores"]),
+        (f"{usual_answer}, test file", test and test["baseline"]),
     ]
     measures = [key for key in MEASURES if key in result["scores"]]
     rows: list[list[Cell]] = [
@@ -106,7 +119,7 @@ def by_class(setting: Setting, result: Result, width: int) -> Iterator[Renderabl
         return
     names, scores = abridged(setting["classes"], 22), result["scores"]
     counts = {(true, given): count for true, given, count in result["confusion"]}
-    where = " in the test file" * (result["kind"] == "test" and "results" in setting)
+    where = _where(setting, result)
     matrix, aside = _matrix(names, counts, width - 2), "true class down, predicted across"
     if not matrix:  # the right answers are the longest numbers, and the recalls repeat them
         mistakes = {cell: "\\" if cell[0] == cell[1] else count for cell, count in counts.items()}
@@ -143,6 +156,10 @@ def by_class(setting: Setting, result: Result, width: int) -> Iterator[Renderabl
     yield section(f"Classes{where}", grid(rows, header, align=align), aside=aside)
 
 
+def _where(setting: Setting, result: Result) -> str:
+    return " in the test file" * (result["kind"] == "test" and "results" in setting)
+
+
 def _matrix(names: list[str], counts: Mapping[tuple[int, int], Any], room: int) -> Text | None:
     """The confusion matrix, with its columns named if they fit and numbered if not."""
     places = range(len(names))
@@ -169,32 +186,43 @@ def _matrix(names: list[str], counts: Mapping[tuple[int, int], Any], room: int) 
     return None
 
 
+def calibration(setting: Setting, result: Result, width: int) -> Iterator[RenderableType]:
+    """Each probability that was given, over how often the thing then happened."""
+    if setting["classes"] is None:
+        return
+    found, positive = result["calibration"], setting["positive"]
+    rows = [
+        ["said", *(f"{share:.0%}" for share in found["said"])],
+        ["was", *(f"{share:.0%}" for share in found["happened"])],
+        ["rows", *(f"{count:,}" for count in found["rows"])],
+    ]
+    if sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) > width:
+        rows = [*map(list, zip(*rows, strict=True))]
+    aside = f"of {'the predicted class' if positive is None else short(positive, 40)}"
+    yield section(f"Calibration{_where(setting, result)}", grid(rows), aside=aside)
+
+
 def probabilities(setting: Setting, result: Result) -> Iterator[RenderableType]:
     """How good the probabilities are, and what is gained by answering only the surer rows."""
     if setting["classes"] is None:
         return
-    ranking = result["probabilities"]
-    named = {
-        "log loss": ranking["log_loss"],
-        "Brier score": ranking["brier"],
-        "ROC AUC": ranking["roc_auc"],
-        "average precision": ranking["average_precision"],
-    }
-    table = grid([["-" if v is None else f"{v:z.3f}" for v in named.values()]], [*named], align="")
+    ranking, where = result["probabilities"], _where(setting, result)
+    figures = [decimals(ranking.get(key)) for key in PROBABILITY_SCORES]
+    table = grid([figures], [*PROBABILITY_SCORES.values()], align="")
     positive = ranking["positive"]
     aside = (
         "each class against the rest" if positive is None else f"of {setting['classes'][positive]}"
     )
     if setting["balanced"]:
         aside += ", as if the classes were equally common"
-    yield section("Probabilities", table, aside=aside)
+    yield section(f"Probabilities{where}", table, aside=aside)
     if ranking["thresholds"]:
-        yield section("Thresholds", _thresholds(ranking), aside=aside)
+        yield section(f"Thresholds{where}", _thresholds(ranking), aside=aside)
     rows = [
         [f"{step['at_least']:g}", percent(step["share"]), percent(step["accuracy"])]
         for step in ranking["answered"]
     ]
     yield section(
-        "Handing over the unsure rows",
+        f"Handing over the unsure rows{where}",
         grid(rows, ["--unsure-below", "rows answered", "their accuracy"], align=""),
     )

@@ -12,6 +12,7 @@ from nearkin.reporting.facts import Column, Evaluation, Posterior, Summary
 from nearkin.reporting.layout import Cell, grid, section, words
 from nearkin.reporting.scorecard import (
     by_class,
+    calibration,
     coverage,
     headlines,
     probabilities,
@@ -44,6 +45,7 @@ def evaluation_report(evaluation: Evaluation, width: int = 80) -> Group:
         section("Score", headlines([evaluation]), "", rivals(evaluation, evaluation), aside=RANGES),
         *coverage(evaluation, evaluation),
         *by_class(evaluation, evaluation, width),
+        *calibration(evaluation, evaluation, width),
         *probabilities(evaluation, evaluation),
     )
 
@@ -61,9 +63,12 @@ def _fit_sections(summary: Summary, width: int) -> Iterator[RenderableType]:
     yield from ranking_first(summary, honest)
     yield section("Score", headlines(results), "", rivals(summary, honest, test), aside=RANGES)
     yield from by_class(summary, honest, width)
+    yield from calibration(summary, honest, width)
     if test:
         yield from by_class(summary, test, width)
-    if summary["suspects"]:
+        yield from calibration(summary, test, width)
+        yield from probabilities(summary, test)
+    if summary["n_checked"]:
         yield _suspects(summary)
     elif summary["unchecked"]:
         yield section("Suspect labels", summary["unchecked"], aside="not checked")
@@ -206,9 +211,11 @@ def _suspects(summary: Summary) -> Group:
         ]
         for suspect in shown
     ]
+    is_sample = summary["n_checked"] < summary["n_rows"]
+    checked = counted(summary["n_checked"], "sampled row" if is_sample else "row")
+    if not rows:
+        return section("Suspect labels", aside=f"none among {checked}")
     header = [short(summary["named_by"], 22), "labelled", "chance", "neighbours say", "chance"]
     table = grid(rows, header, align="><><")
-    aside = f"{len(shown)} of {summary['n_suspects']:,}"
-    if summary["n_checked"] < summary["n_rows"]:
-        aside += f" among {summary['n_checked']:,} sampled rows"
+    aside = f"{len(shown)} of {summary['n_suspects']:,} among {checked}"
     return section("Suspect labels", table, aside=aside)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import takewhile
+from typing import Any
 
 from nearkin.errors import printable
 
@@ -73,7 +74,25 @@ def figure(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
+def decimals(value: Any) -> str:
+    """A score that is about 0 to 1."""
+    return "-" if value is None else f"{value:z.3f}"
+
+
 MODELS = {"auto": "automatic", "plain": "plain kNN", "bayes": "Bayesian kNN"}
+
+
+def nearest_row(model: str) -> str:
+    """The name of the rival with one neighbour, which has no learned distance."""
+    return "k = 1" + " by plain distance" * (model == "auto")
+
+
+PROBABILITY_SCORES = {
+    "log_loss": "log loss",
+    "brier": "Brier score",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+}
 
 PLAIN_SCORERS = ("accuracy", "balanced_accuracy", "neg_mean_squared_error")
 """The scorers whose value is among the measures anyway."""
@@ -84,6 +103,6 @@ MEASURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "macro_f1": ("mean F1", percent),
     "rmse": ("RMSE", figure),
     "mae": ("MAE", figure),
-    "r2": ("R²", lambda r2: "-" if r2 is None else f"{r2:z.3f}"),
+    "r2": ("R²", decimals),
 }
 """Each score's name, and how its value is written."""

@@ -9,7 +9,7 @@ from nearkin.evaluation.held_out import HeldOut
 from nearkin.model.table_model import TableModel
 from nearkin.reporting.facts import Result, Summary
 from nearkin.reporting.text import MEASURES, figure, percent
-from nearkin.tables.names import counted, listed
+from nearkin.tables.names import counted, listed, quoted
 
 # A class is rare when the commonest has this many times its rows.
 RARE = 4
@@ -130,7 +130,7 @@ def _no_better(summary: Summary) -> str | None:
     if isinstance(usual, str):
         beaten = low > baseline or _wins_row_by_row(result, (summary["classes"] or []).index(usual))
         beaten = beaten or _ranks_clearly(result)
-        rival = f"{usual!r} ({percent(baseline)})"
+        rival = f"{quoted(usual)} ({percent(baseline)})"
     else:
         beaten, rival = high < baseline, f"the mean (RMSE {figure(baseline)})"
     if result["kind"] == "forward":
@@ -166,9 +166,10 @@ def _rare_class(summary: Summary) -> str | None:
     if recall[worst] >= result["scores"]["accuracy"]:
         return None
     return (
-        f"Accuracy hides a rare class: {classes[worst]!r} is {percent(rows[worst] / sum(rows))} of "
-        f"the scored rows, and its recall is {percent(recall[worst])}. To find more of it, use "
-        f"{option('balanced', True)}, or {_threshold()}."
+        f"Accuracy hides a rare class: {quoted(classes[worst])} is "
+        f"{percent(rows[worst] / sum(rows))} of the scored rows, and its recall is "
+        f"{percent(recall[worst])}. To find more of it, use {option('balanced', True)}, or "
+        f"{_threshold()}."
     )
 
 

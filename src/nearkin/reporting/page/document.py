@@ -10,7 +10,7 @@ import jinja2
 
 from nearkin import __version__
 from nearkin.errors import option
-from nearkin.reporting import palette
+from nearkin.reporting import palette, text
 from nearkin.reporting.text import abridged, figure, percent, short
 from nearkin.storage.writing import replacing
 from nearkin.tables.names import counted
@@ -59,9 +59,9 @@ def render(template: str, data: Any, **context: Any) -> Page:
     return Page(_templates().get_template(template).render(data=data, **context))
 
 
-def name(text: object) -> str:
+def name(label: object) -> str:
     """A user's label or name as a page shows it."""
-    return short(text, LONGEST_NAME)
+    return short(label, LONGEST_NAME)
 
 
 @cache
@@ -77,6 +77,7 @@ def _templates() -> jinja2.Environment:
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.filters.update(
         percent=percent,
+        decimals=text.decimals,
         short=short,
         abridged=abridged,
         figure=figure,
@@ -90,6 +91,10 @@ def _templates() -> jinja2.Environment:
     templates.globals.update(
         asset=lambda file: loader.get_source(templates, file)[0],
         option=option,
+        measures=text.MEASURES,
+        models=text.MODELS,
+        plain_scorers=text.PLAIN_SCORERS,
+        probability_scores=text.PROBABILITY_SCORES,
         version=__version__,
         palette={
             "colours": palette.COLOURS,

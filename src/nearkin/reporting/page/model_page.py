@@ -15,7 +15,7 @@ from nearkin.reporting.page.cases import cases
 from nearkin.reporting.page.document import LONGEST_NAME, TIGHT_NAME, Page, name, render
 from nearkin.reporting.page.explorer import explorer
 from nearkin.reporting.summary import summarise
-from nearkin.reporting.text import MEASURES, MODELS, PLAIN_SCORERS, abridged
+from nearkin.reporting.text import abridged, nearest_row
 
 MOST_CLASSES = 30
 """Past these, the heat maps and the table of classes keep to the classes with the lowest F1."""
@@ -48,7 +48,7 @@ def report(model: Any, test: Any = None) -> Page:
 def model_page(model: TableModel, summary: Summary) -> Page:
     """The page of a model whose summary is at hand."""
     honest, classes = summary["results"][0], summary["classes"]
-    positive = honest["calibration"]["positive"] if classes else None
+    positive = classes.index(label) if classes and (label := summary["positive"]) else None
     data: dict[str, Any] = {
         "target": name(summary["target"]),
         "classes": classes and abridged(classes, LONGEST_NAME),
@@ -57,22 +57,18 @@ def model_page(model: TableModel, summary: Summary) -> Page:
         "measure": honest["measure"],
         "curve": summary["curve"],
         "posterior": summary["posterior"],
-        "calibration": honest.get("calibration"),
+        "calibration": [each.get("calibration") for each in (honest, summary["test"]) if each],
+        "positive": positive,
         "outcomes": None if classes else _outcomes(model),
         "thresholds": None if positive is None else _thresholds(model, positive),
         "explorer": explorer(model, summary),
     }
-    context: dict[str, Any] = {
-        "measures": MEASURES,
-        "models": MODELS,
-        "plain_scorers": PLAIN_SCORERS,
-    }
+    context = cases(model, summary) | {"nearest": nearest_row(summary["model"])}
     if classes:
         f1 = [np.inf if score is None else score for score in honest["scores"]["f1"]]
         context["worst"] = np.argsort(f1, kind="stable")[:MOST_CLASSES].tolist()
         context["places"] = {label: place for place, label in enumerate(classes)}
         context["matrix"] = _matrix
-    context |= cases(model, summary)
     return render("model.html", data, summary=summary, honest=honest, **context)
 
 
@@ -92,7 +88,6 @@ def _thresholds(model: TableModel, positive: int) -> dict[str, Any]:
         return [int(reaches(own, threshold).sum()) for threshold in THRESHOLDS]
 
     return {
-        "positive": positive,
         "at": THRESHOLDS,
         "found": reaching(is_positive),
         "alarms": reaching(~is_positive),

@@ -97,8 +97,11 @@ function line(xs, ys, { colour = ACCENT, dashed = false, name } = {}) {
   return mark;
 }
 
-const dots = (xs, ys, { colour = ACCENT, radius = 4, opacity = 1 } = {}) => ({ x, y }) =>
-  xs.map((value, i) => svg("circle", { cx: x(value), cy: y(ys[i]), r: radius, opacity, style: `fill: ${colour}` }));
+function dots(xs, ys, { colour = ACCENT, radius = 4, opacity = 1, name } = {}) {
+  const mark = ({ x, y }) => xs.map((value, i) => svg("circle", { cx: x(value), cy: y(ys[i]), r: radius, opacity, style: `fill: ${colour}` }));
+  mark.key = name && html("span", { class: "labelled" }, html("i", { class: "marker s0", style: `background: ${colour}` }), name);
+  return mark;
+}
 
 const box = (x0, x1, y0, y1, { colour = ACCENT, opacity = 1 } = {}) => ({ x, y }) =>
   svg("path", { d: `M${x(x0)},${y(y0)}H${x(x1)}V${y(y1)}H${x(x0)}Z`, opacity, style: `fill: ${colour}` });

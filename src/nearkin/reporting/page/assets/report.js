@@ -17,17 +17,23 @@ function drawCurve({ loss, about, ks, left_out: heldOut, test }) {
   });
 }
 
-function drawCalibration({ positive, said, happened, rows }) {
-  const share = (title) => ({ title, domain: [0, 1], format: tickPercent }), most = Math.max(...rows);
-  const [subject, outcome] = positive === null ? ["the predicted class", "right"] : Array(2).fill(DATA.classes[positive]);
+function drawCalibration([heldOut, test]) {
+  const share = (title) => ({ title, domain: [0, 1], format: tickPercent });
+  const [subject, outcome] = DATA.positive === null ? ["the predicted class", "right"] : Array(2).fill(DATA.shortClasses[DATA.positive]);
+  const bins = ({ said, happened, rows }, colour, name) =>
+    rows.map((count, i) => {
+      const radius = 3 + 7 * Math.sqrt(count / Math.max(...rows));
+      return dots([said[i]], [happened[i]], { colour, radius, opacity: 0.8, name: !i && name });
+    });
   chart(byId("calibration"), {
-    label: `Calibration. ${said.map((p, i) => `Said ${percent(p, 0)}, was ${percent(happened[i], 0)}.`).join(" ")}`,
+    label: `Calibration. ${heldOut.said.map((p, i) => `Said ${percent(p, 0)}, was ${percent(heldOut.happened[i], 0)}.`).join(" ")}`,
     height: 280,
     x: share(`probability of ${subject}`),
     y: share(`how often ${outcome}`),
     marks: [
       line([0, 1], [0, 1], { colour: MUTED, dashed: true }),
-      ...rows.map((count, i) => dots([said[i]], [happened[i]], { radius: 3 + 7 * Math.sqrt(count / most), opacity: 0.85 })),
+      ...bins(heldOut, ACCENT, test && "held-out rows"),
+      ...(test ? bins(test, WARM, "test rows") : []),
     ],
   });
 }
@@ -59,6 +65,6 @@ function drawPosterior({ ks, probabilities, range: [low, high] }) {
 }
 
 drawCurve(DATA.curve);
-if (DATA.calibration) drawCalibration(DATA.calibration);
+if (DATA.classes) drawCalibration(DATA.calibration);
 if (DATA.outcomes) drawOutcomes(DATA.outcomes);
 if (DATA.posterior) drawPosterior(DATA.posterior);
