@@ -220,7 +220,7 @@ def test_the_page_holds_no_column_that_was_left_out(kind):
         "joined": (np.datetime64("1987-01-01") + np.arange(200)).astype(str),
         "same": ["SECRET"] * 200,
     }
-    model = TableModel("y", model=kind, ignore=["salary"], groups="family", time="joined")
+    model = TableModel("y", model=kind, ignore=["salary", "joined"], groups="family", time="joined")
     page = report(model.fit(table))
     assert not re.search(r"SECRET|98765\d\.5|1987-", page.html)
     assert "<bdi>salary</bdi>" in page.html

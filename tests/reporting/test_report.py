@@ -130,3 +130,23 @@ def test_labels_that_were_not_all_checked_do_not_pass_for_clean(visit, model):
     assert said.startswith("Not checked. A plain vote at k = 1")
     said = visit(model_page(model, summarise(model) | {"n_checked": 100})).inner_text("#suspects")
     assert "the 100 rows that were checked, a sample of the 300" in said
+
+
+def test_rows_are_named_by_their_ids_and_cases_show_the_kept_columns(visit):
+    table = noisy().with_columns(
+        ref=pl.format("<b>T{}", pl.row_index()), note=pl.format("n{}", "a")
+    )
+    model = TableModel("y", model="plain", k=9, id="ref", keep=["note"]).fit(table)
+    tab, first = visit(report(model)), table["ref"][int(model.suspects().rows[0])]
+    assert "Nearest, by ref: <b>T" in tab.inner_text("#place")
+    tab.get_by_text(f"ref {first}", exact=True).click()
+    rows, notes = cells(tab, f"Neighbours of ref {first}"), dict(table["ref", "note"].rows())
+    assert (rows[0][0], len(rows)) == (first, 9)
+    assert [row[4] for row in rows] == [notes[row[0]] for row in rows]
+
+
+def test_with_a_rare_class_the_verdict_leads_with_how_well_it_is_found(visit):
+    model = TableModel("y", model="plain").fit(noisy().with_columns(y=pl.col("a") > 1))
+    ranking = summarise(model)["results"][0]["probabilities"]
+    verdict = visit(report(model)).inner_text(".verdict")
+    assert verdict.index(f"ROC AUC of {ranking['roc_auc']:.3f}") < verdict.index("is right")

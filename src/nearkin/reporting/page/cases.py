@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,14 +25,16 @@ CLASSES = 3
 
 class Case(NamedTuple):
     name: str
-    typed: str
-    """The target's cell."""
     truth: str | float
     predicted: str | float
     own: float | None
     """The held-out probability of `truth`, as `confidence` is of `predicted`."""
     confidence: float | None
     reasons: Reasons
+    names: list[str]
+    """Of the neighbours that are shown."""
+    typed: dict[str, list[str]]
+    """The target and the kept columns: the row's own cell, and then those neighbours'."""
 
     @property
     def agrees(self) -> bool:
@@ -57,11 +60,12 @@ def cases(model: TableModel, summary: Summary) -> dict[str, Any]:
     """The context of `cases.html`."""
     listed = summary["suspects"][:SUSPECTS]
     found = model.pipeline_.suspects(sampled=True) if listed else None
-    suspects = [(s["row"], s["label"], s["suggested"], s["own"], s["confidence"]) for s in listed]
-    errors = _worst_errors(model.evaluation_.left_out, summary["classes"], found)
+    suspects = map(itemgetter("row", "name", "label", "suggested", "own", "confidence"), listed)
+    worst = _worst_errors(model.evaluation_.left_out, summary["classes"], found)
+    errors = [(row, str(model.names([row]).cells[0]), *rest) for row, *rest in worst]
     return {
-        "suspects": _explained(model, suspects),
-        "errors": _explained(model, list(errors)),
+        "suspects": _explained(model, list(suspects)),
+        "errors": _explained(model, errors),
         "suspects_file": found and _as_file(model, found),
         "limits": LIMITS,
     }
@@ -86,20 +90,23 @@ def _worst_errors(
 def _explained(model: TableModel, facts: list[Any]) -> list[Case]:
     if not facts:
         return []
-    lines, targets = model.rows_.lines, model.rows_.column(str(model.options_.target))
     explanations = model.pipeline_.explain_left_out(np.array([row for row, *_ in facts]))
-    return [
-        Case._make([str(lines[row]), targets.text(row), *rest, reasons(model, explanation)])
-        for (row, *rest), explanation in zip(facts, explanations, strict=True)
-    ]
+    columns, found = [str(model.options_.target), *map(str, model.options_.keep)], []
+    for (row, *rest), explanation in zip(facts, explanations, strict=True):
+        shown = explanation.rows[: LIMITS["neighbours"]]
+        rows = model.rows_.select(columns).take(np.r_[row, shown])
+        typed = {column: rows.texts(column).tolist() for column in columns}
+        names = model.names(shown).cells.tolist()
+        found.append(Case._make([*rest, reasons(model, explanation), names, typed]))
+    return found
 
 
 def _as_file(model: TableModel, found: Suspects) -> str:
     """Every suspect, as the address of a CSV file that is part of the page."""
-    rows, stream = model.rows_.take(found.rows), io.BytesIO()
+    stream = io.BytesIO()
     Sheet(stream).write(
         [
-            (rows.line_word, rows.lines),
+            model.names(found.rows),
             ("label", model.pipeline_.labels(model.y_[found.rows])),
             ("p_label", found.own.round(4)),
             ("suggested", found.suggested),

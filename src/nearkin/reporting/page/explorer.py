@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.model.projection import Axis, Projection
 from nearkin.model.table_model import TableModel
 from nearkin.reporting.facts import Summary
-from nearkin.reporting.page.document import LONGEST_NAME, TIGHT_NAME
+from nearkin.reporting.page.document import LONGEST_NAME, TIGHT_NAME, name
 from nearkin.reporting.text import abridged
 
 MOST_COLUMNS = 24
@@ -31,8 +31,8 @@ def explorer(model: TableModel, summary: Summary) -> dict[str, Any]:
         "pair": [[other is axis for other in axes].index(True) for axis in projection.best],
         "hasChoice": projection.blends is not None and bool(projection.columns),
         "targets": model.y_[projection.rows].tolist(),
-        "unit": model.rows_.line_word,
-        "names": model.rows_.lines[projection.rows].tolist(),
+        "unit": name(summary["named_by"]),
+        "names": [*map(name, model.names(projection.rows).cells)],
         "groups": projection.groups.tolist(),
         "k": min(summary["k"], most),
         "most": most,
@@ -54,9 +54,9 @@ def _beta(n_classes: int) -> float:
     return round(4 * np.log(UNANIMOUS / (1 - UNANIMOUS) * max(1, n_classes - 1))) / 4
 
 
-def _axis(axis: Axis, name: str) -> dict[str, Any]:
+def _axis(axis: Axis, title: str) -> dict[str, Any]:
     return {
-        "name": name,
+        "name": title,
         "kind": axis.kind,
         "values": axis.values.tolist(),
         "spread": axis.spread,
