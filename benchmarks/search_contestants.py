@@ -33,7 +33,12 @@ def intelex(X, queries, k, metric):
 def faiss(X, queries, k, metric, recipe="Flat"):
     import faiss
 
-    kinds = {"manhattan": faiss.METRIC_L1, "cosine": faiss.METRIC_INNER_PRODUCT}
+    if metric == "hamming":
+        index = faiss.IndexBinaryFlat(X.shape[1])
+        index.add(np.packbits(X, axis=1))
+        return index.search(np.packbits(queries, axis=1), k)
+    products = dict.fromkeys(["cosine", "inner_product"], faiss.METRIC_INNER_PRODUCT)
+    kinds = {"manhattan": faiss.METRIC_L1, **products}
     index = faiss.index_factory(X.shape[1], recipe, kinds.get(metric, faiss.METRIC_L2))
     if metric == "cosine":
         X, queries = X.copy(), queries.copy()
@@ -73,7 +78,10 @@ def check(X, queries, k, metric, distances):
     from scipy.spatial.distance import cdist
 
     sample = np.random.default_rng(0).choice(len(queries), 20)
-    every = cdist(queries[sample], X, metric.replace("manhattan", "cityblock"))
+    if metric == "inner_product":
+        every = -queries[sample].astype(float) @ X.T
+    else:
+        every = cdist(queries[sample], X, metric.replace("manhattan", "cityblock"))
     np.testing.assert_allclose(distances[sample], np.sort(every)[:, :k], rtol=1e-9, atol=1e-14)
 
 

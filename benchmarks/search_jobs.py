@@ -15,6 +15,7 @@ FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-
 
 TREES = ("pykdtree", "pynanoflann", "scipy", "intelex", "scikit-learn")
 SCANS = ("faiss", "intelex", "scikit-learn")
+FAISS = ("faiss",)
 BOTH = ("faiss", *TREES)
 
 
@@ -45,6 +46,16 @@ def clustered(n, n_queries, n_columns, n_clusters=200):
 def copied(n, n_queries, n_columns):
     rows = np.random.default_rng(3).integers(3, size=(n + n_queries, n_columns)).astype(float)
     return rows[:n], rows[n:]
+
+
+def uneven(n, n_queries, n_columns):
+    """Rows whose lengths vary, as those of a recommender's items do."""
+    rows, queries = clustered(n, n_queries, n_columns)
+    return rows * np.random.default_rng(5).lognormal(0, 0.3, (n, 1)).astype(np.float32), queries
+
+
+def bits(n, n_queries, n_bits):
+    return tuple(rows > 0 for rows in clustered(n, n_queries, n_bits))
 
 
 def fashion(n_queries=10_000):
@@ -88,6 +99,20 @@ def jobs(tables: Path | None, embeddings: Path | None) -> list[Job]:
         _gaussian_job(100_000, 5000, 64, SCANS, k=200),
         Job("100,000 x 384 clustered", partial(clustered, 100_000, 5000, 384), SCANS, 20, "cosine"),
         Job("200,000 x 5, 243 distinct rows", partial(copied, 200_000, 20_000, 5), BOTH),
+        *(
+            Job(
+                f"100,000 x 128, {name}",
+                partial(make, 100_000, 5000, 128),
+                FAISS,
+                10,
+                "inner_product",
+            )
+            for name, make in [("Gaussian", gaussian), ("uneven lengths", uneven)]
+        ),
+        *(
+            Job(f"200,000 x {n} bits", partial(bits, 200_000, 5000, n), FAISS, 10, "hamming")
+            for n in (64, 256, 1024)
+        ),
     ]
     if FASHION.exists():
         listed += [

@@ -67,7 +67,7 @@ def test_neighbours_and_attributes_equal_scikit_learns(params):
     assert_allclose(ours.kneighbors(QUERIES, 7), theirs.kneighbors(QUERIES, 7))
     assert_allclose(ours.kneighbors(), theirs.kneighbors())
     assert ours.effective_metric_ == theirs.effective_metric_
-    assert ours.get_params() == theirs.get_params()
+    assert ours.get_params().items() >= theirs.get_params().items()
 
 
 @pytest.mark.parametrize(

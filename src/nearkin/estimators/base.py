@@ -1,7 +1,7 @@
 """What every estimator shares: checking X, holding an index, and listing neighbours."""
 
 import warnings
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -13,16 +13,24 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearkin.errors import InputError
 from nearkin.estimators import sharding
-from nearkin.estimators.checks import check_n_jobs, read_k, read_mode, read_radius, unmasked
+from nearkin.estimators.checks import (
+    as_array,
+    check_n_jobs,
+    read_k,
+    read_mode,
+    read_radius,
+    unmasked,
+)
 from nearkin.estimators.fields import Storable
 from nearkin.estimators.mixed import mixed_cells, refuse_mixed
 from nearkin.estimators.settings import Setting, is_list
 from nearkin.search import Index, LeftOut, Minkowski, threads
+from nearkin.search.identical import OWN_TYPES
 from nearkin.search.listing import Lists
 from nearkin.search.metrics import WITH_GAPS
 from nearkin.storage.fields import require
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_TYPES = (*OWN_TYPES, np.dtype(bool))  # Rows of any other type become the first, float64.
 _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
 
@@ -59,6 +67,7 @@ class NeighborsBase(Storable):
     """An estimator over an index of its training rows."""
 
     algorithm: str
+    copy = True
     leaf_size: int
     metric: Any
     metric_params: Any
@@ -213,12 +222,12 @@ class NeighborsBase(Storable):
             type(X) is np.ndarray
             and X.ndim == 2
             and X.size > 0
-            and X.dtype in _FLOATS
+            and X.dtype in _TYPES
             and "feature_names_in_" not in self.__dict__
         )
 
     def _validated(self, X: Any, reset: bool) -> NDArray:
-        X = unmasked(X)
+        X = unmasked(as_array(X))
         if self._measures("gower"):
             cells = check_array(mixed_cells(X), dtype=None, ensure_all_finite=False, estimator=self)
             named = X if hasattr(X, "columns") else cells
@@ -231,7 +240,7 @@ class NeighborsBase(Storable):
             )
         try:
             return validate_data(
-                self, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+                self, X, reset=reset, accept_sparse="csr", dtype=_TYPES, ensure_all_finite=False
             )
         except (TypeError, ValueError) as error:
             if "feature names" not in str(error):
@@ -240,7 +249,8 @@ class NeighborsBase(Storable):
 
     def _rebuild(self, X: NDArray | Index) -> None:
         """Index the training rows under `_setting`, as the last step of fitting or loading."""
-        build = sharding.cluster().ShardedIndex if self._sharded else Index
+        local = partial(Index, copy=self.copy)
+        build = sharding.cluster().ShardedIndex if self._sharded else local
         with threads.limit(self.n_jobs):
             metric = self._distance(self._setting)
             self._index = X if isinstance(X, Index) else build(X, metric, self.algorithm)

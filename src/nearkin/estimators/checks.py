@@ -95,6 +95,15 @@ def read_radius(radius: Any, n_queries: int | None = None) -> Any:
     return float(radius)
 
 
+def as_array(X: Any) -> Any:
+    """Another library's tensor as a NumPy array of its own type. Anything else stays as it is."""
+    if isinstance(X, np.ndarray) or hasattr(X, "columns"):
+        return X
+    if hasattr(X, "__array__"):
+        return np.asarray(X)
+    return np.from_dlpack(X) if hasattr(X, "__dlpack__") else X
+
+
 def unmasked(X: Any) -> Any:
     """X with NaN in any masked cells, whose hidden values scikit-learn's checks would keep."""
     return np.where(X.mask, np.nan, X.data) if np.ma.isMaskedArray(X) and X.mask.any() else X

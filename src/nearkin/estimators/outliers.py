@@ -87,6 +87,8 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         share, k = self.contamination, read_k(self.n_neighbors)
         if share != "auto" and not (isinstance(share, Real) and 0 < float(share) <= 0.5):
             raise InputError(f"contamination must be 'auto' or in (0, 0.5], not {share!r}.")
+        if self._measures("inner_product"):
+            raise InputError("A density needs a distance, and inner_product is none. Use cosine.")
         narrow = self._fit_unsupervised(X).dtype == np.float32
         check_others(n := self.n_samples_fit_)
         if k > n:

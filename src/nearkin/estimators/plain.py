@@ -28,13 +28,17 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, UpdatableSearch):
     leaf_size : int, default=30
         Accepted for scikit-learn's sake; the index chooses its own.
     metric : str or callable, default="minkowski"
-        Any that scikit-learn's neighbours take, "precomputed" included, or "gower".
+        Any that scikit-learn's neighbours take, "precomputed" included; "gower"; or
+        "inner_product", under which the distance is minus the product.
     p : float, default=2
         Minkowski's power: 1 is Manhattan and 2 Euclidean.
     metric_params : dict, optional
         Those of the metric. `{"w": weights}` weighs the features.
     n_jobs : int, optional
         The most threads to use. By default, all the cores available.
+    copy : bool, default=True
+        If False, `fit` may search X where it lies, such as in a mapped .npy file that is larger
+        than memory. X must then never change.
     """
 
     _can_shard = True
@@ -50,6 +54,7 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, UpdatableSearch):
         p: float = 2,
         metric_params: dict | None = None,
         n_jobs: int | None = None,
+        copy: bool = True,
     ) -> None:
         keep_parameters(self, locals())
 
@@ -107,7 +112,7 @@ class KNeighborsClassifier(_GivenK, ClassifierAtK):
         How much a neighbour at distance d counts: 1; 1/d; (1 - d/h)^2, where h is the first
         distance beyond the neighbours; or exp(-d / temperature). A callable turns a
         (n_queries, k) array of distances into weights.
-    algorithm, leaf_size, p, metric, metric_params, n_jobs
+    algorithm, leaf_size, p, metric, metric_params, n_jobs, copy
         As for `NearestNeighbors`.
     ties : {"share", "first"}, default="share"
         With "share", all rows tied at the k-th distance share the votes that are left, and a
@@ -143,6 +148,7 @@ class KNeighborsClassifier(_GivenK, ClassifierAtK):
         temperature: float | None = None,
         class_weight: Any = None,
         class_prior: Any = None,
+        copy: bool = True,
     ) -> None:
         keep_parameters(self, locals())
 
@@ -155,6 +161,8 @@ class KNeighborsRegressor(_GivenK, RegressorBase):
     ----------
     n_neighbors, weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, ties, temperature
         As for `KNeighborsClassifier`.
+    copy : bool, default=True
+        As for `NearestNeighbors`.
     """
 
     def __init__(
@@ -170,5 +178,6 @@ class KNeighborsRegressor(_GivenK, RegressorBase):
         n_jobs: int | None = None,
         ties: str = "share",
         temperature: float | None = None,
+        copy: bool = True,
     ) -> None:
         keep_parameters(self, locals())

@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Any, NamedTuple
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, option
 from nearkin.search import Metric
 from nearkin.storage.fields import stored
 from nearkin.voting import LabelledIndex, Weighting
@@ -32,7 +32,13 @@ class Setting(NamedTuple):
 
     def weighting(self, ties: str) -> Weighting:
         weights = "uniform" if self.weights is None else self.weights
-        return Weighting(weights, 1.0 if self.temperature is None else self.temperature, ties)
+        weighting = Weighting(weights, 1.0 if self.temperature is None else self.temperature, ties)
+        if self.metric == "inner_product" and weights in ("distance", "tapered"):
+            raise InputError(
+                f"{option('weights', weights)} needs distances of 0 or more, and those of "
+                f"{self.metric} may be negative. Use uniform or exponential weights."
+            )
+        return weighting
 
     def scaled_to(self, index: LabelledIndex) -> "Setting":
         """This setting, with the default temperature for these rows if it needs one."""

@@ -98,7 +98,7 @@ class VotingBase(NeighborsBase):
         targets = self._targets()
         if rows is not None:
             X, targets, metric = X[rows], targets.take(rows), metric.among(rows)
-        return LabelledIndex.build(X, targets, metric, self.algorithm)
+        return LabelledIndex.build(X, targets, metric, self.algorithm, copy=self.copy)
 
     def _rebuild(self, X: NDArray | Index) -> None:
         with threads.limit(self.n_jobs):

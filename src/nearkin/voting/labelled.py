@@ -65,13 +65,23 @@ class LabelledIndex:
 
     @classmethod
     def build(
-        cls, X: Any, targets: EncodedTargets, metric: Metric, algorithm: str = "auto"
+        cls,
+        X: Any,
+        targets: EncodedTargets,
+        metric: Metric,
+        algorithm: str = "auto",
+        **options: Any,
     ) -> Self:
-        """Index the rows of X. A metric's scales come only from the rows that have a weight."""
+        """Index the rows of X. A metric's scales come only from the rows that have a weight.
+
+        `options` are those of `Index`.
+        """
         visible = targets.weights > 0
         if not visible.any():
             raise InputError(f"All {len(visible)} training rows have a weight of zero.")
-        return cls(Index(X, metric, algorithm, None if visible.all() else visible), targets)
+        return cls(
+            Index(X, metric, algorithm, None if visible.all() else visible, **options), targets
+        )
 
     @cached_property
     def outputs(self) -> Outputs:
