@@ -52,7 +52,7 @@ def main():
     for source in {source.family: source for source in SOURCES}.values():
         if not (arguments.folder / source.file).exists():
             continue
-        truth, _ = read(arguments.folder, source, arguments.rows)
+        truth = read(arguments.folder, source)[0][: arguments.rows]
         truth = truth.astype(dict.fromkeys(truth.select_dtypes("number"), float))
         blanked = truth.notna() & (np.random.default_rng(0).random(truth.shape) < 0.1)
         varied = truth.columns[truth.mask(blanked).nunique() > 1]

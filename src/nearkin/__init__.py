@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nearkin import plot as plot
     from nearkin.auto import AutoKNNClassifier as AutoKNNClassifier
     from nearkin.auto import AutoKNNRegressor as AutoKNNRegressor
+    from nearkin.cleaning.auditing import audit as audit
     from nearkin.cleaning.imputer import TableImputer as TableImputer
     from nearkin.clusters import choose_n_clusters as choose_n_clusters
     from nearkin.clusters import silhouette_samples as silhouette_samples
@@ -61,6 +62,7 @@ _HOMES: dict[str, str] = {
     "TableEncoder": "tables",
     "TableImputer": "cleaning.imputer",
     "TableModel": "model.table_model",
+    "audit": "cleaning.auditing",
     "choose_n_clusters": "clusters",
     "evaluate": "reporting.summary",
     "kneighbors_graph": "estimators",

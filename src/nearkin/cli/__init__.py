@@ -25,6 +25,7 @@ COMMANDS = {
     "evaluate": "Score a saved model on rows whose answers are known.",
     "explain": "Show the training rows that decided a prediction.",
     "neighbours": "List the rows most like each row, as CSV. Needs no target.",
+    "audit": "List the duplicates, outliers and suspect labels of a table, as CSV.",
     "clusters": "Find how many k-means clusters a table has: another k than kNN's.",
 }
 
