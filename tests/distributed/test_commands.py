@@ -3,6 +3,7 @@
 import socket
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,9 @@ import pytest
 from cli.conftest import run  # noqa: F401 (a fixture)
 from numpy.testing import assert_allclose
 
+import nearkin
 from nearkin.distributed import cluster as cluster_module
-from nearkin.model.sharded import fitting, planning, saving
+from nearkin.distributed import folder, saving
 
 # ruff: noqa: F811 (each test asks for the imported fixture)
 
@@ -101,8 +103,7 @@ def test_embeddings_in_subfolders_by_label(run, there):
 
 
 def test_a_long_table_is_sampled_but_keeps_rare_values_and_hides_no_copies(run, there, monkeypatch):
-    monkeypatch.setattr(planning, "PLANNED_ROWS", 100)
-    monkeypatch.setattr(fitting, "SCORED_ROWS", 120)
+    monkeypatch.setattr(folder, "SCORED_ROWS", 120)
     random = np.random.default_rng(0)
     table = people(300).drop("id").with_columns(size=random.choice(["S", "L"], 300))
     rare = table[:1].with_columns(town=pl.lit("Ely"), size=pl.lit("XL"))
@@ -110,9 +111,75 @@ def test_a_long_table_is_sampled_but_keeps_rare_values_and_hides_no_copies(run, 
     facts = run(f"fit train --target size --model plain --k 1 --json {there}").facts
     assert (facts["n_rows"], facts["classes"]) == (901, ["L", "S", "XL"])
     assert facts["columns"][2]["description"].startswith("category of 4")
-    (result,) = facts["results"]
-    assert result["method"] == "each of 120 sampled rows left out together with its copies"
+    result = facts["results"][0]
+    assert "each of 121 sampled rows left out together with its copies" in result["method"]
     assert facts["score"] < 0.7  # the labels are random, and a row's copies would give 1
+
+
+@pytest.mark.parametrize("name", ["class", "number"])
+def test_a_folder_of_format_1_gives_the_answers_that_it_gave(run, there, name):
+    """Version 0.1.0 fitted these to made-up rows, and wrote their answers."""
+    saved = Path(__file__).parent / "saved"
+    got = run(f"predict {saved / name} {saved / 'new.csv'} --coverage 0.8 {there}")
+    assert_same_sheet(got, SimpleNamespace(out=(saved / f"{name}.csv").read_text()))
+
+
+@pytest.fixture
+def sampled(client, monkeypatch, tmp_path):
+    """Fits a table as a folder, of which `fit` sees 300 rows."""
+    monkeypatch.setattr(folder, "SCORED_ROWS", 300)
+    monkeypatch.chdir(tmp_path)
+
+    def fit(table, **options):
+        write("train", pl.DataFrame(table), cuts=(0, 500))
+        return nearkin.TableModel("y", model="plain", **options).fit(folder.Folder("train"))
+
+    return fit
+
+
+def test_intervals_past_the_sample_are_as_wide_as_on_one_machine(sampled, recwarn, caplog):
+    random = np.random.default_rng(0)
+    x = np.sort(random.normal(size=2000))[::-1] + random.normal(0, 3, 2000)
+    table = {"x": x, "y": 10 * x + random.normal(size=2000)}
+    new = {"x": [*np.linspace(-3, 3, 30), None]}
+    nearkin.save(sampled(table, k=9), "model")
+    models = nearkin.load("model"), nearkin.TableModel("y", model="plain", k=9).fit(table)
+    sharded, local = (model.answer(new, coverage=0.9) for model in models)
+    assert_allclose(sharded.predictions[:-1], local.predictions[:-1])
+    widths = [np.diff(each.intervals)[:, 0] for each in (sharded, local)]
+    assert_allclose(*widths, rtol=0.3)
+    assert widths[0][-1] > 10 * widths[0][0]  # a blank costs nearly all that is known
+    assert not [w for w in recwarn if "Dask" in str(w.message)]
+    assert "run_spec" not in caplog.text
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_groups_stay_out_of_the_whole_folder(sampled, named):
+    random = np.random.default_rng(0)
+    who = random.permutation(np.arange(60).repeat(30))
+    x = random.normal(size=(60, 3))[who] + random.normal(0, 0.02, (1800, 3))
+    table = {"patient": who, "x": x[:, 0], "u": x[:, 1], "v": x[:, 2]}
+    table["y"] = random.choice(["a", "b"], 60)[who]
+    facts = nearkin.summarise(sampled(table, k=3, groups="patient" if named else None))
+    assert facts["n_rows"] == 1800
+    assert facts["score"] < 0.7  # the labels are random, and a patient's other rows would give 1
+
+
+def test_copies_that_the_sample_lacks_stay_out_too(sampled):
+    random = np.random.default_rng(0)
+    rows = np.tile(np.arange(15_000), 2)
+    table = {"x": random.normal(size=15_000)[rows], "y": random.choice(["a", "b"], 15_000)[rows]}
+    facts = nearkin.summarise(sampled(table | {"u": table["x"][::-1]}, k=1))
+    assert "together with its copies" in facts["results"][0]["method"]
+    assert facts["score"] < 0.65
+
+
+def test_the_score_goes_forward_in_time_and_a_row_number_is_no_feature(sampled):
+    random = np.random.default_rng(0)
+    table = {"n": np.arange(2000), "day": np.arange(2000) // 5, "x": random.normal(size=2000)}
+    model = sampled(table | {"y": table["x"] + random.normal(size=2000)}, time="day")
+    assert model.evaluation_.held_out[0].kind == "forward"
+    assert (model.encoder_.used_, model.estimator_.n_samples_fit_) == (["day", "x"], 2000)
 
 
 def test_a_saved_folder_is_replaced_whole_or_not_at_all(run, there, monkeypatch):
@@ -149,7 +216,6 @@ def test_what_a_cluster_cannot_do_is_refused(run, there):
     run("fit train --target size --model plain", fails="--scheduler ADDRESS")
     run(fit, fails="Add --model plain")
     fit += " --model plain"
-    run(f"{fit} --groups town", fails="--groups does not work on a cluster")
     run(f"{fit} --report page.html", fails="--report needs the rows on one machine")
     run(f"{fit} -o train", fails="holds other files")
     run(f"{fit} -o train.parquet", fails="is a file")
@@ -180,9 +246,7 @@ def test_there_is_no_default_address(run, monkeypatch):
 
 
 def test_a_missing_extra(run, monkeypatch):
-    for name in [
-        n for n in sys.modules if n.startswith(("nearkin.distributed", "nearkin.model.sh"))
-    ]:
+    for name in [n for n in sys.modules if n.startswith("nearkin.distributed")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "distributed", None)
     for line in ("fit train --target size --model plain", "predict model train"):

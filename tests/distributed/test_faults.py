@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nearkin
 from nearkin.distributed import cluster as cluster_module
-from nearkin.distributed import connect
+from nearkin.distributed.cluster import connect
 
 r = np.random.default_rng(0)
 X, QUERIES = r.integers(0, 5, (200, 3)).astype(float), r.integers(0, 5, (40, 3)).astype(float)

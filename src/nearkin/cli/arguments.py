@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,6 +10,7 @@ from cyclopts import Group, Parameter
 from nearkin.errors import InputError
 
 if TYPE_CHECKING:
+    from nearkin.distributed.folder import Folder
     from nearkin.tables import Table, TableEncoder
 
 COLUMNS = Group("Columns", sort_key=2)
@@ -57,6 +59,13 @@ class Reading:
     def keywords(self, **changed: Any) -> dict[str, Any]:
         """The keywords of `read_table`."""
         return asdict(self) | changed
+
+    def folder(self, path: str) -> "Folder":
+        from nearkin.distributed.folder import Folder
+
+        if self.labels is not None:
+            raise InputError("--labels is for an .npy file. A folder holds its target as a column.")
+        return Folder(path, decimal=self.decimal, day_first=self.day_first)
 
     def typed(self, cells: tuple[str, ...], names: list[str], encoder: "TableEncoder") -> "Table":
         """The row of --set, whose numbers and dates are read as a file's would be."""
@@ -117,3 +126,18 @@ def check_one_source(data: str | None, cells: tuple[str, ...]) -> None:
         raise InputError(
             "Give either a file of rows, or one row as --set COL=VALUE for each column."
         )
+
+
+def connected(scheduler: str | None, *paths: str | Path | None) -> AbstractContextManager:
+    """Work on the cluster at this address. Without one, none of `paths` may be a folder."""
+    if scheduler is not None:
+        from nearkin.distributed.cluster import connect
+
+        return connect(scheduler)
+    for path in filter(None, paths):
+        if Path(path).is_dir():
+            raise InputError(
+                f"{path} is a folder. Name a file or, for a folder of Parquet files or of shards, "
+                "give the Dask cluster that is to read it: --scheduler ADDRESS."
+            )
+    return nullcontext()

@@ -1,9 +1,8 @@
-from functools import partial
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from nearkin.cli import console, on_cluster
+from nearkin.cli import arguments, console
 from nearkin.cli.arguments import (
     AS_FOUND,
     COLUMNS,
@@ -114,10 +113,13 @@ def fit(
 
     if scheduler is None:
         check_outputs([output, report], [data, test, test_labels, reading.labels])
-        steps = on_cluster.Fitting(TableModel, partial(read_table, **reading.keywords()), save)
-    else:
-        steps = on_cluster.fitting(reading, output, report)
-    fitted = steps.model(
+    elif report is not None:
+        raise InputError("--report needs the rows on one machine. Make it from a sample of them.")
+    elif output is not None:
+        from nearkin.distributed.saving import check_folder
+
+        check_folder(output)
+    fitted = TableModel(
         "label" if target is None else target,
         model=model,
         task=task,
@@ -134,8 +136,8 @@ def fit(
         keep=keep,
         **encoding.keywords(),
     )
-    with console.working("Fitting"), on_cluster.connected(scheduler, data):
-        fitted.fit(steps.read(data))
+    with console.working("Fitting"), arguments.connected(scheduler, data):
+        fitted.fit(reading.folder(data) if scheduler else read_table(data, **reading.keywords()))
         console.notices(fitted.notices_)
         tested = None
         if test:
@@ -143,7 +145,7 @@ def fit(
             console.notices(tested.notices)
         summary = summarise(fitted, tested)
         if output:
-            steps.save(fitted, output)
+            save(fitted, output)
     if report:
         from nearkin.reporting.page.model_page import model_page
 

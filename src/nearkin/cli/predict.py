@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from nearkin.cli import arguments, console, on_cluster
+from nearkin.cli import arguments, console
 from nearkin.cli.arguments import (
     GUESS_ALL,
     OUTPUT,
@@ -70,6 +70,7 @@ def predict(
     arguments.check_one_source(data, cells)
     if brief and (coverage, unsure_below) != (None, None):
         raise InputError("--brief writes only the prediction. Drop it to see the other columns.")
+    from nearkin import load
     from nearkin.reporting.sheets import PredictionSheet
 
     shards = model.iterdir() if model.is_dir() else ()
@@ -78,22 +79,28 @@ def predict(
     asked: dict[str, Any] = {"coverage": coverage, "thresholds": bars, "unsure_below": unsure_below}
     with (
         console.working("Predicting", writes_rows=not output) as job,
-        on_cluster.connected(scheduler, model, data),
+        arguments.connected(scheduler, model, data),
         console.writing_to(output) as stream,
     ):
-        fitted = on_cluster.load(model)
+        fitted = load(model)
         sheet = PredictionSheet(stream, fitted, keep, brief=brief)
+        batches: Iterator
         if data is None:
             batches = iter([reading.typed(cells, fitted.origin_.names, fitted.encoder_)])
         elif Path(data).is_dir():
-            batches = on_cluster.pieces(data, reading, output)
+            folder = reading.folder(data)
+            check_outputs([output], [file.path for file in folder.files])
+            console.notices(folder.notices)
+            batches = folder.pieces()
         else:
             batches = fitted.read_batches(data, expect=job.expect, **reading.keywords())
             batches = job.taking(_in_pieces(batches, fitted.classes_))
         if scheduler is None:
             answered: Iterator = ((batch, fitted.answer(batch, **asked)) for batch in batches)
         else:
-            answered = on_cluster.answers(fitted, batches, keep, **asked)
+            from nearkin.distributed.broadcast import answers_in_turn
+
+            answered = answers_in_turn(fitted, batches, keep, **asked)
         for batch, answers in answered:
             console.notices(batch.notices)
             sheet.add(batch, answers)

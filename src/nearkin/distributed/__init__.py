@@ -7,7 +7,16 @@ have found. From there the vote and the estimators go on unchanged.
 A shard is the result of a task, so Dask builds it again if its worker dies. This package is the
 only one that imports Dask, and nothing imports it until a user brings a Dask collection or a
 scheduler's address.
+
+    backend, pairing, broadcast     an estimator's steps on Dask collections
+    index, labelled, shard, results the sharded index
+    folder, parquet, learning       a folder of Parquet files as a table to fit
+    predictor, saving               its model, and the folder of shards that holds that
+    arrays, cluster                 chunks and tasks
 """
+
+from importlib import import_module
+from typing import Any
 
 from nearkin.errors import InputError
 
@@ -20,34 +29,9 @@ except ImportError as error:
         'Install it with: pip install "dask[array,dataframe,distributed]"'
     ) from error
 
-from nearkin.distributed.arrays import aligned, chunks_of, each_chunk, stacked
-from nearkin.distributed.broadcast import map_model, shared
-from nearkin.distributed.cluster import (
-    at_once,
-    combined,
-    connect,
-    constant,
-    current_client,
-    in_turn,
-    task,
-)
-from nearkin.distributed.index import ShardedIndex
-from nearkin.distributed.labelled import ShardedLabelledIndex
 
-__all__ = [
-    "ShardedIndex",
-    "ShardedLabelledIndex",
-    "aligned",
-    "at_once",
-    "chunks_of",
-    "combined",
-    "connect",
-    "constant",
-    "current_client",
-    "each_chunk",
-    "in_turn",
-    "map_model",
-    "shared",
-    "stacked",
-    "task",
-]
+def __getattr__(name: str) -> Any:
+    """`Folder` needs the readers of tables, which a worker that only searches can do without."""
+    if name != "Folder":
+        raise AttributeError(name)
+    return import_module("nearkin.distributed.folder").Folder

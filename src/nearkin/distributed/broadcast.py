@@ -2,7 +2,7 @@
 
 import hashlib
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -12,7 +12,8 @@ import numpy as np
 from distributed import get_client
 
 from nearkin.distributed.arrays import each_chunk, lengths_of, stacked
-from nearkin.distributed.cluster import thawed
+from nearkin.distributed.cluster import in_turn, task, thawed
+from nearkin.estimators.sharding import is_sharded
 
 _sent: WeakKeyDictionary = WeakKeyDictionary()
 """The future of each living model that was sent to a cluster, which keeps it there."""
@@ -43,6 +44,25 @@ def map_model(call: Callable[[Any, Any], Any], model: Any, X: Any, example: Any)
         stacked([part[i] for part in parts], lengths_of(X), each) for i, each in enumerate(examples)
     ]
     return arrays[0] if isinstance(example, np.ndarray) else type(example)(arrays)
+
+
+def answers_in_turn(
+    model: Any, batches: Iterable[Any], keep: Sequence[str], **asked: Any
+) -> Iterator[tuple[Any, Any]]:
+    """The columns to `keep` of each table or piece of a folder, and a `TableModel`'s answers.
+
+    The queries of a sharded model pass through the client, as the search is far the slower part.
+    Any other model goes to the workers, and they read the pieces themselves.
+    """
+    if is_sharded(model.estimator_):
+        return (_answer_rows(model, batch, keep, asked) for batch in batches)
+    sent = shared(model)
+    return in_turn(task(_answer_rows, sent, batch=b, keep=keep, asked=asked) for b in batches)
+
+
+def _answer_rows(model: Any, batch: Any, keep: Sequence[str], asked: dict) -> tuple[Any, Any]:
+    rows = model.read(batch.table() if hasattr(batch, "table") else batch)
+    return rows.select(keep), model.answer(rows, **asked)
 
 
 def _answer(chunk: Any, model: Any, call: Callable, examples: list) -> list:

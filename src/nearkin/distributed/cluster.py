@@ -22,7 +22,7 @@ from distributed import Client, Future, KilledWorker, get_client
 from distributed.comm import CommClosedError
 
 from nearkin import __version__
-from nearkin.errors import InputError
+from nearkin.errors import InputError, on_command_line, option
 from nearkin.search import threads
 
 CONNECT_SECONDS = 10
@@ -35,13 +35,15 @@ UNSTOLEN = "rechunk-split"
 """Dask lets no idle worker take a task of this name from a busy one."""
 
 
-def current_client() -> Client:
+def current_client(needs: str = "Fitting on a Dask collection, unlike on X.compute(),") -> Client:
     try:
         return get_client()
     except ValueError:
+        way_out = "Start one with dask.distributed.Client(...)"
+        if on_command_line():
+            way_out = f"Only predict opens one, with {option('scheduler', 'ADDRESS')}"
         raise InputError(
-            "Fitting on a Dask collection keeps the rows on a cluster, but there is no Client. "
-            "Start one with dask.distributed.Client(...), or fit on X.compute()."
+            f"{needs} keeps the rows on a cluster, but there is no Client. {way_out}."
         ) from None
 
 

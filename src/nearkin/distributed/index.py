@@ -22,7 +22,7 @@ from nearkin.distributed.cluster import at_once, combined, current_client, in_tu
 from nearkin.distributed.results import Question, ShardResult, merge
 from nearkin.distributed.shard import Shard
 from nearkin.errors import InputError
-from nearkin.search import Copies, LeftOut, Minkowski, Neighbourhood, progress, threads
+from nearkin.search import Copies, LeftOut, Minkowski, Neighbourhood, Visitors, progress, threads
 from nearkin.search.index import check_k
 from nearkin.search.metrics.cells import check_values, largest_value
 
@@ -82,6 +82,8 @@ class ShardedIndex:
 
     def most_left_out(self, queries: Queries) -> int:
         """The most rows that one of the queries may not have as neighbours."""
+        if isinstance(queries, Visitors):
+            return 0
         if not isinstance(queries, LeftOut) or queries.groups is None:
             return int(isinstance(queries, LeftOut))
         own = self._own_groups(queries)
@@ -168,12 +170,11 @@ class ShardedIndex:
         """The queries' values, the group that each leaves out, and each shard's groups."""
         if question.radius is None:
             check_k(question.k, self.n_visible, self.most_left_out(queries))
+        if isinstance(queries, Visitors):
+            return queries.X, queries.own, self._groups(queries)
         if isinstance(queries, LeftOut):
-            return (
-                self.training_rows(queries.rows),
-                self._own_groups(queries),
-                self._groups(queries),
-            )
+            X = self.training_rows(queries.rows)
+            return X, self._own_groups(queries), self._groups(queries)
         if not isinstance(queries, da.Array):
             check_values(queries, self._largest)
         return queries, None, [None] * len(self.shards)

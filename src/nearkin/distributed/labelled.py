@@ -1,20 +1,23 @@
 """The labelled index whose rows and targets are shards on a cluster."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.distributed.arrays import aligned, each_chunk
-from nearkin.distributed.cluster import at_once
+from nearkin.distributed.cluster import at_once, task
 from nearkin.distributed.index import Queries, ShardedIndex
 from nearkin.distributed.results import Question, ShardResult
+from nearkin.distributed.shard import Shard
 from nearkin.errors import InputError
 from nearkin.estimators.targets import Codec
 from nearkin.search import Minkowski
 from nearkin.voting import (
+    EncodedTargets,
     LabelledIndex,
     NeighbourBatch,
     Outputs,
@@ -34,6 +37,7 @@ class ShardedLabelledIndex(LabelledIndex):
     """
 
     index: Any
+    _centre: float | None = None
     __reduce__ = ShardedIndex.__reduce__
 
     def __init__(
@@ -58,6 +62,13 @@ class ShardedLabelledIndex(LabelledIndex):
         if not self.index.n_visible:
             raise InputError(f"All {len(X)} training rows have a weight of zero.")
 
+    @cached_property
+    def with_moments(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.index, twin.outputs = self.index, EncodedTargets.of_numbers(np.zeros((1, 3))).outputs
+        twin._centre = np.nanmedian(at_once(task(_centre, shard) for shard in self.index.shards))
+        return twin
+
     def batches(
         self, queries: Queries, k: int, weighting: Weighting, then: Callable[[NeighbourBatch], T]
     ) -> Iterator[T]:
@@ -75,7 +86,8 @@ class ShardedLabelledIndex(LabelledIndex):
     ) -> Any:
         """Count on the workers. The result is lazy, unless the queries are a NumPy array."""
         vote = {"outputs": self.outputs, "ks": ks, "weighting": weighting, "keep": read}
-        return self.index.answer(queries, _question(ks[-1], weighting), _count, **vote)[0]
+        question = _question(ks[-1], weighting)._replace(centre=self._centre)
+        return self.index.answer(queries, question, _count, **vote)[0]
 
     def _batches_by_row(
         self,
@@ -94,6 +106,10 @@ class ShardedLabelledIndex(LabelledIndex):
 def _census(y: NDArray, weights: NDArray, codec: Codec) -> tuple[Outputs, float]:
     """A shard's outputs, with the sizes of its classes; and its greatest weight."""
     return codec.for_vote(y, weights, heaviest=1).outputs, weights.max()
+
+
+def _centre(shard: Shard) -> float:
+    return shard.labelled.targets.centre()
 
 
 def _question(k: int, weighting: Weighting) -> Question:

@@ -29,6 +29,8 @@ class Question(NamedTuple):
     beyond: bool = False
     targets: bool = False
     radius: float | None = None
+    centre: float | None = None
+    """If given, the targets are the moments about it."""
 
     @property
     def reach(self) -> float:

@@ -1,6 +1,7 @@
 """Some consecutive training rows, as they live on a worker."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +17,8 @@ BYTES_A_CELL, BYTES_A_ROW = 2, 48
 
 class Shard:
     """An index of X, which starts at row `first` of the whole table and answers by its numbers."""
+
+    _moments: Any = None
 
     def __init__(
         self, X: NDArray, targets: EncodedTargets | None, first: int, metric: Metric, algorithm: str
@@ -66,12 +69,19 @@ class Shard:
             batches = self.index.search(queries, question.k, report, beyond=question.beyond)
         return merge([nothing, *batches], question)
 
+    def _labelled(self, question: Question) -> LabelledIndex:
+        if question.centre is not None and self._moments is None:
+            self._moments = LabelledIndex(
+                self.index, self.labelled.targets.with_moments(question.centre)
+            )
+        return self.labelled if question.centre is None else self._moments
+
     def _lister(
         self, queries: NDArray | Visitors, question: Question
     ) -> Callable[[Neighbourhood], ShardResult]:
         if question.listing != "sums":
             return lambda near: self._by_row(near, queries, question)
-        batch_of = self.labelled.batcher(queries)
+        batch_of = self._labelled(question).batcher(queries)
         return lambda near: ShardResult(near, batch_of(near).detached().targets)
 
     def _by_row(
@@ -100,5 +110,5 @@ class Shard:
             copies=np.ones(len(rows), np.int64),
         )
         if question.targets:
-            return ShardResult(listed, self.labelled.targets.take(rows).by_row())
+            return ShardResult(listed, self._labelled(question).targets.take(rows).by_row())
         return ShardResult(listed)

@@ -1,6 +1,7 @@
 """Probabilistic kNN after Holmes and Adams (2002): infer k instead of choosing it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -53,6 +54,15 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
     k_posterior_ : ndarray of shape (n_ks,)
     n_neighbors_, beta_
         The most probable k and beta.
+
+    Examples
+    --------
+    Even a unanimous vote leaves the other class some probability:
+
+    >>> model = BayesianKNeighborsClassifier().fit(np.arange(8.0)[:, None], list("aaaabbbb"))
+    >>> a, b = model.predict_proba([[0.0]])[0]
+    >>> bool(a > 0.9 and b > 0)
+    True
     """
 
     posterior_: NDArray[np.float64]
@@ -89,6 +99,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         y: ArrayLike,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        scored: ArrayLike | None = None,
     ) -> Self:
         """Infer the posterior, with one search for each distance.
 
@@ -100,10 +111,16 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
             Rows that belong together, and are left out together.
         sample_weight : array-like of shape (n_rows,), optional
             Multiplies each row's vote, and its part in the likelihood.
+        scored : array-like of int, optional
+            Take the likelihood of only these rows, which on a large table is far quicker. Every
+            row still votes.
         """
         X = self._learn(X, y, sample_weight, groups)
         if self.outputs_2d_:
             raise InputError(f"y must be one column of labels, but has {self._y.shape[1]}.")
+        rows = np.arange(len(self._y))
+        rows = rows if scored is None else rows[np.asarray(scored)]
+        self._n_scored = len(rows)
         grid, self.betas_ = Grid(self), _read_betas(self.betas)
         self.candidates_ = [grid.params(setting) for family in grid.families for setting in family]
         with threads.limit(self.n_jobs):
@@ -112,7 +129,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
                 [setting.scaled_to(index) for setting in family]
                 for family, index in zip(grid.families, indexes, strict=True)
             ]
-            self._infer(indexes)
+            self._infer(indexes, rows)
         if not grid.listed:
             self.posterior_ = self.posterior_[0]
         self._keep(indexes.__getitem__)
@@ -161,14 +178,14 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         np.add.at(vote, (owners, self._y[rows, 0]), shares)
         return {"vote": vote, "softmax": values}
 
-    def describe_selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:
+    def selection_on(self, queries: LeftOut, scoring: str) -> Selection:
         k, ks = self.n_neighbors_, self.ks_
         reason = f"k = {k} is the most probable of k = {ks[0]}..{ks[-1]}."
         reason += " Predictions average over all."
         if len(ks) == 1:
             reason = f"k = {k} was given. The softmax's beta, about {self.beta_:.3g}, is inferred."
-        scores = self._left_out_curve(ks, groups, scoring)
-        return Selection([reason], scoring, ks.tolist(), scores.tolist())
+        scores = self._left_out_curve(ks, queries, scoring)
+        return Selection([self._with_sample(reason)], scoring, ks.tolist(), scores.tolist())
 
     def _k(self) -> int:
         return int(self.ks_[self.k_posterior_.argmax()])
@@ -177,36 +194,38 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         """The posterior as (distances, weights, ks, betas)."""
         return self.posterior_.reshape(len(self._families), -1, len(self.ks_), len(self.betas_))
 
-    def _infer(self, indexes: list[LabelledIndex]) -> None:
+    def _infer(self, indexes: list[LabelledIndex], rows: NDArray[np.int64]) -> None:
         most = indexes[0].most_neighbours(LeftOut(groups=self._groups))
         default = np.arange(1, max(min(DEFAULT_KS, most), 1) + 1)
         self.ks_ = default if self.ks is None else np.sort(read_ks(self.ks))
         if len(self.candidates_) == len(self.ks_) == len(self.betas_) == 1:
             self.posterior_ = np.ones((1, 1, 1))
             return
-        logs = np.concatenate([*map(self._log_likelihoods, indexes, self._families)])
+        queries = replace(self._left_out(), rows=rows)
+        logs = np.concatenate(
+            [*map(partial(self._log_likelihoods, queries), indexes, self._families)]
+        )
         odds = np.exp(logs - logs.max())
         self.posterior_ = odds / odds.sum()
 
-    def _log_likelihoods(self, index: LabelledIndex, family: list[Setting]) -> NDArray[np.float64]:
+    def _log_likelihoods(
+        self, queries: LeftOut, index: LabelledIndex, family: list[Setting]
+    ) -> NDArray[np.float64]:
         """(weights, ks, betas) of the left-out training labels."""
         weightings = [setting.weighting(self.ties) for setting in family]
         weights = self._row_weights()
         counts = np.ones(len(self._y)) if weights is None else weights
         counts = counts / counts[counts > 0].mean()  # only the ratios of weights matter
+        truth, counts = self._y[queries.rows, 0], counts[queries.rows]
 
         def of_batch(batch: NeighbourBatch) -> NDArray:
             logs = np.zeros((len(weightings), len(self.ks_), len(self.betas_)))
             for total, weighting in zip(logs, weightings, strict=True):
                 for rows, tally in tallies(batch, self.ks_, weighting):
-                    total += log_likelihoods(
-                        tally.means, self._y[rows, 0], counts[rows], self.betas_
-                    )
+                    total += log_likelihoods(tally.means, truth[rows], counts[rows], self.betas_)
             return logs
 
-        parts = index.batches(
-            self._left_out(), int(self.ks_[-1]), most_demanding(weightings), of_batch
-        )
+        parts = index.batches(queries, int(self.ks_[-1]), most_demanding(weightings), of_batch)
         return sum(parts, np.zeros(1))
 
     def _rebuild(self, X: NDArray | Index) -> None:

@@ -18,11 +18,14 @@ from nearkin.estimators.sharding import is_lazy
 from nearkin.estimators.sweep import Split, Sweep
 from nearkin.estimators.tasks import ClassifierAtK, RegressorBase
 from nearkin.evaluation.protocol import Selection
-from nearkin.search import threads
+from nearkin.search import LeftOut, threads
 from nearkin.search.index import check_k
 from nearkin.search.metrics import WITH_GAPS, check_cells
 from nearkin.storage.fields import stored
 from nearkin.voting.rules import FIRST_KS, RULES, Choice, cap_of, odd_ones
+
+MOST_SAMPLED_KS = 250
+"""The cap on k when a sample chooses it. More neighbours could lower a squared error by 0.4%."""
 
 
 class _ChoosesK(VotingPredictor):
@@ -59,6 +62,7 @@ class _ChoosesK(VotingPredictor):
         if self.rule not in RULES:
             raise InputError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}.")
         X = self._learn(X, y, sample_weight, groups)
+        self._n_scored = np.size(y_val) if isinstance(X_val, LeftOut) else None
         sweep = Sweep(self, X, self._splits(X, groups, X_val, y_val))
         with threads.limit(self.n_jobs):
             ks, name, (setting, place), capped = self._search(sweep)
@@ -93,10 +97,13 @@ class _ChoosesK(VotingPredictor):
         """The chosen weights."""
         return self._setting.weights
 
-    def describe_selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:
+    def selection_on(self, queries: LeftOut, scoring: str) -> Selection:
         choice = self.choice_
         return Selection(
-            [choice.reason], choice.scoring, choice.ks.tolist(), choice.scores.tolist()
+            [self._with_sample(choice.reason)],
+            choice.scoring,
+            choice.ks.tolist(),
+            choice.scores.tolist(),
         )
 
     def _k(self) -> int:
@@ -106,6 +113,9 @@ class _ChoosesK(VotingPredictor):
         """The ks tried, the score that decides, what it picks, and whether the cap was hit."""
         most = self._most_neighbours(sweep)
         cap = min(cap_of(int(self._voting().sum())), most)
+        growth = 2
+        if self._is_sampled():  # a large table, each of whose searches counts
+            cap = growth = min(cap, MOST_SAMPLED_KS)
         ks = np.arange(1, max(min(FIRST_KS, cap), 1) + 1) if self.ks is None else read_ks(self.ks)
         check_k(int(ks.max()), most)  # before any fold is searched
         sweep.extend(np.sort(ks))
@@ -116,7 +126,7 @@ class _ChoosesK(VotingPredictor):
             wants_more = self.ks is None and 2 * int(sweep.ks[picked[1]]) > top
             if not wants_more or top >= cap:
                 return sweep.ks if self.ks is None else ks, name, picked, wants_more
-            sweep.extend(np.arange(top + 1, min(2 * top, cap) + 1))
+            sweep.extend(np.arange(top + 1, min(growth * top, cap) + 1))
 
     def _deciding(self, sweep: Sweep) -> str:
         if self.refit is None or self.refit is True:
@@ -212,6 +222,14 @@ class KNeighborsClassifierCV(_ChoosesK, ClassifierAtK):
         The curve that k was read from (`ks`, `scores`), its `reason`, and whether it was `capped`.
     cv_results_, best_index_, best_params_, best_score_
         As for `GridSearchCV`. There are `split*` keys only when `cv` is given.
+
+    Examples
+    --------
+    One wrong label misleads the nearest row, but not a vote of three:
+
+    >>> X, y = np.arange(12.0)[:, None], list("aabaaabbbbbb")
+    >>> KNeighborsClassifierCV([1, 3], rule="min").fit(X**1.1, y).n_neighbors_
+    3
     """
 
     def __init__(
@@ -241,8 +259,24 @@ class KNeighborsClassifierCV(_ChoosesK, ClassifierAtK):
 class KNeighborsRegressorCV(_ChoosesK, RegressorBase):
     """A k-nearest-neighbour regressor that chooses k, for little more than the cost of one search.
 
-    The parameters and attributes are those of `KNeighborsClassifierCV`. The default score is
-    negative squared error.
+    Its attributes are those of `KNeighborsClassifierCV`.
+
+    Parameters
+    ----------
+    scoring : str, callable, list or dict, optional
+        Any scikit-learn scorer, or several. By default negative squared error.
+    ks, cv, rule, refit, weights, metric, p, metric_params
+        As for `KNeighborsClassifierCV`.
+    algorithm, leaf_size, n_jobs, ties, temperature
+        As for `KNeighborsRegressor`.
+
+    Examples
+    --------
+    On a straight line, the mean of the rows on either side is best:
+
+    >>> X = np.arange(30.0)[:, None] ** 1.01
+    >>> KNeighborsRegressorCV(rule="min").fit(X, 2 * X[:, 0]).n_neighbors_
+    2
     """
 
     def __init__(

@@ -39,6 +39,13 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, UpdatableSearch):
     copy : bool, default=True
         If False, `fit` may search X where it lies, such as in a mapped .npy file that is larger
         than memory. X must then never change.
+
+    Examples
+    --------
+    >>> model = NearestNeighbors(n_neighbors=2).fit([[0.0], [1.0], [5.0]])
+    >>> distances, rows = model.kneighbors([[4.0]])
+    >>> distances.tolist(), rows.tolist()
+    ([[1.0, 3.0]], [[2, 1]])
     """
 
     _can_shard = True
@@ -131,6 +138,12 @@ class KNeighborsClassifier(_GivenK, ClassifierAtK):
     classes_ : ndarray of shape (n_classes,)
     n_features_in_, feature_names_in_, n_samples_fit_
         As in scikit-learn.
+
+    Examples
+    --------
+    >>> model = KNeighborsClassifier(3).fit([[0.0], [1.0], [2.0], [9.0]], ["a", "a", "b", "b"])
+    >>> model.predict([[1.5]]).tolist(), model.predict_proba([[1.5]]).round(2).tolist()
+    (['a'], [[0.67, 0.33]])
     """
 
     def __init__(
@@ -163,6 +176,11 @@ class KNeighborsRegressor(_GivenK, RegressorBase):
         As for `KNeighborsClassifier`.
     copy : bool, default=True
         As for `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> KNeighborsRegressor(2).fit([[0.0], [1.0], [5.0]], [10, 20, 90]).predict([[0.4]])
+    array([15.])
     """
 
     def __init__(

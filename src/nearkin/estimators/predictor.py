@@ -2,27 +2,40 @@
 
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.estimators.base import query
+from nearkin.estimators.scoring import ROUNDING
 from nearkin.estimators.supervised import VotingAtK
 from nearkin.estimators.targets import ClassCodec
 from nearkin.evaluation.protocol import Estimates, Queries, Selection
 from nearkin.evaluation.scores import ONE_SIDED, positive_class, scorer_about
-from nearkin.evaluation.shuffle import sample
+from nearkin.evaluation.shuffle import content_order, sample
 from nearkin.search import LeftOut
 from nearkin.voting.rules import FIRST_KS, criteria
 
+SCORED_ROWS = 20_000
+"""k is chosen and scored on at most this many left-out rows, which fix an accuracy within 0.7%."""
 MOST_PROBABILITIES = 1 << 25
-"""Past this many left-out probabilities (256 MB), a seeded sample of the rows is scored."""
-SPREAD_ROWS = 4000
-"""Rows enough to place an interval's 90% point within a percent."""
+"""Nor on more rows than have this many probabilities (256 MB)."""
+
+
+def scored_rows(X: Any, y: NDArray, n_classes: int) -> NDArray[np.int64]:
+    """The rows to hold out, in order: all, or a sample that owes nothing to their order."""
+    most = min(SCORED_ROWS, MOST_PROBABILITIES // max(n_classes, 1))
+    if len(y) <= most or not (isinstance(X, np.ndarray) and X.dtype.kind == "f"):
+        return sample(len(y), most)
+    return np.sort(content_order(X, y)[:most])
 
 
 class VotingPredictor(VotingAtK):
+    _n_scored: int | None = None
+    """The training rows that fitting left out in turn, if it was told which."""
+    _fitted: ClassVar[tuple[str, ...]] = ("_n_scored",)
+
     @property
     def largest_k_(self) -> int:
         return self._k()
@@ -46,27 +59,17 @@ class VotingPredictor(VotingAtK):
 
     @query
     def estimate(self, queries: Queries, *, spread: bool = False) -> Estimates:
+        if spread and not self._n_classes():
+            return self._with_spread(queries)
         means = np.asarray(self._vote(queries, None, lambda tally: tally.means))
-        if self._n_classes():
-            return Estimates(means)
-        return Estimates(means[:, 0], self._spread(queries) if spread else None)
+        return Estimates(means if self._n_classes() else means[:, 0])
 
     @query
     def estimate_held_out(
         self, groups: NDArray[np.int64] | None, *, spread: bool = False
     ) -> tuple[NDArray[np.int64], Estimates]:
-        most = MOST_PROBABILITIES // max(self._n_classes(), 1)
-        rows = self.row_numbers_[sample(self.n_samples_fit_, most)]
-        return rows, self.estimate_left_out(LeftOut(rows, groups), spread=spread)
-
-    def estimate_left_out(self, queries: Any, *, spread: bool) -> Estimates:
-        """As `estimate`, with the spread of only a sample of the rows."""
-        estimates = self.estimate(queries)
-        if self._n_classes() or not spread:
-            return estimates
-        some, spreads = sample(len(queries.rows), SPREAD_ROWS), np.full(len(queries.rows), np.nan)
-        spreads[some] = self._spread(LeftOut(queries.rows[some], queries.groups))
-        return estimates._replace(spread=spreads)
+        rows = self._scored_rows()
+        return rows, self.estimate(LeftOut(rows, groups), spread=spread)
 
     @query
     def estimate_nearest(self, queries: Queries) -> NDArray:
@@ -80,14 +83,17 @@ class VotingPredictor(VotingAtK):
             return np.asarray(self._searched.training_rows(queries.rows))
         return queries
 
-    @query
     def describe_selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:
+        return self.selection_on(LeftOut(self._scored_rows(), groups), scoring)
+
+    @query
+    def selection_on(self, queries: LeftOut, scoring: str) -> Selection:
         """The curve has each of the first ks, and as many more up to a larger k that was given."""
-        k, most = self._k(), self._index.most_neighbours(LeftOut(groups=groups))
+        k, most = self._k(), self._index.most_neighbours(queries)
         near = np.arange(1, min(FIRST_KS, most) + 1)
         far = np.geomspace(near[-1], np.clip(k, near[-1], most), FIRST_KS).round().astype(int)
         ks = np.union1d(near, far)
-        scores = self._left_out_curve(ks, groups, scoring)
+        scores = self._left_out_curve(ks, queries, scoring)
         best, reason = ks[criteria("plateau", ks, scores).argmax()], f"k = {k} was given."
         reason += f" Of k = 1..{ks[-1]}, the curve favours {best}." * bool(best != k)
         return Selection([reason], scoring, ks.tolist(), scores.tolist())
@@ -95,21 +101,40 @@ class VotingPredictor(VotingAtK):
     def score_curve(self, queries: NDArray, y: NDArray, selection: Selection) -> NDArray:
         return self.score_ks(queries, y, selection.ks, scoring=self._scorer(selection.scoring))
 
-    def _left_out_curve(self, ks: NDArray, groups: NDArray | None, scoring: str) -> NDArray:
-        y, weights = self.training_targets(), self._row_weights()
-        queries: Any = LeftOut(groups=groups)
-        return self.score_ks(queries, y, ks, scoring=self._scorer(scoring), sample_weight=weights)
+    def _scored_rows(self) -> NDArray[np.int64]:
+        rows = self.row_numbers_
+        return rows[scored_rows(self.training_rows(), self._y[rows, 0], self._n_classes())]
+
+    def _left_out_curve(self, ks: NDArray, queries: Any, scoring: str) -> NDArray:
+        y, given = np.asarray(self._y[queries.rows]), self._sample_weight
+        weights = self._codec.weigh(y, None if given is None else np.asarray(given[queries.rows]))
+        truth = self._codec.decode(y)
+        return self.score_ks(
+            queries, truth, ks, scoring=self._scorer(scoring), sample_weight=weights
+        )
 
     def _scorer(self, scoring: str) -> Any:
         return scorer_about(scoring, positive_class(self._y)) if scoring in ONE_SIDED else scoring
 
+    def _is_sampled(self) -> bool:
+        return self._n_scored not in (None, self.n_samples_fit_)
+
+    def _with_sample(self, reason: str) -> str:
+        """Why k was chosen, and on how many of the rows if not on all."""
+        if not self._is_sampled():
+            return reason
+        return (
+            f"{reason} This was judged on a sample of {self._n_scored:,} rows, each left out of "
+            f"all {self.n_samples_fit_:,}."
+        )
+
     def _n_classes(self) -> int:
         return len(self._codec.classes[0]) if isinstance(self._codec, ClassCodec) else 0
 
-    def _spread(self, queries: Any) -> NDArray[np.float64]:
-        """The standard deviation of the neighbours' targets, weighted by their shares."""
-        starts, rows, _, shares = self.neighbor_shares(queries)
-        voted, places = np.unique(rows, return_inverse=True)
-        targets = np.asarray(self._y[voted])[places, 0]
-        gaps = targets - np.add.reduceat(shares * targets, starts[:-1]).repeat(np.diff(starts))
-        return np.sqrt(np.add.reduceat(shares * gaps**2, starts[:-1]))
+    def _with_spread(self, queries: Queries) -> Estimates:
+        """The vote, and the standard deviation of the targets in it. No tied row is listed."""
+        index, ks = self._index.with_moments, np.array([self._k()])
+        voted = index.gather(queries, ks, self._weighting(), lambda tally: tally.means[:, 0])
+        means, firsts, seconds = np.asarray(voted).T
+        variances = seconds - firsts**2
+        return Estimates(means, np.sqrt(np.where(variances > ROUNDING * seconds, variances, 0)))

@@ -19,9 +19,14 @@ def is_lazy(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
-def cluster() -> Any:
-    """The steps of an estimator, for Dask collections."""
-    return import_module("nearkin.distributed.backend")
+def is_sharded(estimator: Any) -> bool:
+    """Whether an estimator's rows are on a cluster."""
+    return getattr(estimator, "_sharded", False)
+
+
+def cluster(module: str = "backend") -> Any:
+    """A module of `nearkin.distributed`: by default an estimator's steps for Dask collections."""
+    return import_module(f"nearkin.distributed.{module}")
 
 
 def refuse_lazy(estimator: Any, X: Any) -> None:
@@ -39,7 +44,7 @@ def chunkwise(method: Method) -> Method:
 
     @wraps(method)
     def answer(self: Any, X: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if not is_lazy(X) or getattr(self, "_sharded", False):
+        if not is_lazy(X) or is_sharded(self):
             return method(self, X, *args, **kwargs)
         return cluster().map_method(self, method.__name__, X, args, kwargs)
 

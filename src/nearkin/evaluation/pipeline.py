@@ -160,6 +160,10 @@ class TablePipeline:
         names[scores <= 1] = None
         return names
 
+    def votes(self, rows: Encoded) -> NDArray[np.float64]:
+        """The values of the vote, before any step that follows it."""
+        return _joined(rows, lambda p: [p.pipeline.predictor.vote_steps(p.queries)["vote"]])[0]
+
     def shares(self, rows: Encoded) -> Shares:
         found = [part.pipeline.predictor.neighbor_shares(part.queries) for part in rows]
         starts = np.concatenate([[0], *(np.diff(each.starts) for each in found)]).cumsum()

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import nearkin
 from nearkin.errors import InputError
+from nearkin.estimators.sharding import cluster, is_sharded
 from nearkin.model import table_model  # noqa: F401 (importing a stored class registers it)
 from nearkin.storage import codec, format_1
 from nearkin.storage.archive import Arrays, Facts, read_archive, trusting_nothing, write_archive
@@ -19,7 +20,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted `TableModel` or estimator to one .npz file, which holds its training rows.
 
     The write is atomic: if it fails, a file that was there stays whole. A function given as the
-    metric or the weights is refused, since the file holds no code.
+    metric or the weights is refused, since the file holds no code. A model that was fitted on a
+    cluster is saved as a folder of shards.
 
     Parameters
     ----------
@@ -41,7 +43,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             f"save takes a TableModel or one of nearkin's estimators, not a {type(model).__name__}."
         )
     check_is_fitted(model)
-    write_archive(path, *contents(model))
+    if is_sharded(model):
+        raise InputError("An estimator's shards cannot be saved. Keep its data, and fit it again.")
+    if is_sharded(getattr(model, "estimator_", None)):
+        cluster("saving").save_shards(model, Path(path))
+    else:
+        write_archive(path, *contents(model))
 
 
 def contents(model: Any) -> tuple[Facts, Arrays]:
@@ -61,6 +68,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Parameters
     ----------
     path : str or path
+        A folder of shards opens on the current Dask client.
 
     Returns
     -------
@@ -68,10 +76,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         Whichever was saved.
     """
     if Path(path).is_dir():
-        raise InputError(
-            f"{path} is a folder, not a model's file. A folder of shards opens only in: "
-            f"nearkin predict {path} DATA --scheduler ADDRESS"
-        )
+        return cluster("saving").load_shards(Path(path))
     facts, arrays = read_archive(path)
     with trusting_nothing(path):
         if facts["version"] == 1:

@@ -20,13 +20,14 @@ from nearkin.estimators.sharding import refuse_lazy
 from nearkin.evaluation.conformal import check_coverage
 from nearkin.evaluation.dataset import Dataset, Given
 from nearkin.evaluation.explanation import Explanation
+from nearkin.evaluation.held_out import Learn
 from nearkin.evaluation.label_issues import Suspects
 from nearkin.evaluation.pipeline import TablePipeline
 from nearkin.evaluation.results import Evaluation
 from nearkin.evaluation.scores import decisions, score_of, scorer_about
 from nearkin.evaluation.validation import Validation
 from nearkin.model.answers import Answers, check_share, decide, reaches
-from nearkin.model.learning import learn
+from nearkin.model.learning import RemoteTable, learn
 from nearkin.model.options import Options
 from nearkin.model.origin import Names, Origin, skipped_rows
 from nearkin.model.targets import as_given, class_place, learn_targets, new_targets, with_target
@@ -118,7 +119,9 @@ class TableModel(BaseEstimator, Options):
     def fit(self, table: Any, y: ArrayLike | None = None) -> Self:
         """Learn from the rows of a table that have a target. `y` takes that column's place."""
         refuse_lazy(self, table)
-        table = with_target(_read(table, target=None), self.target, y)
+        remote = table if isinstance(table, RemoteTable) else None
+        table = remote.sample(self) if remote else _read(table, target=None)
+        table = with_target(table, self.target, y)
         options = self.named(table)
         name = str(options.target)
         target = read_target(table, name, options.task, missing=options.blanks_of(name))
@@ -141,9 +144,12 @@ class TableModel(BaseEstimator, Options):
             Validation.of(data, options.k or 1),
             known.select([*options.shown, name]),
         )
+        learner: Learn = partial(learn, options)
+        if remote:
+            learner, validation = remote.learner(options, validation, classes)
 
         self.pipeline_ = TablePipeline.fit(
-            partial(learn, options),
+            learner,
             validation,
             classes,
             shown,
@@ -155,7 +161,8 @@ class TableModel(BaseEstimator, Options):
             options = replace(options, missing={**(options.missing or {}), **blanks})
         self.options_ = options
         skipped = skipped_rows(target.known)
-        self.origin_ = Origin(table.file_name, table.names, len(skipped), target.reason, skipped)
+        n_unknown = len(remote or table) - self.pipeline_.predictor.n_samples_fit_
+        self.origin_ = Origin(table.file_name, table.names, n_unknown, target.reason, skipped)
         self.notices_ = [*table.notices, *target.notices, *self.encoder_.notices_]
         self.notices_ += validation.notices
         return self

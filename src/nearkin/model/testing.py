@@ -75,11 +75,7 @@ class Test:
 
     def voted(self) -> NDArray[np.bool_]:
         """(rows, classes): which classes got any vote."""
-        starts, rows, _, shares = self._pipeline.shares(self._rows)
-        owners = np.arange(len(starts) - 1).repeat(np.diff(starts))
-        voted = np.zeros(self.held_out.values.shape, bool)
-        voted[owners[shares > 0], self._pipeline.y[rows[shares > 0]]] = True
-        return voted
+        return self._pipeline.votes(self._rows) > 0
 
 
 def _new_values(pipeline: TablePipeline, table: Table) -> Iterator[str]:

@@ -212,6 +212,11 @@ class LabelledIndex:
         return self.index.n_visible - self.index.most_left_out(queries)
 
     @cached_property
+    def with_moments(self) -> Self:
+        """The same rows, which vote with `EncodedTargets.with_moments`."""
+        return self._with(self.index, self.targets.with_moments(self.targets.centre()))
+
+    @cached_property
     def typical_gap(self) -> float:
         """The scale of distances among neighbours: the median step from the 1st to the 10th."""
         if (n := self.index.n_visible) < 3:

@@ -126,6 +126,19 @@ class EncodedTargets(NamedTuple):
         columns[rows], values[rows] = self.outputs.width, 0
         return EncodedTargets(columns, values, self.outputs._replace(sizes=sizes))
 
+    def centre(self) -> float:
+        """The median of the first number, among the rows that have a weight."""
+        voting = self.values[self.weights > 0]
+        return float(np.median(voting[:, 0] / voting[:, -1])) if len(voting) else np.nan
+
+    def with_moments(self, centre: float) -> "EncodedTargets":
+        """The first number, its gap from `centre`, and the square of that: a vote's variance."""
+        weights = self.weights
+        gaps = self.values[:, 0] / np.where(weights > 0, weights, 1) - centre
+        moments = self.of_numbers(np.column_stack([gaps, gaps, gaps**2]), weights, heaviest=1)
+        moments.values[:, 0] = self.values[:, 0]
+        return moments
+
     def by_row(self) -> SparseTargets:
         """The same, compressed. It shares these arrays."""
         starts = np.arange(0, self.values.size + 1, self.values.shape[1])
