@@ -14,7 +14,7 @@ from nearkin.evaluation.leaks import decisive_columns
 from nearkin.evaluation.near_copies import oversampled_class
 from nearkin.evaluation.protocol import Predictor, Selection
 from nearkin.evaluation.validation import Scheme, Validation
-from nearkin.storage.fields import stored
+from nearkin.storage.fields import require, stored
 
 
 @stored("evaluation")
@@ -61,6 +61,13 @@ class Evaluation(NamedTuple):
             tuple(decisive),
             _without(decisive, learn, validation) if decisive else None,
             oversampled_class(data.index, data.sample, data.y) if suspicious else None,
+        )
+
+    def check(self) -> None:
+        classes = range(self.held_out[0].values[0].size)
+        require(
+            classes=self.oversampled is None
+            or (type(self.oversampled) is int and self.oversampled in classes)
         )
 
     @property
