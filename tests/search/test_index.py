@@ -103,3 +103,17 @@ def test_projection_gives_a_row_the_same_bits_in_any_batch(shape):
     X, matrix = normal(103, shape[0]), normal(*shape)
     np.testing.assert_allclose(project(X, matrix), X @ matrix, atol=1e-12)
     np.testing.assert_array_equal(project(X[5:6], matrix), project(X, matrix)[5:6])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.int8, np.uint8])
+@pytest.mark.parametrize("metric", ["manhattan", "cosine"])
+def test_compact_rows_keep_their_type_and_their_bits(indexes, dtype, metric):
+    r = np.random.default_rng(0)
+    X = r.integers(256, size=(1200, 11 * np.dtype(dtype).itemsize), dtype=np.uint8).view(dtype)
+    X[~np.isfinite(X)] = 0  # Halves of every size remain, the subnormal ones too.
+    queries = X[:9] / 2
+    expected = Index(X.astype(float), Metric.named(metric)).nearest(queries, 5)
+    for index in indexes(X, metric):
+        np.testing.assert_array_equal(index.nearest(queries, 5), expected)
+        np.testing.assert_array_equal(index.nearest(queries[:1], 5)[0], expected[0][:1])
+        np.testing.assert_array_equal(index.training_rows(), X, strict=True)

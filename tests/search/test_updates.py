@@ -63,6 +63,7 @@ def test_any_sequence_of_updates(name, levels, n_columns, form, seed, monkeypatc
     r, metric = np.random.default_rng(seed), Metric.named(name)
     monkeypatch.setattr(index, "FEWEST_CHANGES", 25)
     monkeypatch.setattr(planning, "FEW_CELLS", [0, 0, 10**6][seed])
+    monkeypatch.setattr("nearkin.voting.labelled.CALL_ROWS", [0, 1000, -1000][seed])
     if seed == 0:
         monkeypatch.setattr(planning.Planner, "_narrows", lambda *_: False)
 

@@ -23,6 +23,8 @@ Queries = NDArray | LeftOut
 
 GAP_SAMPLE, GAP_RANK = 256, 10
 """`typical_gap` looks this far around this many rows: enough for a median, and always quick."""
+FEW_QUERIES, CALL_ROWS = 16, 1000
+"""So few queries may sum their own targets. Besides their rows, that costs what this many do."""
 
 
 class Shares(NamedTuple):
@@ -57,6 +59,8 @@ class LabelledIndex:
     array([[[15.]]])
     """
 
+    _rows_summed = 0
+
     def __init__(self, index: Index, targets: EncodedTargets) -> None:
         require(targets=len(targets.values) == index.n_rows)
         weightless = np.count_nonzero(targets.weights) < index.n_rows
@@ -79,9 +83,8 @@ class LabelledIndex:
         visible = targets.weights > 0
         if not visible.any():
             raise InputError(f"All {len(visible)} training rows have a weight of zero.")
-        return cls(
-            Index(X, metric, algorithm, None if visible.all() else visible, **options), targets
-        )
+        index = Index(X, metric, algorithm, None if visible.all() else visible, **options)
+        return cls(index, targets)
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -108,13 +111,8 @@ class LabelledIndex:
         index = self.index.add(X, None if visible.all() else visible)
         if len(targets.values) > n:
             return self._retargeted(index, targets)
-        require(
-            targets=len(targets.values) == n and targets.outputs[:2] == self.targets.outputs[:2]
-        )
-        grown = self._with(index, self.targets.extended(targets))
-        if "_sums" in vars(self) and index.only_extends(self.index):
-            grown._sums = self._sums.extended(targets.by_row())
-        return grown
+        require(targets=len(targets.values) == n, outputs=targets.outputs[:2] == self.outputs[:2])
+        return self._with(index, self.targets.extended(targets))
 
     def remove(self, rows: Any, targets: EncodedTargets | None = None) -> Self:
         """Without these rows. `targets` is as for `add`, and what it has for them is ignored."""
@@ -255,26 +253,28 @@ class LabelledIndex:
         """Yield `then(batch, rows)` for batches that have an entry and a target for each row."""
 
         def call(near: Neighbourhood) -> T:
-            if fair:
-                return then(
-                    *self._of_rows(near, *every_row(near, self.index.copies, _groups(queries)))
-                )
-            return then(*self._first_rows(near, queries, k))
+            if not fair:
+                return then(*self._first_rows(near, queries, k))
+            return then(*self._of_rows(near, *every_row(near, self.index.copies, _groups(queries))))
 
         return self.index.search(queries, k, call, beyond=beyond)
 
     def _whole(self, near: Neighbourhood) -> NeighbourBatch:
-        copies = self.index.copies
-        return NeighbourBatch(
-            near.queries,
-            near.starts,
-            near.distances,
-            near.copies,
-            near.beyond,
-            copies.first_rows(near.points) if copies.distinct else near.points,
-            self._sums,
-            self.targets.outputs,
-        )
+        copies, points = self.index.copies, near.points
+        if self._sums_can_wait(near):
+            points, places = np.unique(points, return_inverse=True)
+            sums = self.targets.by_point(copies, points)
+        else:
+            places, sums = copies.first_rows(points) if copies.distinct else points, self._sums
+        listed = near.starts, near.distances, near.copies, near.beyond
+        return NeighbourBatch(near.queries, *listed, places, sums, self.outputs)
+
+    def _sums_can_wait(self, near: Neighbourhood) -> bool:
+        """Whether to sum the targets of these points alone, as an update may soon outdate all."""
+        if "_sums" in vars(self) or len(near.queries) > FEW_QUERIES or not len(near.points):
+            return False
+        self._rows_summed += near.copies.sum() + CALL_ROWS
+        return self._rows_summed < self.index.n_rows
 
     def _first(self, queries: Queries, k: int, near: Neighbourhood) -> NeighbourBatch:
         return self._first_rows(near, queries, k)[0]
@@ -289,17 +289,9 @@ class LabelledIndex:
     def _of_rows(
         self, near: Neighbourhood, starts: NDArray, distances: NDArray, rows: NDArray
     ) -> tuple[NeighbourBatch, NDArray[np.int64]]:
-        batch = NeighbourBatch(
-            queries=near.queries,
-            beyond=near.beyond,
-            outputs=self.targets.outputs,
-            starts=starts,
-            distances=distances,
-            copies=np.ones(len(rows), np.int64),
-            target_rows=np.arange(len(rows)),
-            targets=self.targets.take(rows).by_row(),
-        )
-        return batch, rows
+        listed = starts, distances, np.ones(len(rows), np.int64), near.beyond, np.arange(len(rows))
+        targets = self.targets.take(rows).by_row()
+        return NeighbourBatch(near.queries, *listed, targets, self.outputs), rows
 
 
 def vote(index: LabelledIndex, queries: Queries, ks: ArrayLike, weighting: Weighting) -> Tally:

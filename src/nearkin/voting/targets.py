@@ -38,13 +38,6 @@ class SparseTargets(NamedTuple):
         starts, cells = spans(self.starts, rows)
         return SparseTargets(starts, self.columns[cells], self.values[cells])
 
-    def extended(self, new: "SparseTargets") -> "SparseTargets":
-        """With further rows, in amortised constant time each."""
-        starts = appended(self.starts, self.starts[-1] + new.starts[1:])
-        return SparseTargets(
-            starts, appended(self.columns, new.columns), appended(self.values, new.values)
-        )
-
 
 @stored("EncodedTargets")
 class EncodedTargets(NamedTuple):
@@ -144,14 +137,16 @@ class EncodedTargets(NamedTuple):
         starts = np.arange(0, self.values.size + 1, self.values.shape[1])
         return SparseTargets(starts, self.columns.ravel(), self.values.ravel())
 
-    def by_point(self, copies: Copies) -> SparseTargets:
-        """For each point, the sum of the targets of its visible rows."""
-        stride = self.outputs.width + 1
-        keys, values, _ = _cells(self, copies, copies.rows)
+    def by_point(self, copies: Copies, points: NDArray | None = None) -> SparseTargets:
+        """For each point, or the ascending `points`, the sum of its visible rows' targets."""
+        rows = copies.rows if points is None else copies.rows[spans(copies.starts, points)[1]]
+        keys, values, _ = _cells(self, copies, rows)
         firsts = _run_starts(keys)
-        points, columns = np.divmod(keys[firsts], stride)
-        starts = np.searchsorted(points, np.arange(len(copies.starts)))
-        return SparseTargets(starts, columns, np.add.reduceat(values, firsts))
+        owners, columns = np.divmod(keys[firsts], self.outputs.width + 1)
+        starts = owners.searchsorted(np.arange(copies.n_points) if points is None else points)
+        return SparseTargets(
+            np.append(starts, len(owners)), columns, np.add.reduceat(values, firsts)
+        )
 
 
 class Remainders:
