@@ -23,7 +23,7 @@ from nearkin.evaluation.shuffle import content_order, feature_order
 from nearkin.evaluation.validation import Validation, check_k
 from nearkin.search import Index, LeftOut, Metric, Visitors
 from nearkin.storage.fields import require, stored
-from nearkin.tables import Table
+from nearkin.tables import Features, Table
 from nearkin.voting import Shares
 
 
@@ -115,6 +115,13 @@ class AutoPredictor:
     def as_queries(self, table: Table, X: NDArray) -> NDArray:
         return self.marks.appended(self.effects.applied(X, table), table)
 
+    def stored_queries(self, rows: NDArray[np.int64]) -> NDArray:
+        X = self.blend.examples.X
+        return (X if self.silent is None else np.r_[X, self.silent])[self._places()[rows]]
+
+    def query_features(self, encoded: Features, names: list[str]) -> Features:
+        return self.marks.described(self.effects.described(encoded), names)
+
     def estimate(self, queries: Queries, *, spread: bool = False) -> Estimates:
         return self._estimates(self.blend.answer(self._reordered(queries)))
 
@@ -143,6 +150,11 @@ class AutoPredictor:
         order = np.lexsort((rows, distances, np.arange(len(starts) - 1).repeat(np.diff(starts))))
         return Shares(starts, rows[order], distances[order], shares[order])
 
+    def nearest_rows(self, queries: Queries, k: int) -> tuple[NDArray, NDArray]:
+        main = self.blend.indexes[0]
+        distances, rows = main.labelled.nearest(main.placed(self._reordered(queries)), k)
+        return distances, self.order[rows]
+
     def vote_steps(self, queries: Queries) -> dict[str, NDArray]:
         queries = self._reordered(queries)
         answers = self.blend.answer(queries)
@@ -154,7 +166,11 @@ class AutoPredictor:
         return steps | {"calibration": self.calibration.apply(answers)}
 
     def scaled_features(self, queries: Queries) -> NDArray:
-        X = self._encoded(np.asarray(queries.rows)) if isinstance(queries, LeftOut) else queries
+        X = (
+            self.stored_queries(np.asarray(queries.rows))
+            if isinstance(queries, LeftOut)
+            else queries
+        )
         return self.effects.by_column(self.marks.dropped(self.blend.scaler.apply(X)))
 
     def training_rows(self) -> NDArray:
@@ -190,10 +206,6 @@ class AutoPredictor:
         places[np.r_[self.order, silent]] = np.arange(self.n_samples_fit_)
         return places
 
-    def _encoded(self, rows: NDArray[np.int64]) -> NDArray:
-        X = self.blend.examples.X
-        return (X if self.silent is None else np.r_[X, self.silent])[self._places()[rows]]
-
     def _reordered(self, queries: Queries) -> Any:
         """Queries that speak of training rows, in the blend's numbering."""
         if not isinstance(queries, LeftOut):
@@ -203,7 +215,7 @@ class AutoPredictor:
             if (places := self._places()[rows]).max() < len(self.order):
                 return LeftOut(places, None if groups is None else groups[self.order])
             groups = np.arange(self.n_samples_fit_) if groups is None else groups
-            queries = Visitors(X=self._encoded(rows), own=groups[rows], groups=groups)
+            queries = Visitors(X=self.stored_queries(rows), own=groups[rows], groups=groups)
         return Visitors(X=queries.X, own=queries.own, groups=queries.groups[self.order])
 
 

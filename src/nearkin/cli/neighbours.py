@@ -14,6 +14,8 @@ from nearkin.cli.arguments import (
     Output,
     Reading,
 )
+from nearkin.cli.comparables import comparables
+from nearkin.errors import InputError
 from nearkin.storage.writing import check_outputs
 
 
@@ -36,13 +38,13 @@ def neighbours(
     Parameters
     ----------
     data
-        The table to search, or - for standard input.
+        The table to search, or - for standard input; or a saved model, to list the rows that vote.
     queries
         The rows to find neighbours for. By default each row of the table, which never lists itself.
     cells
         Ask about one typed row in place of a file of queries.
     k
-        How many neighbours to list. By default 5.
+        How many neighbours to list. By default 5, or with a model all that vote.
     metric
         euclidean (the default), manhattan, cosine (the default for embeddings) or chebyshev.
     keep
@@ -56,9 +58,18 @@ def neighbours(
         arguments.check_one_source(queries, cells)
     from nearkin.model.similar import SimilarRows
     from nearkin.reporting.sheets import NeighbourSheet
+    from nearkin.storage.archive import is_model_file
     from nearkin.tables import read_batches, read_table
 
     check_outputs([output], [data, queries, reading.labels])
+    if is_model_file(data):
+        if metric or encoding != AS_FOUND:
+            raise InputError(
+                f"{data} is a model, which has its own distance. Give --metric and the options on "
+                "columns to fit, or search the table in its place."
+            )
+        comparables(data, queries, cells, k, keep, brief=brief, output=output, reading=reading)
+        return
     with (
         console.working("Searching", writes_rows=not output) as job,
         console.writing_to(output) as stream,

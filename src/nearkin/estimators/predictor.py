@@ -57,6 +57,16 @@ class VotingPredictor(VotingAtK):
     def as_queries(self, table: Any, X: NDArray) -> NDArray:
         return X
 
+    def stored_queries(self, rows: NDArray[np.int64]) -> NDArray:
+        return np.asarray(self._searched.training_rows(rows))
+
+    def query_features(self, encoded: Any, names: list[str]) -> Any:
+        return encoded
+
+    @query
+    def nearest_rows(self, queries: Queries, k: int) -> tuple[NDArray, NDArray]:
+        return self._index.nearest(queries, k)
+
     @query
     def estimate(self, queries: Queries, *, spread: bool = False) -> Estimates:
         if spread and not self._n_classes():
@@ -80,7 +90,7 @@ class VotingPredictor(VotingAtK):
 
     def scaled_features(self, queries: Queries) -> NDArray:
         if isinstance(queries, LeftOut):
-            return np.asarray(self._searched.training_rows(queries.rows))
+            return self.stored_queries(np.asarray(queries.rows))
         return queries
 
     def describe_selection(self, groups: NDArray[np.int64] | None, scoring: str) -> Selection:

@@ -1,12 +1,15 @@
 """Why a prediction came out as it did: the rows that voted, and each step after the vote."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.evaluation.attribution import Attribution, attribute, grouped, spread_over
+from nearkin.evaluation.comparables import comparables
 from nearkin.evaluation.protocol import Queries
 from nearkin.evaluation.scores import decisions
 from nearkin.search import LeftOut
@@ -43,6 +46,16 @@ class Explanation:
         Where each neighbour stands in the training file.
     unfamiliar : str or None
         The column most to blame, if the row lies beyond what the training rows span.
+    places : ndarray of shape (neighbours,)
+        Where each neighbour is in the model's `rows_`: the same as `rows` until some are removed.
+    ids : ndarray of shape (neighbours,) or None
+        Their ids, if the model has a column of them.
+    contributions : (start, parts) or None
+        The usual answer, and by column what leads from it to this one: the number, or the predicted
+        class's probability. They add up. Sampled Shapley values, worked out when first read. An
+        embedding has none.
+    adjustments : (start, parts) or None
+        The same from the neighbours' mean, for a number that a local trend moved away from it.
     """
 
     prediction: Any
@@ -57,6 +70,19 @@ class Explanation:
     neighbours: list[dict[str, Any]]
     lines: NDArray[np.int64]
     unfamiliar: str | None
+    places: NDArray[np.int64]
+    _attribute: Callable[..., Attribution] | None = None
+    ids: NDArray | None = None
+
+    @cached_property
+    def contributions(self) -> Attribution | None:
+        return self._attribute(self) if self._attribute else None
+
+    @cached_property
+    def adjustments(self) -> Attribution | None:
+        if self._attribute and self.classes is None and len(self.steps) > 1:
+            return self._attribute(self, from_neighbours=True)
+        return None
 
     def __str__(self) -> str:
         columns = [name for name, part in self.differences.items() if part][:SHOWN_COLUMNS]
@@ -67,8 +93,9 @@ class Explanation:
         lines.append(f"Neighbours: {len(self.rows)}")
         for i, row in enumerate(self.rows[:SHOWN_ROWS]):
             cells = f" ({_cells(self.neighbours[i], columns)})" if self.query and columns else ""
+            name = f"row {row}" if self.ids is None else self.ids[i]
             lines.append(
-                f"  {self.shares[i]:6.1%} for {_shown(self.targets[i])}: row {row}, "
+                f"  {self.shares[i]:6.1%} for {_shown(self.targets[i])}: {name}, "
                 f"at {self.distances[i]:.3g}{cells}"
             )
         if len(rest := self.shares[SHOWN_ROWS:]):
@@ -90,7 +117,7 @@ def explain(
 ) -> list[Explanation]:
     """One for each of the queries, whose cells are `asked` and whose `unfamiliar` is `blamed`."""
     predictor, sources = pipeline.predictor, pipeline.encoder.features_.sources
-    shares, steps = predictor.neighbor_shares(queries), predictor.vote_steps(queries)
+    shares, steps = comparables(predictor, queries), predictor.vote_steps(queries)
     predictions = pipeline.labels(decisions([*steps.values()][-1]))
     # Only the rows that voted are scaled and spelt out.
     voted, places = np.unique(shares.rows, return_inverse=True)
@@ -98,9 +125,9 @@ def explain(
     cells = [typed.row(place) for place in range(len(voted))]
     asked = asked.select(name for name in asked.names if name in typed.columns)
     explanations = []
+    by_column = not (isinstance(queries, LeftOut) or pipeline.encoder.features_.is_embedding)
     for i, query in enumerate(predictor.scaled_features(queries)):
-        entries = np.arange(shares.starts[i], shares.starts[i + 1])
-        entries = entries[np.argsort(-shares.shares[entries], kind="stable")]
+        entries = slice(shares.starts[i], shares.starts[i + 1])
         own, parts = places[entries], shares.shares[entries]
         gaps = differences(query, scaled[own], parts, sources)
         explanation = Explanation(
@@ -116,9 +143,30 @@ def explain(
             neighbours=[dict(cells[place]) for place in own],
             lines=typed.lines[own],
             unfamiliar=blamed[i],
+            places=voted[own],
+            _attribute=partial(_attribute, pipeline, queries[i]) if by_column else None,  # type: ignore[index]
         )
         explanations.append(explanation)
     return explanations
+
+
+def _attribute(
+    pipeline: "TablePipeline", query: NDArray, of: Explanation, *, from_neighbours: bool = False
+) -> Attribution:
+    predictor, names, output = pipeline.predictor, pipeline.names, np.argmax(of.steps[-1][1])
+    if from_neighbours:
+        by_target = np.lexsort((of.distances, of.targets))
+        rows, mean = of.places[by_target][spread_over(of.shares[by_target])], of.steps[0][1]
+    else:
+        rows, mean = pipeline.usual[0], pipeline.usual[1][output]
+
+    def answer(queries: NDArray) -> NDArray:
+        return predictor.estimate(queries).values.reshape(len(queries), -1)[:, output]
+
+    sources = predictor.query_features(pipeline.encoder.features_, names).sources
+    importances = pipeline.evaluation.selection.importances or of.differences
+    columns = grouped(sources, names, importances)
+    return attribute(answer, query, predictor.stored_queries(rows), mean, *columns)
 
 
 def differences(

@@ -14,7 +14,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.evaluation.attribution import spread_over
 from nearkin.evaluation.blanks import Blanks
+from nearkin.evaluation.comparables import comparables
 from nearkin.evaluation.entities import Recogniser
 from nearkin.evaluation.explanation import Explanation, explain
 from nearkin.evaluation.held_out import Learn, are_targets
@@ -23,7 +25,7 @@ from nearkin.evaluation.novelty import NoveltyDetector
 from nearkin.evaluation.protocol import Estimates, Predictor
 from nearkin.evaluation.results import Evaluation
 from nearkin.evaluation.scores import positive_class
-from nearkin.evaluation.shuffle import sample
+from nearkin.evaluation.shuffle import content_order, sample
 from nearkin.evaluation.time_order import Clock
 from nearkin.evaluation.validation import Validation
 from nearkin.search import Index, LeftOut, Visitors
@@ -120,6 +122,19 @@ class TablePipeline:
             positive_class(self.y) if self.classes is not None and len(self.classes) == 2 else None
         )
 
+    @cached_property
+    def usual(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """A few training rows, spread evenly over the targets, and each class's share or the mean.
+
+        Rows count as they do in a vote, and their order in the table does not matter.
+        """
+        y, factors = self.y, self.predictor.class_factors_
+        weights = np.ones(len(y)) if factors is None else factors[y]
+        rows = content_order(self.predictor.stored_queries(np.arange(len(y))), y)
+        rows = rows[y[rows].argsort(kind="stable")]
+        sums = y.sum(keepdims=True) if self.classes is None else np.bincount(y, weights)
+        return rows[spread_over(weights[rows])], sums / weights.sum()
+
     def encoded_rows(self) -> NDArray:
         """The training rows as the encoder gives them."""
         features = self.encoder.features_
@@ -165,11 +180,12 @@ class TablePipeline:
         return _joined(rows, lambda p: [p.pipeline.predictor.vote_steps(p.queries)["vote"]])[0]
 
     def shares(self, rows: Encoded) -> Shares:
-        found = [part.pipeline.predictor.neighbor_shares(part.queries) for part in rows]
-        starts = np.concatenate([[0], *(np.diff(each.starts) for each in found)]).cumsum()
-        starts, entries = spans(starts, np.concatenate([part.places for part in rows]).argsort())
-        flat = (np.concatenate(each)[entries] for each in [*zip(*found, strict=True)][1:])
-        return Shares(starts, *flat)
+        """By (distance, row)."""
+        return _merged(rows, [p.pipeline.predictor.neighbor_shares(p.queries) for p in rows])
+
+    def comparables(self, rows: Encoded, k: int | None = None) -> Shares:
+        """By falling share: all the rows that vote, or exactly `k`."""
+        return _merged(rows, [comparables(p.pipeline.predictor, p.queries, k) for p in rows])
 
     def explain(self, rows: Encoded) -> list[Explanation]:
         blamed = self.blamed(rows)
@@ -293,6 +309,14 @@ def _left_out_as(
     """The estimates of some training rows if they had these cells, each without its group."""
     queries = predictor.as_queries(cells, encoder.encode(cells))
     return predictor.estimate(Visitors(X=queries, own=groups[rows], groups=groups), spread=True)
+
+
+def _merged(rows: Encoded, found: list[Shares]) -> Shares:
+    """What each part found, with the rows back in their order."""
+    starts = np.concatenate([[0], *(np.diff(each.starts) for each in found)]).cumsum()
+    starts, entries = spans(starts, np.concatenate([part.places for part in rows]).argsort())
+    flat = (np.concatenate(each)[entries] for each in [*zip(*found, strict=True)][1:])
+    return Shares(starts, *flat)
 
 
 def _joined(rows: Encoded, answer: Callable[[Part], Any]) -> list[NDArray]:

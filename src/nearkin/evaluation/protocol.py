@@ -14,7 +14,7 @@ from nearkin.storage.fields import require, stored
 from nearkin.voting import Shares
 
 if TYPE_CHECKING:
-    from nearkin.tables import Table
+    from nearkin.tables import Features, Table
 
 Queries = NDArray | LeftOut
 """What `Predictor.as_queries` gives, or training rows that are each left out."""
@@ -68,6 +68,12 @@ class Predictor(Protocol):
     def as_queries(self, table: "Table", X: NDArray) -> NDArray:
         """The queries for some rows, which are given as typed and as encoded."""
 
+    def stored_queries(self, rows: NDArray[np.int64]) -> NDArray:
+        """Some training rows in the form of queries."""
+
+    def query_features(self, encoded: "Features", names: list[str]) -> "Features":
+        """What the columns of a query are, given the encoder's features and its columns' names."""
+
     def estimate(self, queries: Queries, *, spread: bool = False) -> Estimates: ...
 
     def estimate_held_out(
@@ -83,6 +89,9 @@ class Predictor(Protocol):
 
     def neighbor_shares(self, queries: Queries) -> Shares:
         """Each training row's share of the vote."""
+
+    def nearest_rows(self, queries: Queries, k: int) -> tuple[NDArray, NDArray]:
+        """(queries, k) distances, as in `neighbor_shares`, and rows: whether they vote or not."""
 
     def vote_steps(self, queries: Queries) -> dict[str, NDArray]:
         """The values of the vote, and then after each step that follows it."""

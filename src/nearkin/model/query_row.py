@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, option
 from nearkin.tables import Table, TableEncoder, as_table, find_column
 from nearkin.tables.cells import Style
 from nearkin.tables.names import listed
@@ -40,3 +40,27 @@ def row_of(batches: Iterable[Table], number: int | None) -> Table:
             return batch.take([place])
         seen += len(batch)
     raise InputError(f"There is no row {number}: {batch.source}'s rows are numbered 1 to {seen:,}.")
+
+
+def row_named(batches: Iterable[Table], column: str | None, id: str) -> Table:
+    """The one row that has this id."""
+    if column is None:
+        raise InputError(
+            f"This model has no ids: it was fitted without {option('id', 'COL')}. Pick the row "
+            f"with {option('row', 'N')}."
+        )
+    found, seen = None, 0
+    numbers: list[str] = []
+    for batch in batches:
+        places = np.flatnonzero(batch.texts(column) == id.strip())
+        found = batch.take(places[:1]) if len(places) else found
+        numbers += map(str, places + seen + 1)
+        seen += len(batch)
+    if found is None:
+        raise InputError(f"No row of {batch.source} has {id!r} as its {column!r}.")
+    if len(numbers) > 1:
+        raise InputError(
+            f"{len(numbers):,} rows have {id!r} as their {column!r}. Pick one with "
+            f"{option('row')}: {listed(numbers, 6)}."
+        )
+    return found

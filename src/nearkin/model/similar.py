@@ -1,4 +1,4 @@
-"""The rows of a table that are most like others. No target is needed."""
+"""The rows most like others: by a plain distance, which needs no target, or by a model's own."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -7,9 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InputError, option
+from nearkin.evaluation import comparables as leaned_on
+from nearkin.model.origin import Names
+from nearkin.model.table_model import TableModel
 from nearkin.search import Index, LeftOut, Metric, threads
 from nearkin.tables import Table, TableEncoder
 from nearkin.tables.names import listed
+from nearkin.voting import Shares
 
 USUAL_K = 5
 
@@ -61,6 +65,41 @@ class SimilarRows:
         for part in threads.slices(len(self.table), 1 + BATCH_NEIGHBOURS // k):
             rows = LeftOut(np.arange(part.start, part.stop))
             yield Found(self.table.take(part), *self._index.nearest(rows, k))
+
+
+class Comparables(NamedTuple):
+    queries: Table
+    names: Names
+    shares: Shares
+    """Places in the model's `rows_`, by falling share."""
+    unfamiliar: NDArray[np.object_]
+
+
+def comparables(
+    model: TableModel, batches: Iterable[Table], k: int | None = None
+) -> Iterator[Comparables]:
+    """The rows that vote on each query, or exactly k."""
+    pipeline, seen = model.pipeline_, 0
+    for batch in batches:
+        for part in _parts(model, len(batch), k, len(model.rows_)):
+            rows = pipeline.encode(queries := batch.take(part))
+            numbers = np.arange(len(queries)) + seen + 1
+            names, seen = Names.of(queries, model.options_.id_name, numbers), numbers[-1]
+            yield Comparables(queries, names, pipeline.comparables(rows, k), pipeline.blamed(rows))
+
+
+def comparables_of_training(model: TableModel, k: int | None = None) -> Iterator[Comparables]:
+    """The same for each training row, which is left out as it was for the score."""
+    n, groups = len(model.rows_), model.evaluation_.groups
+    for part in _parts(model, n, k, n - (1 if groups is None else np.bincount(groups).max())):
+        rows = np.arange(n)[part]
+        shares = leaned_on.comparables(model.pipeline_.predictor, LeftOut(rows, groups), k)
+        yield Comparables(model.rows_.take(rows), model.names(rows), shares, np.empty(0, object))
+
+
+def _parts(model: TableModel, n_queries: int, k: int | None, most: int) -> Iterable[slice]:
+    each = max(0 if k is None else _checked(k, most), model.pipeline_.predictor.largest_k_)
+    return threads.slices(n_queries, 1 + BATCH_NEIGHBOURS // each)
 
 
 def _checked(k: int | None, most: int) -> int:

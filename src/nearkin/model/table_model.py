@@ -263,7 +263,10 @@ class TableModel(BaseEstimator, Options):
 
     def explain(self, rows: Any) -> list[Explanation]:
         """For each row, the training rows that decided it, and the steps from their vote on."""
-        return self._fitted().explain(self.pipeline_.encode(self.read(rows)))
+        explanations = self._fitted().explain(self.pipeline_.encode(self.read(rows)))
+        for explanation in explanations if self.options_.id is not None else ():
+            explanation.ids = self.names(explanation.places).cells
+        return explanations
 
     def names(self, places: ArrayLike, *, ids: bool = True) -> Names:
         """What some of `rows_` are called: by their ids, or else by their rows in the table."""

@@ -37,7 +37,8 @@ def as_table_model(model: Any, caller: str) -> TableModel:
     task: Task = "class" if is_classifier(model) else "number"
     balanced = isinstance(getattr(model, "class_weight", None), str)
     options = Options(target, task=task, balanced=balanced, **asked)
-    origin = Origin(None, [*pipeline.names, target], 0, f"it is a {type(model).__name__}'s")
+    reason = f"it is a {type(model).__name__}'s"
+    origin = Origin(None, [*pipeline.names, target], 0, reason, np.zeros(0, np.int64))
     rows = pipeline.rows
     rows = replace(rows, columns=rows.columns | {target: as_column(pipeline.labels(pipeline.y))})
     return TableModel.from_fields(options, origin, replace(pipeline, rows=rows))

@@ -1,6 +1,7 @@
 """Why a row got its prediction: the facts, and their layout in a terminal."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -8,25 +9,41 @@ from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from nearkin.errors import InputError, option
+from nearkin.evaluation.attribution import Attribution
 from nearkin.evaluation.explanation import Explanation
 from nearkin.model.table_model import TableModel
 from nearkin.reporting import chart
 from nearkin.reporting.layout import Cell, grid, section, words
-from nearkin.reporting.text import figure, percent, short
+from nearkin.reporting.text import figure, listed, percent, short
+from nearkin.tables import Table, find_column
 from nearkin.tables.names import counted
 
 NEIGHBOUR_LINES = 12
 CLASS_LINES = 6
 DIFFERENCE_LINES = 4
 CELL_WIDTH = 16
+PART_LINES, SLIGHT_PART = 8, 0.02
+"""A column has a line of its own if its part is more than this share of the largest."""
 
 
 class Neighbour(TypedDict):
+    name: str
+    """Its id, or its row."""
+    row: int
     line: int
     distance: float
     share: float
     target: str
+    value: str | float
+    """The class, or the number that `target` spells."""
     cells: dict[str, str]
+    kept: dict[str, str]
+
+
+class Account(TypedDict):
+    start: float
+    parts: dict[str, float]
 
 
 class Step(TypedDict):
@@ -44,29 +61,55 @@ class Reasons(TypedDict):
     source: str | None
     """The training table, whose lines the neighbours give."""
     line_word: str
+    named_by: str
+    """The column of ids, or "row"."""
     row: dict[str, str]
+    asked: dict[str, str]
+    """The row's id and kept cells, as far as it has them."""
     unfamiliar: str | None
     neighbours: list[Neighbour]
     steps: list[Step]
     differences: dict[str, float]
     columns: list[str]
     """The columns in use: those that matter most first, or else those that differ most."""
+    kept: list[str]
+    chosen: list[str]
+    """The columns that the user asked to see."""
+    contributions: Account | None
+    """From the usual answer to this one: the number, or the predicted class's probability."""
+    adjustments: Account | None
+    """From the neighbours' mean to the number."""
 
 
-def reasons(model: TableModel, explanation: Explanation) -> Reasons:
-    """An explanation as plain JSON."""
+def reasons(
+    model: TableModel,
+    explanation: Explanation,
+    asked: Table | None = None,
+    show: Sequence[str] = (),
+) -> Reasons:
+    """An explanation as plain JSON. Only that of a row that was `asked` has the columns' parts."""
     target, classes = str(model.options_.target), model.classes_
     importances = model.evaluation_.selection.importances or explanation.differences
-    columns = list(explanation.query)
+    columns, stored = list(explanation.query), model.options_.shown
+    kept = [name for name in stored if name != model.options_.id]
+    names, rows = (model.names(explanation.places, ids=ids) for ids in (True, False))
+    chosen = [find_column(model.origin_.names, spec) for spec in show]
+    for name in set(chosen) - {*columns, *stored, target}:
+        raise InputError(f"The model does not store {name!r}. Fit with {option('keep', name)}.")
+    own = {} if asked is None else asked.select(n for n in stored if n in asked.columns).row(0)
 
     def neighbour(place: int) -> Neighbour:
         cells = explanation.neighbours[place]
         return {
+            "name": str(names.cells[place]),
+            "row": int(rows.cells[place]),
             "line": int(explanation.lines[place]),
             "distance": float(explanation.distances[place]),
             "share": float(explanation.shares[place]),
             "target": cells[target] if classes is None else str(explanation.targets[place]),
+            "value": (float if classes is None else str)(explanation.targets[place]),
             "cells": {name: cells[name] for name in columns},
+            "kept": {name: cells[name] for name in kept},
         }
 
     def value(values: Any) -> Any:
@@ -80,13 +123,23 @@ def reasons(model: TableModel, explanation: Explanation) -> Reasons:
         "balanced": model.options_.balanced,
         "source": model.origin_.source,
         "line_word": model.rows_.line_word,
+        "named_by": names.heading,
         "row": explanation.query,
+        "asked": own,
         "unfamiliar": explanation.unfamiliar,
         "neighbours": [neighbour(place) for place in range(len(explanation.rows))],
         "steps": [{"name": name, "value": value(values)} for name, values in explanation.steps],
         "differences": explanation.differences if columns else {},
         "columns": sorted(columns, key=lambda name: -importances.get(name, 0)),
+        "kept": kept,
+        "chosen": [name for name in dict.fromkeys(chosen) if name in (*kept, *columns)],
+        "contributions": None if asked is None else _plain(explanation.contributions),
+        "adjustments": None if asked is None else _plain(explanation.adjustments),
     }
+
+
+def _plain(attribution: Attribution | None) -> Account | None:
+    return attribution and {"start": attribution.start, "parts": attribution.parts}
 
 
 def reasons_report(facts: Reasons, width: int = 80) -> Group:
@@ -108,9 +161,19 @@ def _sections(facts: Reasons, width: int) -> Iterator[RenderableType]:
         warning = f"This row lies far beyond the training rows, above all in {blamed!r}."
         yield words(f"{warning} Do not trust the prediction.", "yellow")
     yield _neighbours(facts, width)
-    yield section("The vote", _steps(facts), aside=_tie_note(last))
+    if adjustments := facts["adjustments"]:
+        start = "their weighted mean", facts["steps"][0]["value"]
+        aside = "adjusted for how this row differs from them"
+        yield section("From the neighbours", _account(facts, adjustments, start), aside=aside)
+    else:
+        yield section("The vote", _steps(facts), aside=_tie_note(last))
+    if contributions := facts["contributions"]:
+        start, aside = ("the usual answer", contributions["start"]), ""
+        if isinstance(prediction, str):
+            aside = f"in points of probability of {short(prediction, 40)}"
+        yield section("Why not the usual", _account(facts, contributions, start), aside=aside)
     gaps = [(name, part) for name, part in facts["differences"].items() if part >= 0.05]
-    if gaps:
+    if gaps and not adjustments:
         rows: list[list[Cell]] = [
             [short(name), f"{part:.0%}", chart.bar(part, 12), _typed(facts["row"][name])]
             for name, part in gaps[:DIFFERENCE_LINES]
@@ -119,34 +182,84 @@ def _sections(facts: Reasons, width: int) -> Iterator[RenderableType]:
 
 
 def _neighbours(facts: Reasons, width: int) -> Group:
-    everyone = facts["neighbours"]
+    everyone, asked_row = facts["neighbours"], facts["asked"] | facts["row"]
     shown = everyone if len(everyone) <= NEIGHBOUR_LINES + 3 else everyone[:NEIGHBOUR_LINES]
+    own_name = short(asked_row.get(facts["named_by"]) or "asked", 22)
     columns = [
-        [facts["line_word"], "asked", *(str(n["line"]) for n in shown)],
+        [short(facts["named_by"], 22), own_name, *(short(n["name"], 22) for n in shown)],
         ["share", "", *(percent(n["share"]) for n in shown)],
         ["distance", "", *(figure(n["distance"], 3) for n in shown)],
         [short(facts["target"], 22), "?", *(short(n["target"], 22) for n in shown)],
     ]
     room = width - 2 - sum(map(_width, columns))
-    fitting = {}
-    for name in facts["columns"]:
-        cells = [facts["row"][name], *(n["cells"][name] for n in shown)]
-        column = [short(name, CELL_WIDTH + 2), *(short(cell, CELL_WIDTH) for cell in cells)]
+    chosen, fitting = facts["chosen"], {}
+    offered = facts["kept"] + facts["columns"]
+    for name in chosen or offered:
+        cells = [asked_row.get(name, ""), *((n["kept"] | n["cells"])[name] for n in shown)]
+        most = 2 * CELL_WIDTH if chosen or name in facts["kept"] else CELL_WIDTH
+        column = [short(name, most + 2), *(short(cell, most) for cell in cells)]
         room -= _width(column)
         if room < -2:
             break
         fitting[name] = column
-    columns += [fitting[name] for name in facts["row"] if name in fitting]
+    visible = [name for name in chosen or [*facts["kept"], *facts["row"]] if name in fitting]
+    columns += [fitting[name] for name in visible]
     header, asked, *rows = zip(*columns, strict=True)
-    table = grid([[Text(cell, chart.ACCENT) for cell in asked], *rows], header, align=">>><")
-    notes = []
-    if rest := everyone[len(shown) :]:
-        notes.append(f"{len(rest):,} more rows hold {percent(sum(n['share'] for n in rest))}")
-    if hidden := len(facts["columns"]) + 4 - len(columns):
-        notes.append(f"{counted(hidden, 'more column')} not shown")
-    note = Text(f"{'; '.join(notes)}; --json has all", "dim") if notes else None
+    align = ">>><" + "".join("><"[name in facts["kept"]] for name in visible)
+    table = grid([[Text(cell, chart.ACCENT) for cell in asked], *rows], header, align=align)
+    notes = [_summed_up(facts, rest)] if (rest := everyone[len(shown) :]) else []
+    if hidden := len(chosen or offered) - len(fitting):
+        way_out = "widen the terminal" if chosen else "pick them with --show"
+        notes.append(f"{counted(hidden, 'more column')} not shown: {way_out}; --json has all")
     aside = f"{counted(len(everyone), 'row')} of {facts['source'] or 'the training table'}"
-    return section("Neighbours", table, note, aside=aside)
+    return section("Neighbours", table, *(words(note, "dim") for note in notes), aside=aside)
+
+
+def _summed_up(facts: Reasons, rest: list[Neighbour]) -> str:
+    """What the neighbours that are not listed say."""
+    shares, values = [n["share"] for n in rest], np.array([n["value"] for n in rest], object)
+    start = f"{len(rest):,} more rows hold {percent(sum(shares))}"
+    if not sum(shares):
+        return start
+    if not isinstance(facts["prediction"], str):
+        mean, (low, high) = np.average(values, weights=shares), np.sort(values)[[0, -1]]
+        return (
+            f"{start}: their weighted mean is {figure(mean)}, from {figure(low)} to {figure(high)}"
+        )
+    labels, codes = np.unique(values, return_inverse=True)
+    votes = np.bincount(codes, shares)
+    parts = [f"{percent(votes[c])} for {short(labels[c], 22)}" for c in np.argsort(-votes)]
+    return f"{start}: {listed(parts, 3)}"
+
+
+def _account(facts: Reasons, account: Account, start: tuple[str, float]) -> RenderableType:
+    """From `start` by each column's part to the answer, as a sum that can be checked by hand."""
+    prediction, parts = facts["prediction"], account["parts"]
+    is_class = isinstance(prediction, str)
+    last = facts["steps"][-1]["value"]
+    end = last[prediction] if is_class else last
+    largest = max(map(abs, parts.values()))
+    named = [name for name in parts if abs(parts[name]) > SLIGHT_PART * largest][:PART_LINES]
+    lines = [(short(name), parts[name], facts["row"].get(name)) for name in named]
+    if others := [part for name, part in parts.items() if name not in named]:
+        lines.append(("all other columns", sum(others), None))
+    size = max(abs(end), abs(start[1]), largest)
+    if abs(rest := account["start"] - start[1]) > 1e-9 * size:
+        lines.append(("smoothing of their own values", rest, None))
+    decimals = max(0, 3 - math.floor(math.log10(size or 1)))
+
+    def amount(value: float, sign: str = "") -> str:
+        if not is_class:
+            return f"{value:{sign}z,.{decimals}f}"
+        return f"{100 * value:+z.1f} " if sign else percent(value)
+
+    rows: list[list[Cell]] = [[start[0], amount(start[1]), "", ""]]
+    for name, part, cell in lines:
+        bar = chart.bar(min(abs(part) / (largest or 1), 1), 12)
+        bar.style = "cyan" if part > 0 else "magenta"
+        rows.append([name, amount(part, "+"), bar, "" if cell is None else _typed(cell)])
+    rows.append([Text("this row", "bold"), Text(amount(end), "bold"), "", ""])
+    return grid(rows, align="<><<")
 
 
 def _width(column: list[str]) -> int:

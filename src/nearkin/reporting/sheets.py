@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.model.answers import Answers
-from nearkin.model.similar import Found
+from nearkin.model.similar import Comparables, Found
 from nearkin.model.table_model import TableModel
 from nearkin.reporting.text import printable
 from nearkin.tables import Table
@@ -96,12 +96,7 @@ class PredictionSheet(Sheet):
         found, of_all = [*self._notices], f"of {counted(self.n_rows, 'row')}"
         if self._model.options_.balanced and not self._brief:
             found.append("The probabilities are those of equally common classes (--balanced).")
-        if self._blamed:
-            mostly = "mostly " * (len(self._blamed) > 1)
-            found.append(
-                f"Unfamiliar: {self._blamed.total():,} {of_all}, far beyond the training rows, "
-                f"{mostly}in {self._blamed.most_common(1)[0][0]!r}. Check its units or spelling."
-            )
+        found += _unfamiliar(self._blamed, self.n_rows)
         if self._unbounded:
             found.append("Too few training rows to promise that much. Try a lower --coverage.")
         if self._unsure:
@@ -137,6 +132,50 @@ class NeighbourSheet(Sheet):
             ]
         )
         self._asked += n
+
+
+class ComparableSheet(Sheet):
+    """One line for each row that a model leans on: its share, and then its stored cells."""
+
+    def __init__(
+        self, stream: BinaryIO, model: TableModel, keep: Sequence[str] = (), *, brief: bool = False
+    ) -> None:
+        super().__init__(stream)
+        self._model, self._keep, self._asked = model, keep, 0
+        self._blamed: Counter[str] = Counter()
+        options = model.options_
+        shown = [*options.shown, str(options.target), *([] if brief else model.rows_.names)]
+        self._shown = model.rows_.select(n for n in dict.fromkeys(shown) if n != options.id)
+
+    def add(self, found: Comparables) -> None:
+        (starts, rows, distances, shares), queries = found.shares, found.queries
+        owners = np.arange(len(queries)).repeat(np.diff(starts))
+        neighbours = self._shown.take(rows)
+        self.write(
+            [
+                ("query", found.names.cells[owners]),
+                *((f"query_{c}", queries.texts(c)[owners]) for c in map(queries.find, self._keep)),
+                ("rank", np.arange(len(rows)) - starts[owners] + 1),
+                ("share", shares),
+                ("distance", distances),
+                self._model.names(rows),
+                *((name, neighbours.texts(name)) for name in neighbours.names),
+            ]
+        )
+        self._asked += len(queries)
+        self._blamed.update(filter(None, found.unfamiliar))
+
+    def notices(self) -> list[str]:
+        return _unfamiliar(self._blamed, self._asked)
+
+
+def _unfamiliar(blamed: Counter[str], n_rows: int) -> list[str]:
+    mostly = "mostly " * (len(blamed) > 1)
+    return [
+        f"Unfamiliar: {blamed.total():,} of {counted(n_rows, 'row')}, far beyond the training "
+        f"rows, {mostly}in {name!r}. Check its units or spelling."
+        for name, _ in blamed.most_common(1)
+    ]
 
 
 def _distinct(names: list[str]) -> list[str]:

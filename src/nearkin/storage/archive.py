@@ -10,7 +10,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -89,6 +89,15 @@ def _entry(name: str, array: np.ndarray, offset: int) -> zipfile.ZipInfo:
         padding = -(offset + 30 + len(name.encode()) + 20 + 4) % _ALIGNMENT
         entry.extra = _PADDING + struct.pack("<H", padding) + bytes(padding)
     return entry
+
+
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """Whether this is meant as a model, be it sound or not. Another .npz may hold a table."""
+    with suppress(*_DAMAGE):
+        if Path(path).is_file():  # looking into a pipe would use it up
+            with zipfile.ZipFile(path) as archive:
+                return FACTS in archive.namelist()
+    return False
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[Facts, Arrays]:
