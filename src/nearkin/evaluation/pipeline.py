@@ -67,7 +67,7 @@ class TablePipeline:
     _novelty: NoveltyDetector | None = field(default=None, repr=False)
     known: "TablePipeline | None" = None
     recogniser: Recogniser | None = None
-    """Which rows `known` answers."""
+    """Which rows `known` answers. With a `clock`, only those dated among the training rows."""
     clock: Clock | None = None
 
     @classmethod
@@ -147,15 +147,19 @@ class TablePipeline:
         return decided if self.classes is None else self.classes[decided]
 
     def encode(self, rows: Any) -> Encoded:
-        table = as_table(rows)
-        places, known = np.arange(len(table)), self.known
+        table, known = as_table(rows), self.known
+        places = np.arange(len(table))
         # Rows that come without the id are those of new entities.
-        if known and self.recogniser and len(table) and known.encoder.can_encode(table):
-            X = known.encoder.encode(table)
-            if (old := self.recogniser.knows(self._known_rows, X)).any():
-                parts = [known._part(places[old], table.take(old), X[old])]
-                return parts if old.all() else [self._part(places[~old], table.take(~old)), *parts]
-        return [self._part(places, table)]
+        if not (known and len(table) and known.encoder.can_encode(table)):
+            return [self._part(places, table)]
+        old = np.ones(len(table), bool)
+        if self.recogniser:
+            old &= self.recogniser.knows(self._known_rows, known.encoder.encode(table))
+        if self.clock:
+            old &= self.clock.spans(self.encoder, table)
+        parts = known.encode(table.take(old)) if old.any() else []
+        parts = [part._replace(places=places[old][part.places]) for part in parts]
+        return parts if old.all() else [self._part(places[~old], table.take(~old)), *parts]
 
     def estimate(self, rows: Encoded) -> NDArray[np.float64]:
         """(rows, classes) probabilities, or (rows,) numbers."""
@@ -248,8 +252,8 @@ class TablePipeline:
             classes=self.predictor.estimate(one).values.shape[1:] == shape,
         )
 
-    def _part(self, places: NDArray, table: Table, X: NDArray | None = None) -> Part:
-        X = self.encoder.encode(table) if X is None else X
+    def _part(self, places: NDArray, table: Table) -> Part:
+        X = self.encoder.encode(table)
         return Part(self, places, table, X, self.predictor.as_queries(table, X))
 
     @cached_property

@@ -45,15 +45,18 @@ class Evaluation(NamedTuple):
     ) -> Self:
         """Where known entities have a model of their own, its scores follow the first."""
         data, honest = validation.data, validation.honest
-        schemes = [honest] if of_known else validation.schemes
-        held_out = [hold_out(predictor, learn, validation, scheme) for scheme in schemes]
+        schemes = [honest] if of_known and not honest.folds else validation.schemes
+        answered = {each.kind for each in of_known or []}
+        own = [honest, *(each for each in schemes[1:] if each.kind not in answered)]
+        held_out = [hold_out(predictor, learn, validation, scheme) for scheme in own]
+        held_out += of_known or []
         left_out = next(each for each in held_out if each.kind != "forward")
         groups = next((each.groups for each in schemes if each.kind == left_out.kind), None)
         decisive = decisive_columns(data, groups) if validation.is_checked else []
         decisive = [name for name in decisive if name != honest.column]
         suspicious = validation.is_checked and data.n_classes > 0
         return cls(
-            held_out + (of_known or []),
+            held_out,
             predictor.describe_selection(honest.groups, scoring),
             calibrate(held_out[0], data.y),
             groups,

@@ -68,6 +68,7 @@ class Clock(NamedTuple):
     """None if the time is no feature, so that later tables need not have it."""
     last: float
     tested: float
+    first: float = -np.inf
 
     @classmethod
     def of(cls, data: Dataset, times: NDArray, folds: list[Fold]) -> "Clock":
@@ -76,19 +77,28 @@ class Clock(NamedTuple):
         readings = ((p.name, p.read(table)) for p in plans if p.name in data.scalar_features)
         same = (name for name, own in readings if np.array_equal(own, times[rows], equal_nan=True))
         tested = np.median([times[fold.future].max() - times[fold.past].max() for fold in folds])
-        return cls(next(same, None), float(np.nanmax(times)), float(tested))
+        return cls(
+            next(same, None), float(np.nanmax(times)), float(tested), float(np.nanmin(times))
+        )
 
     def horizons(self, encoder: TableEncoder, table: Table) -> NDArray[np.float64]:
         """How long after the last training row each row comes. If unknown, as long as tested."""
-        for plan in encoder.columns_:
-            if plan.name == self.column:
-                ahead = plan.read(encoder.matched(table)) - self.last
-                return np.nan_to_num(ahead.clip(min=0), nan=self.tested)
-        return np.full(len(table), self.tested)
+        return np.nan_to_num((self._times(encoder, table) - self.last).clip(min=0), nan=self.tested)
+
+    def spans(self, encoder: TableEncoder, table: Table) -> NDArray[np.bool_]:
+        """Which rows are dated from the first training row to the last."""
+        times = self._times(encoder, table)
+        return (self.first <= times) & (times <= self.last)
 
     def lateness(self, encoder: TableEncoder, table: Table) -> NDArray[np.float64]:
         """Above 1 for the rows that are far past the last."""
         return self.horizons(encoder, table) / (FAR_AHEAD * self.tested)
+
+    def _times(self, encoder: TableEncoder, table: Table) -> NDArray[np.float64]:
+        for plan in encoder.columns_:
+            if plan.name == self.column:
+                return plan.read(encoder.matched(table))
+        return np.full(len(table), np.nan)
 
 
 def find_clock(data: Dataset, groups: NDArray[np.int64] | None) -> Given | None:

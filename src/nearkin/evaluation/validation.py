@@ -94,11 +94,13 @@ class Validation:
         """The scheme that guides every choice, and gives the first score."""
         return self.schemes[0]
 
-    def for_known(self, *, chooses: bool) -> tuple[Recogniser, "Validation"] | None:
+    def for_known(self, *, chooses: bool) -> tuple[Recogniser | None, "Validation"] | None:
         """How to tell the rows of known entities, and to validate a second model for them.
 
         A model that `chooses` nothing is the same for them, unless it can use their ids.
         """
+        if self.honest.folds:
+            return self._for_gaps() if chooses and not self.data.time else None
         data = self._with_id
         if not (chooses or data is not self.data) or self.honest.kind not in ("groups", "copies"):
             return None
@@ -112,6 +114,16 @@ class Validation:
             return None
         forward = [scheme for scheme in self.schemes if scheme.folds and scheme.column]
         return recogniser, Validation(data, self.k, [*forward, Scheme("rows")])
+
+    def _for_gaps(self) -> tuple[Recogniser | None, "Validation"]:
+        """Rows dated among the training rows are known too: they have neighbours in time."""
+        data, (_, second) = self.data, self.schemes
+        if second.kind == "rows":
+            return None, Validation(data, self.k, [second])
+        groups, copies = np.asarray(second.groups), second.kind == "copies"
+        if recogniser := Recogniser.of(data, groups, second.column, copies=copies):
+            return recogniser, Validation(data, self.k, [Scheme("rows")])
+        return None, Validation(data, self.k, [second])
 
     def of_past(self, past: Dataset, fold: Fold, scheme: Scheme) -> "Validation":
         """How a model of a fold's past chooses: by blocks of time, if they leave enough rows."""
