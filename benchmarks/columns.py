@@ -1,6 +1,7 @@
 """Tables with text, names and dates: `TableModel` against skrub's `tabular_pipeline`.
 
     python -m benchmarks.columns FOLDER [--set-aside] [--only REGEX] [--cache FILE.json]
+    python -m benchmarks.columns FOLDER --slips
     python -m benchmarks.columns --speed 20000 200000
 
 Both get the same pandas frame and their default settings. The loss is log loss or RMSE on a random
@@ -53,6 +54,12 @@ SOURCES = [
 ]
 SET_ASIDE = SOURCES[2::3]
 """Every third in alphabetical order had no say in the design."""
+NAMES = {
+    "titanic_train.csv": "Name",
+    "googleplaystore.csv": "App",
+    "ucla_courses.csv": "course",
+    "loans.csv.gz": "emp_title",
+}
 
 
 def read(folder: Path, source: Source) -> tuple[pd.DataFrame, pd.Series]:
@@ -133,6 +140,34 @@ def accuracy(folder: Path, sources: list[Source], cache: Path | None) -> None:
     print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.3f}, worst {max(ratios):.2f}")
 
 
+def slips(folder: Path) -> None:
+    """How often a record with one letter of its name mistyped is nearest to its own."""
+    print("| table | column | records | with the other columns | alone |\n|---|---|--:|--:|--:|")
+    for file, name in NAMES.items():
+        frame = pd.read_csv(folder / file, dtype=str).dropna(subset=name)
+        frame[name] = frame[name].str.strip().str.lower()
+        frame = frame[frame[name].str.len() >= 4].drop_duplicates(name)
+        random, asked = np.random.default_rng(0), frame.sample(200, random_state=0)
+        right = asked[name].to_numpy()
+        asked[name] = [_mistyped(text, random) for text in asked[name]]
+        found = []
+        for columns in (frame.columns, [name]):
+            encoder = nearkin.TableEncoder()
+            index = nearkin.NearestNeighbors(n_neighbors=1).fit(
+                encoder.fit_transform(frame[columns])
+            )
+            nearest = index.kneighbors(encoder.transform(asked[columns]), return_distance=False)
+            found.append(np.mean(frame[name].to_numpy()[nearest[:, 0]] == right))
+        print(f"| {file} | {name} | {len(frame):,} | {found[0]:.1%} | {found[1]:.1%} |")
+
+
+def _mistyped(text: str, random: np.random.Generator) -> str:
+    at, letter = random.integers(len(text) - 1), chr(random.integers(97, 123))
+    slips = [letter, "", text[at] + letter, text[at + 1] + text[at]]
+    kind = random.integers(4)
+    return text[:at] + slips[kind] + text[at + 1 + (kind == 3) :]
+
+
 def wordnet(n_rows: int) -> tuple[pd.DataFrame, pd.Series]:
     """Each word of WordNet beside its definition, and its part of speech."""
     rows = []
@@ -171,12 +206,15 @@ def main() -> None:
     parser.add_argument("--set-aside", action="store_true", help="also the tables set aside")
     parser.add_argument("--only", default="", help="a pattern for the tables' names")
     parser.add_argument("--cache", type=Path, help="keeps the peer's results between runs")
+    parser.add_argument("--slips", action="store_true", help="look up mistyped names instead")
     parser.add_argument("--speed", type=int, nargs="+", metavar="ROWS")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     if options.speed:
         speed(options.speed)
-    if options.folder:
+    if options.slips:
+        slips(options.folder)
+    elif options.folder:
         sources = [s for s in SOURCES if options.set_aside or s not in SET_ASIDE]
         accuracy(
             options.folder, [s for s in sources if re.search(options.only, s.file)], options.cache

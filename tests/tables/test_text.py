@@ -41,13 +41,13 @@ def test_terms_are_those_of_a_naive_reading():
         runs = [
             padded[at : at + size]
             for word in words
-            for padded, sizes in [(f" {word} ", (3, 4)) if word.isascii() else (word, (1, 2))]
+            for padded, sizes in [(f" {word} ", (1, 2, 3, 4)) if word.isascii() else (word, (1, 2))]
             for size in sizes
             for at in range(len(padded) - size + 1)
         ]
-        return set(runs), {*words, *zip(words, words[1:], strict=False)}  # noqa: RUF007
+        return set(runs) - {" "}, {*words, *zip(words, words[1:], strict=False)}  # noqa: RUF007
 
-    for kind, terms in enumerate([piece.grams(), piece.words()]):
+    for kind, terms in enumerate([piece.grams((1, 2, 3, 4)), piece.words()]):
         ours = [set(terms.hashes[terms.texts == at]) for at in range(len(texts))]
         theirs = [naive(text)[kind] for text in texts]
         assert [len(a & b) for a in ours for b in ours] == [

@@ -39,17 +39,24 @@ class Piece:
         self.points = np.where(in_words[points], points, SPACE).astype(np.uint64)
         self.owners = np.arange(len(texts)).repeat([len(text) + 1 for text in folded])
 
-    def grams(self, only_ideographs: bool = False) -> Terms:
-        """Runs of 3 and 4 characters within a word and its two spaces; of ideographs, 1 and 2."""
+    def grams(self, sizes: Sequence[int]) -> Terms:
+        """Runs of 1 to 4 characters within a word and its two spaces; of ideographs, 1 and 2."""
         points = self.points
-        at = np.flatnonzero(points >= (FIRST_IDEOGRAPH if only_ideographs else SPACE + 1))
+        at = np.flatnonzero(points >= (SPACE + 1 if sizes else FIRST_IDEOGRAPH))
         before, first, second, after = (points[at + step] for step in range(-1, 3))
-        letters = first < FIRST_IDEOGRAPH
-        start = before * letters * _ODD + first
-        short = start * _ODD + second * letters
-        long = ((start * _ODD + second) * _ODD + after * letters)[goes_on := second != SPACE]
+        letters, goes_on = first < FIRST_IDEOGRAPH, second != SPACE
+        pair = first * _ODD + second
+        triple = (before * _ODD + first) * _ODD + second
+        runs = [
+            (first, ~letters | (1 in sizes)),
+            (pair, np.where(letters, 2 in sizes, goes_on)),
+            (before * _ODD + first, letters & (before == SPACE) & (2 in sizes)),
+            (triple, letters & (3 in sizes)),
+            (triple * _ODD + after, letters & goes_on & (4 in sizes)),
+        ]
         owners = self.owners[at - 1]
-        return Terms(np.r_[owners, owners[goes_on]], mixed(np.r_[short, long]))
+        keys = np.concatenate([key[wanted] for key, wanted in runs])
+        return Terms(np.concatenate([owners[wanted] for _, wanted in runs]), mixed(keys))
 
     def words(self) -> Terms:
         """The words, and each pair of neighbouring words."""

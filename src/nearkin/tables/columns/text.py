@@ -30,6 +30,8 @@ OWN_SHARE = 0.1
 COUNTED_TEXTS, MOST_BUCKETS = 20_000, 1 << 18
 # In texts this long on average, words say enough, and grams would take five times the memory.
 LONG_TEXT = 50
+# Short grams survive a typing slip, and longer ones tell what a text is about.
+SPELLING, STEMS = (1, 2, 3), (3, 4)
 
 
 @stored("text column")
@@ -67,7 +69,8 @@ class Text(ColumnPlan):
         counted = [keys[at] for at in hashes.argsort()[:COUNTED_TEXTS]]
         size = TEXT_WIDTH if is_free or len(keys) > 1000 else NAME_WIDTH
         is_long = sum(map(len, counted)) > LONG_TEXT * len(counted)
-        return replace(plan, size=size, idf=_idf(counted), is_long=is_long), values
+        idf = _idf(counted, STEMS if is_long else SPELLING + STEMS[1:])
+        return replace(plan, size=size, idf=idf, is_long=is_long), values
 
     def check(self) -> None:
         super().check()
@@ -102,9 +105,12 @@ class Text(ColumnPlan):
         keys, codes = _keys(values)
         rows = directions(whole_hashes(keys), self.size)
         for part, piece in pieces(keys) if self.idf is not None else ():
-            texts, hashes = terms = piece.grams()
+            texts, hashes = terms = piece.grams(STEMS if self.is_long else SPELLING)
             places = texts * self.size + (hashes >> np.uint64(40)).astype(np.intp) % self.size
-            signed = np.where(hashes >> np.uint64(63), -1.0, 1.0) * self._weights(terms)
+            weights = self._weights(terms).astype(float)
+            if not self.is_long:  # a slip makes rare grams, which must not outweigh the rest
+                weights = (4 * np.sqrt(weights)).round()
+            signed = np.where(hashes >> np.uint64(63), -weights, weights)
             sums = np.bincount(places, signed, rows[part].size).reshape(-1, self.size)
             share = np.where(sums.any(axis=1, keepdims=True), OWN_SHARE, 1)
             rows[part] = np.sqrt(1 - share) * unit_rows(sums) + np.sqrt(share) * rows[part]
@@ -114,8 +120,9 @@ class Text(ColumnPlan):
         keys, codes = _keys(values)
         tokens = one_token_each(whole_hashes(keys))
         if self.idf is not None and keys:
+            sizes = () if self.is_long else STEMS
             parts = [
-                self._tf_idf(piece.grams(self.is_long), part) + self._tf_idf(piece.words(), part)
+                self._tf_idf(piece.grams(sizes), part) + self._tf_idf(piece.words(), part)
                 for part, piece in pieces(keys)
             ]
             tokens = (tokens + vstack(parts)) / np.float32(3**0.5)
@@ -148,11 +155,11 @@ def _keys(values: np.ndarray) -> Levels:
     return Levels(list(map(_key, levels.texts)), levels.codes)
 
 
-def _idf(texts: list[str]) -> np.ndarray:
+def _idf(texts: list[str], sizes: tuple[int, ...]) -> np.ndarray:
     size = min(MOST_BUCKETS, 1 << (4 * sum(map(len, texts))).bit_length())
     counts = np.zeros(size)
     for _, piece in pieces(texts):
-        for owners, hashes in (piece.grams(), piece.words()):
+        for owners, hashes in (piece.grams(sizes), piece.words()):
             places = _distinct(owners * size + hashes.astype(np.uint32) % size)
             counts += np.bincount(places % size, minlength=size)
     n = len(texts)
