@@ -55,6 +55,12 @@ def test_a_trend_is_the_solution_of_its_kriging_system(p):
             np.testing.assert_allclose(estimate, weights @ y / weights.sum(), atol=1e-4)
 
 
+def test_a_trend_trusts_rows_by_their_weights():
+    targets, trust = np.arange(4, dtype=np.float32).reshape(1, 4, 1), np.array([[1e-300, 1, 1, 6]])
+    followed = kriging.follow(np.zeros((1, 4, 2), np.float32), 1, targets, [0.04], trust=trust)
+    np.testing.assert_allclose(followed, 21 / 8, rtol=1e-6)
+
+
 def test_a_trend_among_copies_is_their_mean():
     targets = np.arange(4, dtype=np.float32).reshape(1, 4, 1)
     followed = kriging.follow(np.zeros((1, 4, 2), np.float32), 1, targets, [0.04, 0.4])

@@ -33,7 +33,7 @@ class Option(NamedTuple):
     """The trend's, or 0 for the vote itself."""
     slope: float = 1.0
     euclidean: bool = False
-    """Whether the trend measures so in any space. Under Manhattan distance it is additive."""
+    """Whether the trend measures so in any space. Only models of format 1 ask for it."""
 
     def check(self) -> None:
         require(ks=isinstance(self.k, int) and self.k > 0)
@@ -125,10 +125,13 @@ class SpaceIndex:
         def follow(part: slice) -> NDArray[np.float64]:
             offsets = index.training_rows(rows[part]) - places[part, None]
             targets = examples.targets(rows[part])
+            trust = None if examples.row_weights is None else examples.row_weights[rows[part]]
             estimates = np.empty((len(offsets), len(options), targets.shape[2]))
             for p, slope in set(kinds):
                 alike = [kind == (p, slope) for kind in kinds]
-                estimates[:, alike] = kriging.follow(offsets, p, targets, noises[alike], slope)
+                estimates[:, alike] = kriging.follow(
+                    offsets, p, targets, noises[alike], slope, trust
+                )
             return estimates
 
         width = k * (index.n_columns + examples.n_classes)

@@ -26,7 +26,7 @@ PATIENCE, LEAST_GAIN = 3, 0.002
 
 class Grown(NamedTuple):
     trees: Trees
-    """Both coordinates number the outputs: one for each of three or more classes, or else one."""
+    """Their coordinates number the outputs: one for each of three or more classes, or else one."""
     gains: NDArray[np.float64]
     """(splits,) the training loss that each saved."""
 
@@ -117,7 +117,7 @@ def _read(model: str, n_outputs: int) -> Grown:
         read("split_feature", np.int32),
         read("threshold").astype(np.float32),
         (values[places] - values[: len(tree_of), None]).astype(np.float32),
-        np.column_stack([tree_of % n_outputs] * 2).astype(np.uint8),
+        (tree_of % n_outputs).astype(np.uint8),
         n_outputs,
     )
     return Grown(trees, read("split_gain"))

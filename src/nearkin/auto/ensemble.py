@@ -18,12 +18,11 @@ RIDGE = 30
 """Giving one option the whole vote costs as much as the error of this many rows."""
 SMALLEST_SPACE, SMALLEST_OPTION = 0.08, 0.01
 """A smaller share is not worth a search, or a tally."""
-STIFFNESS = {"classes": 0.02, "number": 1000.0}
-"""What it costs that the shares do not sum to 1, relative to the target's variance.
-
-A vote among many rows is often right but timid, which calibration will mend. So class shares are
-judged as if stretched away from the prior, about as far as suits them.
-"""
+LEAST_STRETCH = 0.5
+"""A vote among many rows is often right but timid, which calibration will mend. So class shares are
+judged as if stretched away from the prior as far as suits them: they need only sum to this much."""
+STIFFNESS = 1000
+"""What it costs that the shares miss their sum, relative to the options' variance."""
 SMALLEST_CLASS = 0.01
 """A class counts as at least this share of the rows, so a blend that misses all of it loses."""
 
@@ -76,25 +75,35 @@ def _products(answers: NDArray, held_out: Examples, folds: list[NDArray]) -> NDA
     return products
 
 
+def _ridge(products: NDArray, held_out: Examples) -> float:
+    """The penalty on squared shares, in proportion to the error of the best single option."""
+    own, with_truth = products.diagonal()[:-1] + 1e-9, products[-1, :-1]
+    stretches = (with_truth / own).clip(LEAST_STRETCH) if held_out.n_classes else np.ones(len(own))
+    errors = (products[-1, -1] - 2 * stretches * with_truth + stretches**2 * own).clip(0)
+    return RIDGE * errors.min() / len(held_out.y) / stretches[errors.argmin()] ** 2
+
+
 def _solve(
     products: NDArray, n_spaces: int, held_out: Examples, most_spaces: int | None = None
 ) -> NDArray[np.float64]:
-    among, with_truth = products[:-1, :-1], products[-1, :-1]
+    """(spaces, options) shares. Spaces of too small a share are dropped, one at a time."""
     variance = max(products.diagonal().max(), 1e-100)
-    least_error = max((among.diagonal() - 2 * with_truth).min() + products[-1, -1], 0)
-    ridge = RIDGE * least_error / len(held_out.y) + 1e-9 * variance
-    stiffness = STIFFNESS["classes" if held_out.n_classes else "number"] * variance
-    among = (among + stiffness + ridge * np.eye(len(among))) / variance
-    with_truth = (with_truth + stiffness) / variance
+    products = products / variance
+    among, with_truth, ridge = products[:-1, :-1], products[-1, :-1], _ridge(products, held_out)
+    # For classes, one more unknown takes up whatever the shares' sum has above its least.
+    total, slack = (LEAST_STRETCH, [-1.0]) if held_out.n_classes else (1.0, [])
+    signs = np.r_[np.ones(len(among)), slack]
+    among = np.pad(among + ridge * np.eye(len(among)), (0, len(slack)))
+    among += STIFFNESS * np.outer(signs, signs) + 1e-9 * np.eye(len(among))
+    with_truth = np.pad(with_truth, (0, len(slack))) + STIFFNESS * total * signs
 
-    allowed = np.ones(len(among), bool).reshape(n_spaces, -1)
+    allowed = np.ones(len(products) - 1, bool).reshape(n_spaces, -1)
     while True:
-        tried, shares = allowed.ravel(), np.zeros(allowed.shape)
+        tried, shares = np.r_[allowed.ravel(), np.ones(len(slack), bool)], np.zeros(allowed.shape)
         factor = cholesky(among[np.ix_(tried, tried)], check_finite=False)
         target = solve_triangular(factor, with_truth[tried], trans="T", check_finite=False)
-        shares[allowed] = scipy.optimize.nnls(factor, target, maxiter=100 * len(target))[0]
-        if not shares.any():  # every option does worse than the mean
-            shares[allowed] = 1
+        solved, _ = scipy.optimize.nnls(factor, target, maxiter=100 * len(target))
+        shares[allowed] = solved[: allowed.sum()]
         of_spaces = shares.sum(axis=1) / shares.sum()
         used = np.flatnonzero(of_spaces)
         weakest = used[of_spaces[used].argmin()]

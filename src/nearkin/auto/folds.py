@@ -12,8 +12,9 @@ FOLDS = 5
 MOST_HELD_OUT = 9000
 """Up to this many rows, every one is held out once."""
 SAMPLED = 6000
-"""A larger table holds out so many, in two folds. Past `HUGE` rows, one fold is enough."""
-HUGE = 100_000
+"""A larger table holds out so many, in two folds."""
+HUGE, HUGE_CELLS = 100_000, 1 << 23
+"""With more rows or cells, there is one fold."""
 MOST_ANSWER_CELLS, FEWEST_HELD_OUT = 1 << 18, 200
 """With many classes fewer rows are held out, to bound the (rows x classes) of each option."""
 OF_EACH_CLASS = 10
@@ -42,7 +43,7 @@ def split(examples: Examples) -> list[Fold]:
     most = min(most, MOST_HELD_OUT if n <= MOST_HELD_OUT else SAMPLED)
     numbers = np.unique(fold_of)
     if n > MOST_HELD_OUT and (groups is None or np.bincount(groups).max() < LARGE_GROUP * n):
-        numbers = numbers[: 1 if n > HUGE else 2]
+        numbers = numbers[: 1 if n > HUGE or examples.X.size > HUGE_CELLS else 2]
     share = min(1.0, most / np.isin(fold_of, numbers).sum())
 
     def fold(number: int) -> Fold:

@@ -13,8 +13,8 @@ from nearkin.search import threads
 
 ROWS, MOST_COLUMNS = 1000, 48
 """Importance is measured on this many rows, for at most this many of the heaviest columns."""
-DOUBT = 2.0
-"""A gain counts only by what it exceeds this many standard errors."""
+DOUBT = 3.0
+"""A gain counts only by what it exceeds this many standard errors: many columns are tried."""
 
 
 def importances(folds: Sequence[TrainingSet]) -> NDArray[np.float64]:

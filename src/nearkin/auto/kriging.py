@@ -21,20 +21,28 @@ TINY = np.float32(1e-30)
 
 
 def follow(
-    offsets: Floats, p: int, targets: Floats, noises: ArrayLike, slope: float = 1.0
+    offsets: Floats,
+    p: int,
+    targets: Floats,
+    noises: ArrayLike,
+    slope: float = 1.0,
+    trust: NDArray | None = None,
 ) -> NDArray[np.float64]:
     """(queries, noises, columns) estimates, which stay within the range of the neighbours'.
 
     `offsets` (queries, k, coordinates) lead from each query to its neighbours, whose `targets` are
     (queries, k, columns). Distances are Minkowski's, with `p` 1 or 2. The walk gains a variance of
     1 out to the last neighbour; `noises` are variances too, as is `slope` at a typical neighbour.
+    A neighbour's noise is divided by its (queries, k) `trust`, relative to the others' mean.
     """
     n, k, _ = offsets.shape
     noises = np.array(noises, np.float32)
     strips = in_lanes(offsets, LANES)
+    ratios = np.ones((n, k)) if trust is None else trust.mean(axis=1, keepdims=True) / trust
+    doubts = in_lanes(ratios.clip(max=1 / TINY), LANES).clip(min=1 / k)  # spare lanes too
     solved = np.empty((len(strips), len(noises), k, LANES), np.float32)
     walk, products, factor = np.empty((3, k, k, LANES), np.float32)
-    _weigh(strips, p == 1, np.float32(slope), noises, walk, products, factor, solved)
+    _weigh(strips, p == 1, np.float32(slope), noises, doubts, walk, products, factor, solved)
     weights = np.ascontiguousarray(solved.transpose(0, 3, 1, 2), np.float64).reshape(
         -1, len(noises), k
     )
@@ -52,6 +60,7 @@ def _weigh(
     manhattan: bool,
     slope: np.float32,
     noises: Floats,
+    doubts: Floats,
     walk: Floats,
     products: Floats,
     factor: Floats,
@@ -71,7 +80,9 @@ def _weigh(
             for a in range(k):
                 for b in range(a + 1):
                     value = _at(walk, a, b) * walk_scale + _at(products, a, b) * slope_scale
-                    _put(factor, a, b, value + noises[i] if a == b else value)
+                    if a == b:
+                        value += _at(doubts, strip, a) * noises[i]
+                    _put(factor, a, b, value)
             _solve(factor, weights[strip], i)
 
 

@@ -34,6 +34,8 @@ class FeatureWeights(NamedTuple):
     """The features, by their falling part in the distance."""
     kept: NDArray[np.int64]
     """The first of those, which are worth measuring."""
+    evenness: float
+    """1 if all the features have equal parts, and 1 / n if one of n has it all."""
 
 
 def learn_weights(examples: Examples, order: NDArray[np.int64]) -> FeatureWeights:
@@ -57,7 +59,9 @@ def learn_weights(examples: Examples, order: NDArray[np.int64]) -> FeatureWeight
     heaviest = np.argsort(-parts, kind="stable")
     running = parts[heaviest].cumsum()
     n_kept = min(MOST_KEPT, 1 + int(running.searchsorted(KEPT_WEIGHT * running[-1])))
-    return FeatureWeights(weights[order.argsort()], order[heaviest], order[heaviest[:n_kept]])
+    evenness = float(parts.sum() ** 2 / (np.count_nonzero(parts) * (parts @ parts) or 1))
+    heaviest = order[heaviest]
+    return FeatureWeights(weights[order.argsort()], heaviest, heaviest[:n_kept], evenness)
 
 
 def _gradient(batch: Examples) -> Floats:

@@ -26,11 +26,7 @@ KS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100, 150, 220, 330)
 EVEN_KS = (3, 5, 10, 20, 45, 100, 220)
 """Equal votes are tried too. They suit embeddings, whose neighbours are all about as far."""
 CLASS_TRENDS = (Option(30, noise=0.04), Option(30, noise=0.4))
-NUMBER_TRENDS = (
-    Option(60, noise=0.04, slope=4.0),
-    Option(60, noise=0.4, slope=4.0),
-    Option(60, noise=0.1, slope=4.0, euclidean=True),
-)
+NUMBER_TRENDS = (Option(60, noise=0.04, slope=4.0), Option(60, noise=0.4, slope=4.0))
 """A trend's cost is cubic in its k. Numbers gain more from trends than classes do."""
 FEWEST_TO_LEARN = 8
 """With fewer rows than this outside a fold, no space is learned."""
@@ -117,7 +113,8 @@ def _options(examples: Examples, k: int | None) -> list[Option]:
         return [Option(k), Option(k, "uniform")]
     most = min(examples.most_neighbours(), max(100, np.sqrt(len(examples.y))))
     options = [Option(k) for k in KS if k <= most]
-    if examples.row_weights is None:  # a trend estimates the shares as they are, unweighted
+    # Weights tell a trend which rows to trust, but it cannot make a class more common.
+    if examples.row_weights is None or not examples.n_classes:
         trends = CLASS_TRENDS if examples.n_classes else NUMBER_TRENDS
         options += [trend._replace(k=min(trend.k, options[-1].k)) for trend in trends]
     options += [Option(k, "uniform") for k in EVEN_KS if k <= most]

@@ -33,13 +33,14 @@ class Trees(NamedTuple):
     steps: NDArray[np.float32]
     """(splits, 2) the change in the tree's expected output: up to the threshold, and above it."""
     coordinates: NDArray[np.uint8]
-    """(splits, 2) the coordinates that the step is added to: a part, and its total."""
+    """The one of a row's `width` coordinates that the step is added to."""
     width: int
 
     def apply(self, X: NDArray[np.float32]) -> NDArray[np.float32]:
         """(rows, width) sums of steps."""
         strips = in_lanes(X, LANES)
-        sums = np.zeros((len(strips), self.width, LANES), np.float32)
+        sums = aligned((len(strips), self.width, LANES), np.float32)
+        sums.fill(0)
         _add_steps(strips, *self[:-1], aligned((2 * MOST_SPLITS + 2, LANES), np.float32), sums)
         return sums.swapaxes(1, 2).reshape(-1, self.width)[: len(X)]
 
@@ -47,8 +48,8 @@ class Trees(NamedTuple):
         """The kernel checks no bounds."""
         n = len(self.nodes)
         require(
-            splits=self.nodes.shape == self.features.shape == self.thresholds.shape == (n,)
-            and self.steps.shape == self.coordinates.shape == (n, 2),
+            splits={values.shape for values in self[:-1]} == {(n,), (n, 2)}
+            and self.steps.ndim == 2,
             types=[values.dtype.char for values in self[:-1]] == [*"BiffB"],
         )
         sizes = np.diff(np.flatnonzero(self.nodes == 0), prepend=0, append=n)
@@ -83,6 +84,5 @@ def _add_steps(
             store(reached, child * LANES, below)
             store(reached, (child + 1) * LANES, above)
             step = below * get(steps, 2 * split) + above * get(steps, 2 * split + 1)
-            for i in range(2):
-                at = get(coordinates, 2 * split + i) * LANES
-                store(out, at, load(out, at, LANES) + step)
+            at = get(coordinates, split) * LANES
+            store(out, at, load(out, at, LANES) + step)

@@ -18,13 +18,18 @@ from nearkin.auto.scaling import RankScaler
 from nearkin.auto.spaces.base import Space, TrainingSet
 from nearkin.auto.trees import Trees
 from nearkin.evaluation.shuffle import chunks
+from nearkin.search import project
 from nearkin.storage.fields import require, stored
 from nearkin.tables import Role
 
 MOST_CLASSES = 10
 """Each class takes a tree in every round."""
-MOST_FEATURES = 300
-"""More, one-hot ones aside, are pixels or an embedding, on which trees are slow and poor."""
+FEWEST_ROWS = 50
+SOME_FEATURES, MOST_FEATURES, MOST_EVEN = 64, 300, 0.4
+"""Trees are slow and poor on pixels and embeddings, whose many features all matter about equally.
+
+Those have an evenness of 0.45 to 0.8, and wide tables of measurements 0.05 to 0.3.
+"""
 MOST_PARTS = 32
 """So many (column, output) pairs get a coordinate. An output's lesser columns share one."""
 TOTAL = 0.5
@@ -39,14 +44,17 @@ class BoostedSpace(Space):
     features: NDArray[np.int64]
     trees: tuple[Trees, ...]
     """Those of each fold. They split on the scaled `features`, by their places in that list."""
-    n_totals: int
-    """So many of the first coordinates are totals."""
+    outputs: NDArray[np.int64]
+    """(parts,) the output that each of the trees' coordinates is a part of."""
 
     @classmethod
     def suits(cls, training: TrainingSet) -> bool:
-        features, n_classes = training.features, training.examples.n_classes
-        narrow = (~features.are(Role.ONE_HOT)).sum() <= MOST_FEATURES
-        return narrow and not features.is_embedding and n_classes <= MOST_CLASSES
+        examples, width = training.examples, (~training.features.are(Role.ONE_HOT)).sum()
+        if examples.n_classes > MOST_CLASSES or len(examples.y) < FEWEST_ROWS:
+            return False
+        return width <= SOME_FEATURES or (
+            width <= MOST_FEATURES and training.feature_weights.evenness < MOST_EVEN
+        )
 
     @classmethod
     def learn(cls, training: TrainingSet) -> Self:
@@ -62,18 +70,18 @@ class BoostedSpace(Space):
 
         # All the folds get the same coordinates, so that their trees can be averaged.
         columns, n_outputs = folds[0].columns(order), grown[0].trees.width
-        pairs = [
-            columns[trees.features] * n_outputs + trees.coordinates[:, 0] for trees, _ in grown
-        ]
+        pairs = [columns[trees.features] * n_outputs + trees.coordinates for trees, _ in grown]
         gains = np.bincount(np.concatenate(pairs), np.concatenate([gains for _, gains in grown]))
-        kept = np.argsort(-gains, kind="stable")[: min(MOST_PARTS, np.count_nonzero(gains))]
-        first_own = n_outputs * (2 if len(kept) < np.count_nonzero(gains) else 1)
-        parts = first_own - n_outputs + np.arange(len(gains)) % n_outputs
-        parts[kept] = first_own + np.arange(len(kept))
-        for (trees, _), own in zip(grown, pairs, strict=True):
-            trees.coordinates[:, 0] = parts[own]
-        width = first_own + len(kept)
-        return [cls(order, (trees._replace(width=width),), n_outputs) for trees, _ in grown]
+        n_used = np.count_nonzero(gains)
+        kept = np.argsort(-gains, kind="stable")[: min(MOST_PARTS, n_used)]
+        shared = np.arange(0 if 0 < n_used <= MOST_PARTS else n_outputs)
+        parts, outputs = np.arange(len(gains)) % n_outputs, np.r_[shared, kept % n_outputs]
+        parts[kept] = len(shared) + np.arange(len(kept))
+        renumbered = (
+            trees._replace(coordinates=parts[own].astype(np.uint8), width=len(outputs))
+            for (trees, _), own in zip(grown, pairs, strict=True)
+        )
+        return [cls(order, (trees,), outputs) for trees in renumbered]
 
     @classmethod
     def final(cls, of_folds: Sequence[Self], whole: TrainingSet) -> Self:
@@ -84,9 +92,9 @@ class BoostedSpace(Space):
 
     def coordinates(self, X: NDArray, scaler: RankScaler) -> NDArray:
         scaled = scaler.apply(X).take(self.features, axis=1)
-        places = reduce(np.add, (trees.apply(scaled) for trees in self.trees)) / len(self.trees)
-        places[:, : self.n_totals] *= TOTAL
-        return places
+        parts = reduce(np.add, (trees.apply(scaled) for trees in self.trees)) / len(self.trees)
+        totals = project(parts, TOTAL * (self.outputs[:, None] == np.unique(self.outputs)))
+        return np.hstack([totals, parts])
 
     def check(self) -> None:
         require(splits=all((trees.features < len(self.features)).all() for trees in self.trees))
