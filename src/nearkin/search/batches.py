@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from nearkin.errors import InputError, row
 from nearkin.search import progress, threads
 from nearkin.search.copies import Copies
 from nearkin.search.engines.base import Request
-from nearkin.search.mask import NO_LIMIT, NO_ROWS, Groups, Mask
+from nearkin.search.mask import NO_LIMIT, NO_ROWS, Mask
 from nearkin.search.metrics import Metric
 from nearkin.search.neighbourhood import TIE, Neighbourhood, count_copies, cut, restore_order
 from nearkin.search.planning import Planner
+from nearkin.search.queries import Queries
 from nearkin.search.simd.vector import filled
-from nearkin.search.store import is_sparse, take
+from nearkin.search.store import is_sparse
 
 Result = TypeVar("Result")
 Then = Callable[[Neighbourhood], Result]
@@ -24,19 +25,6 @@ BATCH_ENTRIES = 2**17  # The room of all the queries of a batch: a few megabytes
 BATCH_VALUES = 2**19  # The most cells of queries in a batch.
 MORE_ROOM = 8  # The factor by which a crowded query's room grows, and its batch shrinks.
 FEWEST_TO_SORT = 256  # Fewer queries than this share too little to gain from being ordered.
-
-
-class Queries(NamedTuple):
-    """Query i has the coordinates `values[places[i]]`, or `values[i]` if there are no places."""
-
-    values: Any
-    places: np.ndarray | None
-    left_out: np.ndarray  # (queries,) the group that each leaves out
-    groups: Groups | None
-
-    def take(self, some: np.ndarray) -> "Queries":
-        places = some if self.places is None else self.places[some]
-        return Queries(self.values, places, self.left_out[some], self.groups)
 
 
 class Search:
@@ -56,7 +44,7 @@ class Search:
         """Lists start with room for about twice the `expected` points, by default k."""
         self._queries, self._metric, self._copies, self._radius = queries, metric, copies, radius
         self._expected = expected = min(k if expected is None else expected, copies.n_points)
-        self._engine, self._groups = planner.choose(len(queries.left_out), expected, queries.groups)
+        self._engine, self._groups = planner.choose(queries, expected, radius == np.inf)
         # Twice the tie gap, so that no rounding between keys and distances can lose a tie.
         stretch = (1 + 2 * TIE) ** (1 if metric.norm.p == np.inf else metric.norm.p)
         self._limit = (
@@ -113,8 +101,8 @@ class Search:
 
     def _find(self, batch: np.ndarray, request: Request) -> tuple[Neighbourhood, np.ndarray]:
         """The uncut neighbourhood of a batch, less the queries that need more room; and those."""
-        (values, places, left_out, _), metric = self._queries, self._metric
-        rows, left_out = take(values, batch if places is None else places[batch]), left_out[batch]
+        rows, left_out = self._queries.rows(batch), self._queries.left_out[batch]
+        metric = self._metric
         mask = Mask(self._groups, left_out, filled(len(batch), self._limit))
         starts, points, distances, full = self._engine.find(rows, mask, request)
         crowded = batch[full]

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.sparse import vstack
 
 from nearkin.errors import InputError
-from nearkin.search.batches import FEWEST_TO_SORT, Queries, Search
+from nearkin.search.batches import FEWEST_TO_SORT, Search
 from nearkin.search.copies import REMOVED, Copies
+from nearkin.search.engines.approximation import Approximation, SavedApproximation, read_recall
 from nearkin.search.engines.base import Engine
 from nearkin.search.engines.choice import ALGORITHMS
-from nearkin.search.engines.quantised import QuantisedScan
 from nearkin.search.engines.quantised_file import SavedScan
 from nearkin.search.growth import appended
 from nearkin.search.identical import OWN_TYPES
@@ -21,6 +21,7 @@ from nearkin.search.metrics import Metric, Minkowski
 from nearkin.search.metrics.cells import warn_of_zero_rows
 from nearkin.search.neighbourhood import Neighbourhood, list_first_rows
 from nearkin.search.planning import Deferred, Planner
+from nearkin.search.queries import Queries
 from nearkin.search.simd.vector import filled, unlocked
 from nearkin.search.store import Store, is_sparse
 from nearkin.storage.fields import require, stored
@@ -54,6 +55,9 @@ class Index:
         The rows that can be found. The others keep their numbers, and can be queries.
     copy : bool, default=True
         If False, dense rows may be searched where they lie, and must never change afterwards.
+    recall : float, optional
+        Find only this share of the nearest rows, on average, where that is quicker. Distances and
+        radius searches stay exact.
 
     Examples
     --------
@@ -74,8 +78,9 @@ class Index:
         visible: np.ndarray | None = None,
         *,
         copy: bool = True,
+        recall: float | None = None,
     ) -> None:
-        X = self._start(X, metric, algorithm, visible)
+        X, self.recall = self._start(X, metric, algorithm, visible), read_recall(recall)
         in_place = not copy and self._can_use(X)
         self._settle(Store.over(X, self.metric.check_rows) if in_place else self.metric.store(X))
         if self.metric.norm.cosine:
@@ -204,16 +209,15 @@ class Index:
         self._store.check_file()
         kept, store, engine = self.kept(), self._store, self._main.built
         fields = {"metric": self.metric, "algorithm": self.algorithm, "visible": self._visible}
-        fields["kept"] = None if kept.all() else kept
+        fields |= {"kept": None if kept.all() else kept, "recall": self.recall}
+        approximation = self._approximation
+        ks = approximation.ks if approximation else []
         if not self.metric.in_place or kept.sum() * store.settled[0].nbytes < MAPPABLE_BYTES:
             return {"rows": self.training_rows(), **fields}
         if not store.is_compact():  # Nor may a removed row's codes be saved.
-            store = store.compacted()
-            engine = (
-                self.metric.engine(store.settled, self.algorithm)
-                if isinstance(engine, QuantisedScan)
-                else None
-            )
+            twin = self._with(store := store.compacted(), self._visible)
+            twin._settle(store)
+            engine, approximation = twin.engine, twin._approximation
         points, numbers = store.point_of[kept], np.arange(store.n_points)
         if len(points) > store.n_points:
             numbers = np.unique(points, return_index=True)[1]
@@ -223,6 +227,7 @@ class Index:
             **fields,
             "firsts": numbers[points],
             "scan": SavedScan.of(engine, numbers),
+            "cells": approximation.saved(numbers, ks) if approximation else None,
         }
 
     @classmethod
@@ -233,8 +238,10 @@ class Index:
         algorithm: str,
         visible: Any = None,
         kept: Any = None,
+        recall: float | None = None,
         firsts: np.ndarray | None = None,
         scan: SavedScan | None = None,
+        cells: SavedApproximation | None = None,
     ) -> Self:
         """The index of `rows`, numbered as the true entries of `kept`.
 
@@ -243,16 +250,19 @@ class Index:
         if kept is not None:
             visible = _checked_mask(visible, len(_checked_mask(kept, len(kept))))
             require(rows=rows.shape[0] == kept.sum() and not (visible & ~kept).any())
-            index = cls.from_fields(rows, metric, algorithm, visible[kept], None, firsts, scan)
+            built = firsts, scan, cells
+            index = cls.from_fields(rows, metric, algorithm, visible[kept], None, recall, *built)
             return index._with(index._store.spread(kept), visible)
         index = object.__new__(cls)
         if firsts is None or not index._can_use(index._start(rows, metric, algorithm, visible)):
-            return cls(rows, metric, algorithm, visible)
+            return cls(rows, metric, algorithm, visible, recall=recall)
         require(copies=firsts.dtype == np.int64 and firsts.shape == rows.shape[:1])
         require(copies=firsts.min() >= 0 and (firsts <= np.arange(len(rows))).all())
         index._store = store = Store.over(rows, index.metric.check_rows, unlocked(firsts))
         index._main = Deferred.of(index.metric, algorithm, store.settled)
         index._main.built = scan.engine(store.settled, index.metric.norm) if scan else None
+        index.recall = read_recall(recall)
+        index._approximate(cells)
         return index
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -318,6 +328,10 @@ class Index:
         list_first_rows(near, self.copies, of_row, np.arange(n), distances, rows)
         return distances, rows
 
+    def measured_recall(self, k: int) -> float:
+        """The recall at k of training rows, each left out, at the effort of a small batch."""
+        return self._planner.plan(None, min(k, self.copies.n_points)).recall
+
     def most_left_out(self, queries: Any) -> int:
         """The most visible rows that one of the queries leaves out."""
         if not isinstance(queries, LeftOut) or isinstance(queries, Visitors):
@@ -331,23 +345,34 @@ class Index:
 
     @cached_property
     def _planner(self) -> Planner:
-        return Planner(self._main, self._store, self.copies, self.metric, self.algorithm)
+        engines = self._main, self._approximation
+        return Planner(*engines, self._store, self.copies, self.metric, self.algorithm)
 
     def _settle(self, store: Store) -> None:
         """Take a store with no added points, and build its engine."""
         self._store, self._main = store, Deferred.of(self.metric, self.algorithm, store.settled)
         self._main.build()
+        self._approximate()
+
+    def _approximate(self, saved: SavedApproximation | None = None) -> None:
+        """Prepare for approximate searches of the settled points, if a recall was asked for."""
+        self._approximation = None
+        if self.recall:
+            members = np.flatnonzero(np.bincount(self._points_of(None)))
+            points = members, self.copies.sizes() > 0
+            self._approximation = Approximation(self.recall, self._main.build, *points, saved)
 
     def _with(self, store: Store, visible: np.ndarray | None) -> Self:
         """An index that shares this one's settled points and their engine."""
         twin = object.__new__(type(self))
         twin.metric, twin.algorithm, twin.n_columns = self.metric, self.algorithm, self.n_columns
         twin._main, twin._store, twin._visible = self._main, store, visible
+        twin.recall, twin._approximation = self.recall, self._approximation
         return twin
 
     def _refitted(self, X: Any, kept: np.ndarray, visible: np.ndarray | None) -> Self:
         return self.from_fields(
-            X, self.metric, self.algorithm, visible, None if kept.all() else kept
+            X, self.metric, self.algorithm, visible, None if kept.all() else kept, self.recall
         )
 
     def _check_update(self, n_rows: int) -> None:

@@ -8,15 +8,18 @@ as much as building would. Costs are estimates in nanoseconds, and never change 
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from nearkin.search.copies import Copies
+from nearkin.search.engines.approximation import EXACT, LARGE_BATCH, Approximation, Plan
 from nearkin.search.engines.base import Engine
 from nearkin.search.engines.choice import NO_LAYOUT
 from nearkin.search.engines.joined import Joined, Segment
 from nearkin.search.mask import NO_ROWS, Groups, hidden_points
 from nearkin.search.metrics import Metric
+from nearkin.search.queries import Queries
 from nearkin.search.store import Store
 
 # The visible points are copied out for an engine of their own only if they are at most this share
@@ -73,14 +76,20 @@ class Planner:
     """
 
     def __init__(
-        self, main: Deferred, store: Store, copies: Copies, metric: Metric, algorithm: str
+        self,
+        main: Deferred,
+        approximation: Approximation | None,
+        store: Store,
+        copies: Copies,
+        metric: Metric,
+        algorithm: str,
     ) -> None:
         self._main, self._n_settled = main, store.settled.shape[0]
         self._added = Deferred.of(metric, algorithm, store.added) if len(store.added) else None
-        self._copies, self._arranged = copies, dict[Engine, np.ndarray]()
+        self._copies, self._arranged = copies, WeakKeyDictionary[Engine, np.ndarray]()
         self._points = copies.visible_points()
         self._share = 1.0 if self._points is None else len(self._points) / copies.n_points
-        self._visible = None
+        self._approximation, self._visible = approximation, None
         small = copies.n_points * store.width <= FEW_CELLS
         changed = self._added or self._points is not None
         if changed and not metric.pairwise and self._share and (small or self._share <= NARROW):
@@ -88,9 +97,11 @@ class Planner:
             n = round(self._share * copies.n_points)
             self._visible = Deferred(metric, algorithm, fetch, n, n * store.width)
 
-    def choose(self, n_queries: int, k: int, groups: Groups | None) -> tuple[Engine, np.ndarray]:
-        """The engine for a search, and its `Mask.groups`. Queries may leave out `groups`."""
-        if self._visible and self._narrows(self._visible, n_queries, k):
+    def choose(self, queries: Queries, k: int, nearest: bool) -> tuple[Engine, np.ndarray]:
+        """The engine for the k `nearest` points, or for about k others; and its `Mask.groups`."""
+        n_queries, groups = len(queries.left_out), queries.groups
+        engine = self.plan(queries, k).engine if nearest else None
+        if not engine and self._visible and self._narrows(self._visible, n_queries, k):
             engine, points = self._visible.engine(n_queries), self._points
             of_point = NO_ROWS if groups is None else groups.of_point
             if groups is not None:
@@ -98,7 +109,7 @@ class Planner:
             if points is None:
                 return engine, of_point
             return Joined([Segment(engine, points, of_point)]), NO_ROWS
-        engine = self._main.engine(n_queries)
+        engine = engine or self._main.engine(n_queries)
         if n_queries == 1 and engine.alone and groups is None:
             engine = engine.alone()
         arranged = self._arrange(engine, slice(self._n_settled), groups)
@@ -107,6 +118,21 @@ class Planner:
         beside, first = self._added.engine(n_queries), self._n_settled
         added = Segment(beside, first, self._arrange(beside, slice(first, None), groups))
         return Joined([Segment(engine, 0, arranged), added]), NO_ROWS
+
+    def plan(self, queries: Queries | None, k: int) -> Plan:
+        """How to approximate a search of the settled points. None stands for a few new queries.
+
+        This changes answers, so unlike the rest it takes no account of earlier searches.
+        """
+        if not self._approximation:
+            return EXACT
+        if queries and len(queries.left_out) >= LARGE_BATCH:
+            groups = queries.groups.of_point if queries.groups else hidden_points(self._copies)
+            return self._approximation.for_batch(queries, groups[: self._n_settled], k)
+        if queries and queries.groups:
+            return EXACT
+        points, n = self._points, self._n_settled
+        return self._approximation.for_points(k, n if points is None else points.searchsorted(n))
 
     def _narrows(self, visible: Deferred, n_queries: int, k: int) -> bool:
         """Whether to search the visible points alone."""
@@ -121,6 +147,8 @@ class Planner:
     def _arrange(self, engine: Engine, points: slice, groups: Groups | None) -> np.ndarray:
         if groups is not None:
             return engine.arrange(groups.of_point[points])
-        if self._points is not None and engine not in self._arranged:
+        if self._points is None:
+            return NO_ROWS
+        if engine not in self._arranged:
             self._arranged[engine] = engine.arrange(hidden_points(self._copies)[points])
-        return self._arranged.get(engine, NO_ROWS)
+        return self._arranged[engine]

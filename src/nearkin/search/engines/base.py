@@ -83,6 +83,14 @@ class Engine:
         """The group of each point, in the order in which this engine reads `Mask.groups`."""
         return of_point
 
+    def inner(self) -> tuple["Engine", Callable[[Any], Any]]:
+        """The engine that does the searching, and what turns this one's queries into its own."""
+        return self, lambda queries: queries
+
+    def around(self, inner: "Engine") -> "Engine":
+        """This engine, with another in place of its `inner` one."""
+        return inner
+
     def offer(self, queries: Any, mask: Mask, request: Request, lists: Candidates) -> None:
         """Offer each query every point that may matter, and that the mask allows it."""
         raise NotImplementedError

@@ -6,6 +6,7 @@ most other cells whole. Code keys are exact, so all this geometry is exact among
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from nearkin.search.simd.vector import (
 SMALLEST_CELL = 256  # Points in an average cell. Each cell pads its last panel.
 BLOCK_BYTES = 2**15  # A block stays in the nearest cache while a batch of queries reads it.
 LARGEST_LIFT = 2**29  # So that no score overflows. A smaller lift only lets more points pass.
+COMPARED = 32  # Rows that read a panel of pivots while it is in the nearest cache.
 PADDING = np.iinfo(np.int32).min  # The start of a lane with no row in it: it passes no threshold.
 
 
@@ -62,7 +64,6 @@ class Pivots:
         lanes = np.resize(np.arange(self.count), self.count + -self.count % TILE)
         self._grid, self._odd = grid, codes.sizes[lanes] % 2
         self._panels = _lay_out(codes, lanes, grid)
-        self.gaps = self.distances(self.compare(codes, grid.probes(codes))[0])
 
     @classmethod
     def among(cls, points: Rows, grid: Grid) -> "Pivots":
@@ -72,6 +73,11 @@ class Pivots:
         chosen = sample_rows(n, max(1, min(n // SMALLEST_CELL, math.isqrt(n) // 2)))
         return cls(grid.encode(points.take(chosen)), grid)
 
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """(pivots, padded pivots) the distances between them, in steps."""
+        return _distances(self.compare(self.codes, self._grid.probes(self.codes))[0], self._grid)
+
     def compare(self, codes: Codes, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The code keys of rows against the pivots, in padded rows; and each one's nearest."""
         code_keys = np.empty((len(probes), len(self._odd)), np.int32)
@@ -79,23 +85,36 @@ class Pivots:
         _compare(self._panels, self._odd, probes, codes.sizes, self._grid.coding, code_keys, homes)
         return code_keys, homes
 
-    def distances(self, code_keys: np.ndarray) -> np.ndarray:
-        """The distances, in steps, that code keys stand for."""
-        return np.sqrt(code_keys) if self._grid.coding.euclidean else code_keys.astype(np.float64)
+    def assign(self, codes: Codes) -> np.ndarray:
+        """The *rank* of each row: its cell, times 2^32, plus its code key to that cell's pivot."""
+        n, n_packs = codes.packs.shape
+        ranks = np.empty(n, np.int64)
+
+        def assign(part: slice) -> None:
+            for piece in threads.pieces(part, COMPARED + 2**17 // (4 * n_packs + self.count)):
+                some = codes.take(piece)
+                code_keys, cells = self.compare(some, self._grid.probes(some))
+                ranks[piece] = cells << 32 | code_keys[np.arange(len(cells)), cells]
+
+        threads.over_rows(assign, n, cost=20 + n_packs * self.count / 100)
+        return ranks
 
 
-def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, float]:
-    """Code the points and lay them out by cell. Also return their largest error."""
+def encode_all(points: Rows, grid: Grid) -> Codes:
+    """Code the points, on every core."""
     n, n_columns = points.values.shape
-    codes, ranks = grid.blank(n), np.empty(n, np.int64)
+    codes = grid.blank(n)
+    threads.over_rows(
+        lambda part: grid.encode(points.take(part), out=codes.take(part)), n, 10 + 0.3 * n_columns
+    )
+    return codes
 
-    def assign(part: slice) -> None:
-        for piece in threads.pieces(part, 1 + 2**17 // (n_columns + pivots.count)):
-            some = grid.encode(points.take(piece), out=codes.take(piece))
-            code_keys, cells = pivots.compare(some, grid.probes(some))
-            ranks[piece] = cells << 32 | code_keys[np.arange(len(cells)), cells]
 
-    threads.over_rows(assign, n, cost=20 + n_columns * (0.3 + pivots.count / 400))
+def lay_out_cells(
+    codes: Codes, ranks: np.ndarray, lifts: np.ndarray, grid: Grid
+) -> tuple[Panels, Blocks]:
+    """Lay coded points out in the order of their ranks, with each cell in panels of its own."""
+    n = len(ranks)
     order = np.argsort(ranks)
     ranks = ranks[order]
     cells, code_keys = ranks >> 32, ranks.astype(np.int32)
@@ -105,16 +124,20 @@ def gather(points: Rows, grid: Grid, pivots: Pivots) -> tuple[Panels, Blocks, fl
     rows = np.full(n + padding.sum(), -1)
     rows[places] = order
     panels = _lay_out(codes, rows, grid)
-    if len(points.lifts):  # A lift is as one more column, in which there is no error.
-        lifts = np.minimum(points.lifts[order] / grid.step / grid.step / 2, LARGEST_LIFT)
+    if len(lifts):  # A lift is as one more column, in which there is no error.
+        lifts = np.minimum(lifts[order] / grid.step / grid.step / 2, LARGEST_LIFT)
         panels.starts[places] -= lifts.astype(np.int32)
 
     firsts = places.searchsorted(np.arange(0, len(rows), TILE))  # The first point of each panel.
     place_in_cell = np.arange(len(firsts)) - np.searchsorted(cells[firsts], cells[firsts])
     starts = np.flatnonzero(place_in_cell % max(1, BLOCK_BYTES // panels.packs[0].nbytes) == 0)
-    radii = pivots.distances(np.maximum.reduceat(code_keys, firsts[starts]))
-    blocks = Blocks(np.append(starts, len(firsts)), cells[firsts[starts]], radii)
-    return panels, blocks, float(codes.errors.max())
+    radii = _distances(np.maximum.reduceat(code_keys, firsts[starts]), grid)
+    return panels, Blocks(np.append(starts, len(firsts)), cells[firsts[starts]], radii)
+
+
+def _distances(code_keys: np.ndarray, grid: Grid) -> np.ndarray:
+    """The distances, in steps, that code keys stand for."""
+    return np.sqrt(code_keys) if grid.coding.euclidean else code_keys.astype(np.float64)
 
 
 def _lay_out(codes: Codes, rows: np.ndarray, grid: Grid) -> Panels:
@@ -150,20 +173,18 @@ def _compare(
     code_keys: np.ndarray,
     homes: np.ndarray,
 ) -> None:
-    last = len(probes) - 1
-    for first in range(0, len(probes), 4):
-        rows = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    for top in range(0, len(probes), COMPARED):
+        last = min(top + COMPARED, len(probes)) - 1
         for panel in range(len(panels.packs)):
-            start = load(panels.starts, panel * TILE, TILE)
-            scores = overlaps(panels.packs, panel, start, probes, rows, coding)
-            for i in range(4):
-                code_key = splat(sizes[rows[i]], TILE) - scores[i] - scores[i]
-                store(
-                    code_keys,
-                    rows[i] * len(odd) + panel * TILE,
-                    code_key + load(odd, panel * TILE, TILE),
-                )
-        for row in rows:
+            for first in range(top, last + 1, 4):
+                rows = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+                start = load(panels.starts, panel * TILE, TILE)
+                scores = overlaps(panels.packs, panel, start, probes, rows, coding)
+                for i in range(4):
+                    code_key = splat(sizes[rows[i]], TILE) - scores[i] - scores[i]
+                    code_key += load(odd, panel * TILE, TILE)
+                    store(code_keys, rows[i] * len(odd) + panel * TILE, code_key)
+        for row in range(top, last + 1):
             homes[row] = _place_of_least(code_keys[row])
 
 

@@ -13,11 +13,12 @@ from nearkin.search import threads
 from nearkin.search.distance import Norm, Rows, as_queries
 from nearkin.search.engines.base import SPARE, Candidates, Engine, Request
 from nearkin.search.engines.brute import BruteForce
-from nearkin.search.engines.cells import Blocks, Panels, Pivots, gather
-from nearkin.search.engines.grid import Grid
+from nearkin.search.engines.cells import Blocks, Panels, Pivots, encode_all, lay_out_cells
+from nearkin.search.engines.grid import Codes, Grid
 from nearkin.search.engines.quantised_kernels import (
     REVIEW_EVERY,
     SHORTLIST_ROOM,
+    Homes,
     Layout,
     QueryState,
     scan,
@@ -54,34 +55,34 @@ class QuantisedScan(Engine):
         self.name, self.points, self.norm = "bytes" if in_bytes else "words", points, norm
         if parts is None:
             grid = Grid.around(points, norm, in_bytes)
-            pivots = Pivots.among(points, grid)
-            parts = grid, pivots, *gather(points, grid, pivots)
+            pivots, codes = Pivots.among(points, grid), encode_all(points, grid)
+            cells = lay_out_cells(codes, pivots.assign(codes), points.lifts, grid)
+            parts = grid, pivots, *cells, float(codes.errors.max())
         self.parts = grid, self._pivots, panels, blocks, error = parts
-        self._grid = grid
-        gaps = self._pivots.gaps
-        self._layout = Layout(points, norm, panels, blocks, gaps, grid.coding, grid.step, error)
+        self.grid = grid
+        self.layout = Layout(points, norm, panels, blocks, grid.coding, grid.step, error)
 
     def cost(self, k: int) -> float:
-        return self._layout.panels.packs.size / PACKS_A_NANOSECOND + self._measuring(3 * k)
+        return self.layout.panels.packs.size / PACKS_A_NANOSECOND + self._measuring(3 * k)
 
     def homes(self, queries: np.ndarray) -> np.ndarray:
         def nearest_pivot(part: slice) -> np.ndarray:
-            codes = self._grid.encode(as_queries(queries[part], self.norm))
-            return self._pivots.compare(codes, self._grid.probes(codes))[1].astype(np.uint16)
+            codes = self.grid.encode(as_queries(queries[part], self.norm))
+            return self._pivots.compare(codes, self.grid.probes(codes))[1].astype(np.uint16)
 
         n, n_columns = queries.shape
         parts = threads.slices(n, 1 + 2**18 // (n_columns + self._pivots.count))
         return np.concatenate(list(threads.each(nearest_pivot, parts)))
 
     def arrange(self, of_point: np.ndarray) -> np.ndarray:
-        return np.concatenate([of_point[self._layout.panels.rows], of_point])
+        return np.concatenate([of_point[self.layout.panels.rows], of_point])
 
     def offer(self, queries: Any, mask: Mask, request: Request, lists: Candidates) -> None:
         rows = as_queries(queries, self.norm)
         budgets, _ = self._scan(rows, mask, request, lists)
         if len(lost := (budgets < 0).nonzero()[0]):
             lists.counts[lost] = 0  # Their limits still hold.
-            by_point = mask._replace(groups=mask.groups[len(self._layout.panels.rows) :])
+            by_point = mask._replace(groups=mask.groups[len(self.layout.panels.rows) :])
             BruteForce(self.points, self.norm).scan(lost, rows, by_point, request, lists)
 
     def trial(self, queries: Rows, request: Request) -> Trial:
@@ -90,7 +91,7 @@ class QuantisedScan(Engine):
         mask = Mask.none(n)
         budgets, n_read = self._scan(queries, mask, request, Candidates.empty(mask, request))
         return Trial(
-            scanning=n_read * self._layout.panels.packs[0].size / PACKS_A_NANOSECOND,
+            scanning=n_read * self.layout.panels.packs[0].size / PACKS_A_NANOSECOND,
             measuring=self._measuring((self._budget(request) - budgets).sum()),
             unavoidable=self._measuring(4 * request.k * n),
             lost=int((budgets < 0).sum()),
@@ -107,16 +108,14 @@ class QuantisedScan(Engine):
     ) -> tuple[np.ndarray, int]:
         """What is left of each query's budget, and how many panels were read."""
         n, length = len(mask.left_out), SHORTLIST_ROOM * request.room + SPARE
-        codes = self._grid.encode(queries)
-        probes = self._grid.probes(codes)
+        codes = self.grid.encode(queries)
         # As one block, malloc keeps this for the next batch. Apart, it would give the pages back.
         scores, places = np.empty((2, n, length), np.int32)
         state = QueryState(
             queries,
-            probes,
+            self.grid.probes(codes),
             codes.sizes,
             codes.errors,
-            *self._pivots.compare(codes, probes),
             reaches=np.empty(n),
             thresholds=np.empty(n, np.int32),
             scores=scores,
@@ -127,5 +126,12 @@ class QuantisedScan(Engine):
             chosen=np.empty(length, np.int32),
             budgets=filled(n, self._budget(request)),
         )
-        n_read = scan(self._layout, state, mask, request, lists, np.empty(n + 1, int))
-        return state.budgets, n_read
+        return state.budgets, self._read(codes, state, mask, request, lists)
+
+    def _read(
+        self, codes: Codes, state: QueryState, mask: Mask, request: Request, lists: Candidates
+    ) -> int:
+        """Read every block that may matter to a query."""
+        homes = Homes(*self._pivots.compare(codes, state.probes), self._pivots.gaps)
+        visitors = np.empty(len(codes.sizes) + 1, np.int64)
+        return scan(self.layout, state, homes, mask, request, lists, visitors)

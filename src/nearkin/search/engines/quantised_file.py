@@ -28,7 +28,7 @@ class SavedScan(NamedTuple):
     @classmethod
     def of(cls, engine: Engine | None, numbers: np.ndarray) -> "SavedScan | None":
         """`engine`, if it is worth saving, for rows among which point i is `numbers[i]`."""
-        if type(engine) is not QuantisedScan:
+        if not isinstance(engine, QuantisedScan):
             return None
         grid, pivots, (packs, starts, rows), blocks, error = engine.parts
         if packs.nbytes + starts.nbytes + rows.nbytes > LARGEST_SHARE * engine.points.values.nbytes:

@@ -37,6 +37,7 @@ SAFETY = 1e-6
 REVIEW_EVERY = 2
 # and is measured in full when it could not grow as much again within this many.
 SHORTLIST_ROOM = 8
+LONGEST = SHORTLIST_ROOM - REVIEW_EVERY
 UNREACHABLE = np.iinfo(np.int32).max
 CACHED_BYTES = 2**20  # Points that take less than this are not worth prefetching.
 
@@ -48,7 +49,6 @@ class Layout(NamedTuple):
     norm: Norm
     panels: Panels
     blocks: Blocks
-    gaps: np.ndarray  # (pivots, pivots) distances between them, in steps
     coding: Coding
     step: float
     error: float  # The largest rounding error of a point.
@@ -61,8 +61,6 @@ class QueryState(NamedTuple):
     probes: np.ndarray  # (queries, packs)
     sizes: np.ndarray
     errors: np.ndarray
-    code_keys: np.ndarray  # (queries, pivots)
-    homes: np.ndarray  # The nearest pivot.
     reaches: np.ndarray  # No point further than this among the codes can be within the limit.
     thresholds: np.ndarray
     scores: np.ndarray  # (queries, length) int32: the shortlists
@@ -74,61 +72,97 @@ class QueryState(NamedTuple):
     budgets: np.ndarray  # Points that a query may yet measure. Below 0 it is lost: see `quantised`.
 
 
+class Homes(NamedTuple):
+    """Where the queries lie among the pivots."""
+
+    code_keys: np.ndarray  # (queries, pivots)
+    cells: np.ndarray  # (queries,) the nearest
+    gaps: np.ndarray  # (pivots, pivots) distances between them, in steps
+
+
 @kernel
 def scan(
     layout: Layout,
     state: QueryState,
+    homes: Homes,
     mask: Mask,
     request: Request,
     lists: Candidates,
     visitors: np.ndarray,  # (queries + 1,) scratch
 ) -> int:
     """Fill the lists of a batch, and return how many panels were read for single queries."""
-    panels, blocks, n_read = layout.panels, layout.blocks, 0
-    longest = (SHORTLIST_ROOM - REVIEW_EVERY) * request.room
-    for query in range(len(state.homes)):
-        _raise_threshold(layout, state, query, lists.limits[query])
+    n_read = 0
+    begin(layout, state, lists)
     for at_home in (True, False):
-        for block in range(len(blocks.cells)):
-            n = _list_visitors(layout, state, block, at_home, visitors)
-            start, stop = blocks.starts[block], blocks.starts[block + 1]
-            n_read += n * (stop - start)
-            for first in range(0, n, 4):
-                _prefetch_share(panels.packs, stop, stop - start, first, n)
-                a, b = visitors[first], visitors[min(first + 1, n - 1)]
-                c, d = visitors[min(first + 2, n - 1)], visitors[min(first + 3, n - 1)]
-                panel = start
-                while panel < stop:
-                    panel, scores = _next_hit(layout, state, (a, b, c, d), panel, stop)
-                    for i in range(min(4, n - first) if panel < stop else 0):
-                        query = visitors[first + i]
-                        _shortlist(state, query, scores[i], panel, mask)
-                        if state.counts[query] >= state.due[query]:
-                            _review(layout, state, query, request, lists, longest)
-                    panel += 1
-        for query in range(len(state.homes)):
-            if not at_home or state.counts[query] > request.k or lists.counts[query] == 0:
-                _review(layout, state, query, request, lists, longest if at_home else 0)
+        for block in range(len(layout.blocks.cells)):
+            n = _list_visitors(layout, state, homes, block, at_home, visitors)
+            n_read += scan_block(layout, state, block, visitors, n, mask, request, lists)
+        review_all(layout, state, request, lists, at_home)
     return n_read
 
 
 @inline
+def begin(layout: Layout, state: QueryState, lists: Candidates) -> None:
+    for query in range(len(state.counts)):
+        _raise_threshold(layout, state, query, lists.limits[query])
+
+
+@inline
+def scan_block(
+    layout: Layout,
+    state: QueryState,
+    block: int,
+    visitors: np.ndarray,
+    n: int,
+    mask: Mask,
+    request: Request,
+    lists: Candidates,
+) -> int:
+    """Scan a block for the first n visitors, and return how many panels they read in all."""
+    start, stop = layout.blocks.starts[block], layout.blocks.starts[block + 1]
+    for first in range(0, n, 4):
+        _prefetch_share(layout.panels.packs, stop, stop - start, first, n)
+        a, b = visitors[first], visitors[min(first + 1, n - 1)]
+        c, d = visitors[min(first + 2, n - 1)], visitors[min(first + 3, n - 1)]
+        panel = start
+        while panel < stop:
+            panel, scores = _next_hit(layout, state, (a, b, c, d), panel, stop)
+            for i in range(min(4, n - first) if panel < stop else 0):
+                query = visitors[first + i]
+                _shortlist(state, query, scores[i], panel, mask)
+                if state.counts[query] >= state.due[query]:
+                    _review(layout, state, query, request, lists, LONGEST * request.room)
+            panel += 1
+    return n * (stop - start)
+
+
+@inline
+def review_all(
+    layout: Layout, state: QueryState, request: Request, lists: Candidates, at_home: bool
+) -> None:
+    """Review after a pass: for a first limit after the home cells, and otherwise in full."""
+    for query in range(len(state.counts)):
+        if not at_home or state.counts[query] > request.k or lists.counts[query] == 0:
+            _review(layout, state, query, request, lists, at_home * LONGEST * request.room)
+
+
+@inline
 def _list_visitors(
-    layout: Layout, state: QueryState, block: int, at_home: bool, visitors: np.ndarray
+    layout: Layout, state: QueryState, homes: Homes, block: int, at_home: bool, visitors: np.ndarray
 ) -> int:
     """List the queries that have to scan a block in this pass, and return how many they are."""
     cell, radius = layout.blocks.cells[block], layout.blocks.radii[block]
-    n, width = 0, state.code_keys.shape[1]
-    for query in range(len(state.homes)):
-        home, reach = state.homes[query], state.reaches[query]
+    n, width = 0, homes.code_keys.shape[1]
+    for query in range(len(homes.cells)):
+        home, reach = homes.cells[query], state.reaches[query]
         wanted = ((home == cell) == at_home) & (reach >= 0)
         if not at_home:
             # The block lies within a ball about its pivot, and on that pivot's side of the border
             # with the query's home. The query's reach has to touch both.
-            code_key = get(state.code_keys, query * width + cell)
-            excess = code_key - get(state.code_keys, query * width + home)
+            code_key = get(homes.code_keys, query * width + cell)
+            excess = code_key - get(homes.code_keys, query * width + home)
             if layout.coding.euclidean:
-                gap = get(layout.gaps, cell * width + home)
+                gap = get(homes.gaps, cell * width + home)
                 wanted &= (code_key <= (radius + reach) ** 2) & (excess <= 2 * reach * gap)
             else:
                 wanted &= (code_key <= radius + reach) & (excess <= 2 * reach)
@@ -205,7 +239,8 @@ def _review(
             break
         _measure(layout, state, query, n_chosen, request, lists)
         if longest == 0 and n_chosen == n:
-            return
+            n = 0
+            break
         tighten_one(lists, query, request)
         _raise_threshold(layout, state, query, lists.limits[query])
         for at in range(0, n, LANES):

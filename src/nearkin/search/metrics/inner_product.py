@@ -5,6 +5,8 @@ largest products are the nearest by a Euclidean key to which each adds a constan
 tuned engines find those, with a margin for rounding, and the products are then taken directly.
 """
 
+from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -53,7 +55,7 @@ class LargestProducts(Engine):
         scales = measurable(points, self.norm._replace(cosine=True)).scales
         squares = np.divide(1, scales, out=np.zeros_like(scales), where=scales > 0) ** 2
         # A query's length does not change its order, so it is given one that fits the rows' grid.
-        self._length = np.sqrt(squares.mean())
+        self._length = np.sqrt(np.unique(squares).mean())  # The same with or without copies.
         self.points = Rows.of(points)._replace(lifts=HEADROOM * squares.max() + UNDERFLOW - squares)
         self._nearest = choose_engine(self.points, self.norm, algorithm)
         self.least_batch = self._nearest.least_batch
@@ -64,12 +66,24 @@ class LargestProducts(Engine):
     def arrange(self, of_point: np.ndarray) -> np.ndarray:
         return self._nearest.arrange(of_point)
 
-    def find(self, queries: Any, mask: Mask, request: Request) -> Found:
+    def inner(self) -> tuple[Engine, Callable[[Any], Any]]:
+        return self._nearest, self._scaled
+
+    def around(self, inner: Engine) -> Engine:
+        twin = copy(self)
+        twin._nearest, twin.least_batch = inner, inner.least_batch
+        return twin
+
+    def _scaled(self, queries: Any) -> np.ndarray:
         rows = as_queries(queries, self.norm).values
         scaled = rows / np.abs(rows).max(axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
         scaled *= self._length / np.linalg.norm(scaled, axis=1, keepdims=True).clip(min=1e-20)
+        return scaled
+
+    def find(self, queries: Any, mask: Mask, request: Request) -> Found:
+        rows = as_queries(queries, self.norm).values
         unlimited = mask._replace(limits=filled(len(rows), NO_LIMIT))
-        found = self._nearest.find(scaled, unlimited, request._replace(stretch=STRETCH))
+        found = self._nearest.find(self._scaled(rows), unlimited, request._replace(stretch=STRETCH))
         _write_products(self.points.values, rows, found)
         return found
 
