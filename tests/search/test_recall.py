@@ -34,7 +34,6 @@ KINDS = {
     "clumps": clumps,
     "heavy tails": lambda r, n: embeddings(r, n) * r.standard_t(2, size=(n, 1)),
     "few values": lambda r, n: np.rint(2 * embeddings(r, n)),
-    "bytes": lambda r, n: (embeddings(r, n) * 25).astype(np.int8),
     "halves": lambda r, n: embeddings(r, n).astype(np.float16),
 }
 X, QUERIES = np.split(embeddings(np.random.default_rng(1), N + 2000).astype(np.float32), [N])

@@ -44,13 +44,14 @@ class Search:
         """Lists start with room for about twice the `expected` points, by default k."""
         self._queries, self._metric, self._copies, self._radius = queries, metric, copies, radius
         self._expected = expected = min(k if expected is None else expected, copies.n_points)
-        self._engine, self._groups = planner.choose(queries, expected, radius == np.inf)
         # Twice the tie gap, so that no rounding between keys and distances can lose a tie.
         stretch = (1 + 2 * TIE) ** (1 if metric.norm.p == np.inf else metric.norm.p)
         self._limit = (
             NO_LIMIT if radius == np.inf else min(metric.key_of(radius) * stretch, NO_LIMIT)
         )
         self._request = Request(k, stretch, beyond, room=2 * expected + 64)
+        nearest = self._request if radius == np.inf and k <= copies.n_points else None
+        self._engine, self._groups = planner.choose(queries, expected, nearest)
 
     def neighbourhoods(self, then: Then) -> Iterator[Result]:
         """Yield `then` of each batch's neighbourhood: the k nearest rows within the radius."""
@@ -104,7 +105,7 @@ class Search:
         rows, left_out = self._queries.rows(batch), self._queries.left_out[batch]
         metric = self._metric
         mask = Mask(self._groups, left_out, filled(len(batch), self._limit))
-        starts, points, distances, full = self._engine.find(rows, mask, request)
+        starts, points, distances, full = self._engine.for_queries(batch).find(rows, mask, request)
         crowded = batch[full]
         if len(crowded):
             batch, left_out, starts = batch[~full], left_out[~full], starts[np.append(~full, True)]

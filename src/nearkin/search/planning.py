@@ -14,9 +14,11 @@ import numpy as np
 
 from nearkin.search.copies import Copies
 from nearkin.search.engines.approximation import EXACT, LARGE_BATCH, Approximation, Plan
-from nearkin.search.engines.base import Engine
+from nearkin.search.engines.base import Engine, Request
 from nearkin.search.engines.choice import NO_LAYOUT
 from nearkin.search.engines.joined import Joined, Segment
+from nearkin.search.engines.self_join import SelfJoin
+from nearkin.search.engines.shared_scan import FEW_QUERIES, SharedScan
 from nearkin.search.mask import NO_ROWS, Groups, hidden_points
 from nearkin.search.metrics import Metric
 from nearkin.search.queries import Queries
@@ -25,6 +27,7 @@ from nearkin.search.store import Store
 # The visible points are copied out for an engine of their own only if they are at most this share
 # of all, or have at most this many cells. Otherwise the copy would not be worth its memory.
 NARROW, FEW_CELLS = 0.5, 2**23
+FEWEST_TO_JOIN, MOSTLY_VISIBLE = 2048, 0.9  # A self-join has no gain to offer short of these.
 
 
 class Deferred:
@@ -97,10 +100,15 @@ class Planner:
             n = round(self._share * copies.n_points)
             self._visible = Deferred(metric, algorithm, fetch, n, n * store.width)
 
-    def choose(self, queries: Queries, k: int, nearest: bool) -> tuple[Engine, np.ndarray]:
-        """The engine for the k `nearest` points, or for about k others; and its `Mask.groups`."""
+    def choose(
+        self, queries: Queries, k: int, nearest: Request | None
+    ) -> tuple[Engine, np.ndarray]:
+        """The engine that finds about k points a query, and its `Mask.groups`.
+
+        `nearest` is None if they are those within a radius.
+        """
         n_queries, groups = len(queries.left_out), queries.groups
-        engine = self.plan(queries, k).engine if nearest else None
+        engine = nearest and (self.plan(queries, k).engine or self._self_join(queries, nearest))
         if not engine and self._visible and self._narrows(self._visible, n_queries, k):
             engine, points = self._visible.engine(n_queries), self._points
             of_point = NO_ROWS if groups is None else groups.of_point
@@ -113,6 +121,8 @@ class Planner:
         if n_queries == 1 and engine.alone and groups is None:
             engine = engine.alone()
         arranged = self._arrange(engine, slice(self._n_settled), groups)
+        if n_queries <= FEW_QUERIES:
+            engine = SharedScan.if_quicker(engine)
         if not self._added:
             return engine, arranged
         beside, first = self._added.engine(n_queries), self._n_settled
@@ -133,6 +143,15 @@ class Planner:
             return EXACT
         points, n = self._points, self._n_settled
         return self._approximation.for_points(k, n if points is None else points.searchsorted(n))
+
+    def _self_join(self, queries: Queries, request: Request) -> Engine | None:
+        """An engine that has done most of the search, if the queries are the points themselves."""
+        own = self._copies.point_of if queries.places is None else queries.places
+        n = len(queries.left_out)
+        if n < FEWEST_TO_JOIN or n != len(own) or self._added or self._share < MOSTLY_VISIBLE:
+            return None
+        groups = queries.groups.of_point if queries.groups else hidden_points(self._copies)
+        return SelfJoin.if_quicker(self._main.engine(n), queries, own, groups, request)
 
     def _narrows(self, visible: Deferred, n_queries: int, k: int) -> bool:
         """Whether to search the visible points alone."""

@@ -76,7 +76,7 @@ class Approximation:
         saved: SavedApproximation | None = None,
     ) -> None:
         self._recall, self._engine, self._members, self._saved = recall, engine, members, saved
-        self._visible, self._n_visible = visible, np.count_nonzero(visible)
+        self._visible, self._n_visible = visible, int(visible.sum())
         self._efforts: dict[int, Effort] = {}
         self._plans: dict[int, Plan] = {}
         self._built: list[InvertedFile | None] = []
@@ -102,7 +102,7 @@ class Approximation:
 
     def for_batch(self, queries: Queries, groups: np.ndarray, k: int) -> Plan:
         """The plan for a large batch, under the `groups` of the points."""
-        n, n_visible = len(queries.left_out), np.count_nonzero(groups != HIDDEN)
+        n, n_visible = len(queries.left_out), int((groups != HIDDEN).sum())
         if not (file := self._file()):
             return EXACT
         some = sample_rows(n, n_pilots(n, self._recall))

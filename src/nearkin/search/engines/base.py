@@ -83,6 +83,10 @@ class Engine:
         """The group of each point, in the order in which this engine reads `Mask.groups`."""
         return of_point
 
+    def for_queries(self, some: np.ndarray) -> "Engine":
+        """The engine for a batch of a search, if it was prepared for that search's queries."""
+        return self
+
     def inner(self) -> tuple["Engine", Callable[[Any], Any]]:
         """The engine that does the searching, and what turns this one's queries into its own."""
         return self, lambda queries: queries

@@ -137,7 +137,7 @@ def lay_out_cells(
 
 def _distances(code_keys: np.ndarray, grid: Grid) -> np.ndarray:
     """The distances, in steps, that code keys stand for."""
-    return np.sqrt(code_keys) if grid.coding.euclidean else code_keys.astype(np.float64)
+    return np.sqrt(abs(code_keys)) if grid.coding.euclidean else code_keys.astype(np.float64)
 
 
 def _lay_out(codes: Codes, rows: np.ndarray, grid: Grid) -> Panels:

@@ -96,7 +96,7 @@ class InvertedFile(QuantisedScan):
         return engine
 
     def cost(self, k: int) -> float:
-        return self.scanning + self._measuring(3 * k)
+        return self.scanning + self.measuring(3 * k)
 
     def homes(self, queries: np.ndarray) -> np.ndarray:
         return self._exact.homes(queries)  # Its few pivots order a batch nearly as well.
@@ -175,7 +175,7 @@ def _bound(keys: np.ndarray, wanted: int, low: float, high: float) -> float:
         middle, within = np.float32((low + high) / 2), 0
         for at in range(0, len(keys), WORD):
             within += count_lanes(load(keys, at, WORD) <= middle)
-        low, high = (middle, high) if within < wanted else (low, middle)
+        low, high = (float(middle), high) if within < wanted else (low, float(middle))
         if 0 <= 16 * (within - wanted) <= wanted:
             break
     return high

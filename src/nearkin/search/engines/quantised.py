@@ -47,6 +47,7 @@ class QuantisedScan(Engine):
     """A scan for the Euclidean, Manhattan and cosine distances, in bytes or in 16-bit words."""
 
     least_batch = 256
+    share_read: float | None = None  # Of the panels, by a typical query, once that is known.
 
     def __init__(
         self, points: Rows, norm: Norm, in_bytes: bool, parts: Parts | None = None
@@ -63,7 +64,7 @@ class QuantisedScan(Engine):
         self.layout = Layout(points, norm, panels, blocks, grid.coding, grid.step, error)
 
     def cost(self, k: int) -> float:
-        return self.layout.panels.packs.size / PACKS_A_NANOSECOND + self._measuring(3 * k)
+        return self.layout.panels.packs.size / PACKS_A_NANOSECOND + self.measuring(3 * k)
 
     def homes(self, queries: np.ndarray) -> np.ndarray:
         def nearest_pivot(part: slice) -> np.ndarray:
@@ -92,12 +93,13 @@ class QuantisedScan(Engine):
         budgets, n_read = self._scan(queries, mask, request, Candidates.empty(mask, request))
         return Trial(
             scanning=n_read * self.layout.panels.packs[0].size / PACKS_A_NANOSECOND,
-            measuring=self._measuring((self._budget(request) - budgets).sum()),
-            unavoidable=self._measuring(4 * request.k * n),
+            measuring=self.measuring((self._budget(request) - budgets).sum()),
+            unavoidable=self.measuring(4 * request.k * n),
             lost=int((budgets < 0).sum()),
         )
 
-    def _measuring(self, n_points: int) -> float:
+    def measuring(self, n_points: int) -> float:
+        """About how many nanoseconds it takes to measure so many points."""
         return n_points * (25 + self.points.values.shape[1] / 3)
 
     def _budget(self, request: Request) -> int:

@@ -121,7 +121,7 @@ def scan_block(
     """Scan a block for the first n visitors, and return how many panels they read in all."""
     start, stop = layout.blocks.starts[block], layout.blocks.starts[block + 1]
     for first in range(0, n, 4):
-        _prefetch_share(layout.panels.packs, stop, stop - start, first, n)
+        prefetch_share(layout.panels.packs, stop, stop - start, first, n)
         a, b = visitors[first], visitors[min(first + 1, n - 1)]
         c, d = visitors[min(first + 2, n - 1)], visitors[min(first + 3, n - 1)]
         panel = start
@@ -172,7 +172,7 @@ def _list_visitors(
 
 
 @inline
-def _prefetch_share(packs: np.ndarray, panel: int, n_panels: int, first: int, n: int) -> None:
+def prefetch_share(packs: np.ndarray, panel: int, n_panels: int, first: int, n: int) -> None:
     """Fetch the part of the next block that falls to four of n queries, unless it is a burst."""
     if n >= 32:
         size, start = n_panels * packs.shape[1] * TILE, panel * packs.shape[1] * TILE
