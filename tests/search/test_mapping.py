@@ -77,6 +77,12 @@ def test_opening_builds_nothing_and_another_processor_builds_when_it_pays(tmp_pa
     assert opened._main.built is not None
 
 
+def test_a_scan_serves_only_its_own_metric():
+    fields = Index(X, Metric.named()).to_fields()
+    for metric in Metric.named("manhattan"), Metric.named(params={"w": np.arange(64)}):
+        assert_alike(Index.from_fields(**fields | {"metric": metric}), Index(X, metric))
+
+
 def test_a_float16_index_is_saved_small(tmp_path):
     rows = X.astype(np.float16)
     assert save(Index(rows, Metric.named()), tmp_path / "i.npz").stat().st_size < 1.7 * rows.nbytes

@@ -24,10 +24,9 @@ class Copies(NamedTuple):
     @classmethod
     def of(cls, point_of: np.ndarray, n_points: int, visible: np.ndarray | None = None) -> "Copies":
         """From the point of each row. No removed row is `visible`, which by default all are."""
-        starts = np.arange(n_points + 1)
-        if visible is None and np.array_equal(point_of, starts[:-1]):
-            return cls(point_of, starts, point_of, True, True, True)
         listed = np.arange(len(point_of)) if visible is None else visible.nonzero()[0]
+        if len(listed) == len(point_of) == n_points and np.array_equal(point_of, listed):
+            return cls(point_of, np.arange(n_points + 1), point_of, True, True, True)
         starts, rows = np.zeros(n_points + 2, np.int64), np.empty_like(listed)
         flags = _list_by_point(listed, point_of, starts, rows)
         return cls(point_of, starts[:-1], rows, *flags)

@@ -117,7 +117,7 @@ def list_first_rows(
 
     `of_row` is each training row's group, or empty if each row is its own.
     """
-    k = rows.shape[1]
+    k, one_each = rows.shape[1], len(copies.rows) == len(copies.starts) - 1
     for query in range(len(places)):
         upcoming = get(places, min(query + 4, len(places) - 1)) * k  # The places are scattered.
         for at in range(upcoming, upcoming + min(k, 64), 8):
@@ -128,8 +128,8 @@ def list_first_rows(
             for i in range(min(k, near.starts[query + 1] - start)):
                 put(distances, first + i, get(near.distances, start + i))
                 point = get(near.points, start + i)
-                row = point if copies.direct else get(copies.rows, get(copies.starts, point))
-                put(rows, first + i, row)
+                place = point if one_each or copies.direct else get(copies.starts, point)
+                put(rows, first + i, point if copies.direct else get(copies.rows, place))
             continue
         end, tie_start, previous = first, first, -1.0
         for entry in range(start, near.starts[query + 1]):

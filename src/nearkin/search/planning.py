@@ -158,10 +158,11 @@ class Planner:
         if visible.built or (main := self._main.built) is None:
             return True
         # Under a mask, the k-th point that can be found is about the (k / share)-th nearest.
-        masked = n_queries * (main.cost(int(k / self._share)) + 200 * bool(self._added))
+        n_costed = n_queries + main.least_batch / 20  # A scan waits for memory, however few ask.
+        masked = n_costed * (main.cost(int(k / self._share)) + 200 * bool(self._added))
         if visible.scanning(n_queries) < masked:
             return True
-        return visible.pays(masked - n_queries * main.cost(k) * self._share)
+        return visible.pays(masked - n_costed * main.cost(k) * self._share)
 
     def _arrange(self, engine: Engine, points: slice, groups: Groups | None) -> np.ndarray:
         if groups is not None:

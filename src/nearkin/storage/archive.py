@@ -139,11 +139,12 @@ def _refusal(archive: zipfile.ZipFile, path: object) -> InputError | None:
 def _read_arrays(archive: zipfile.ZipFile, stream: IO[bytes], path: object) -> Arrays:
     if archive.read(CHECKSUM) != _checksum(archive):
         raise InputError("its content was changed after it was saved")
-    arrays, mapped = {}, None
-    for entry in archive.infolist():
+    entries, arrays = archive.infolist(), {}
+    large = any(_is_mappable(entry) and entry.file_size >= MAPPABLE_BYTES for entry in entries)
+    mapped = MappedFile(stream, path) if large else None
+    for entry in entries:
         name = entry.filename
-        if name.endswith(".npy") and _is_mappable(entry):
-            mapped = MappedFile(stream, path) if mapped is None else mapped
+        if name.endswith(".npy") and mapped is not None and _is_mappable(entry):
             arrays[name[:-4]] = mapped.array(entry)
         elif name.endswith(".npy"):
             with archive.open(name) as member:
@@ -154,9 +155,9 @@ def _read_arrays(archive: zipfile.ZipFile, stream: IO[bytes], path: object) -> A
 
 
 def _is_mappable(entry: zipfile.ZipInfo) -> bool:
-    """Only a member that `_entry` has padded has its cells aligned."""
+    """Whether a member is aligned, and worth mapping once a larger one is."""
     stored = entry.compress_type == zipfile.ZIP_STORED and _PADDING in entry.extra
-    return CAN_MAP and stored and entry.file_size >= MAPPABLE_BYTES
+    return CAN_MAP and stored and entry.file_size >= MAPPABLE_BYTES // 16
 
 
 def _foreign(path: object) -> InputError:

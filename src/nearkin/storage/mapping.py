@@ -14,7 +14,7 @@ from zlib_ng.zlib_ng import crc32  # Five times quicker than zlib's, which would
 from nearkin.errors import InputError
 
 MAPPABLE_BYTES = 16 << 20
-"""A smaller array is read, which is as quick."""
+"""A file with no array this large is read, which is as quick."""
 CAN_MAP = os.name == "posix"  # Windows cannot replace a file that is mapped.
 
 

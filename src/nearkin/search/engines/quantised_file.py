@@ -1,6 +1,7 @@
 """A quantised scan as a model file holds it, so that a large index opens with nothing to build."""
 
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -22,7 +23,7 @@ LARGEST_SHARE = 0.65  # Of the rows' own bytes. A larger layout is not worth its
 class SavedScan(NamedTuple):
     """The arrays of a scan, in plain tuples. Where they do not suit, it is built afresh."""
 
-    processor: tuple
+    made_for: tuple  # The processor, and the norm.
     arrays: tuple
 
     @classmethod
@@ -38,11 +39,11 @@ class SavedScan(NamedTuple):
         panels = packs, starts, numbers[rows.clip(min=0)]
         plain_grid = *grid[:-1], grid.coding.in_bytes
         parts = plain_grid, tuple(pivots.codes), panels, tuple(blocks), error, scales
-        return cls(THIS_PROCESSOR, parts)
+        return cls(_setting(engine.norm), parts)
 
     def engine(self, values: np.ndarray, norm: Norm) -> QuantisedScan | None:
-        """The scan of these rows, if it suits this processor. What could crash it is checked."""
-        if self.processor != THIS_PROCESSOR:
+        """The scan of these rows, if it suits the norm and processor. It is checked first."""
+        if self.made_for != _setting(norm):
             return None
         (lows, factors, top, step, in_bytes), codes, panels, blocks, error, scales = self.arrays
         (n, n_columns), coding = values.shape, Coding(bool(in_bytes), norm.p == 2)
@@ -68,6 +69,10 @@ class SavedScan(NamedTuple):
         points = Rows.of(values, *_checked([scales], "f", (n * norm.cosine,)))
         parts = grid, Pivots(codes, grid), panels, blocks, float(error)
         return QuantisedScan(points, norm, coding.in_bytes, parts)
+
+
+def _setting(norm: Norm) -> tuple:
+    return THIS_PROCESSOR, norm.p, norm.cosine, crc32(norm.weights.astype("<f8").tobytes())
 
 
 def _checked(arrays: tuple | list, types: str, *shapes: tuple[int, ...]) -> list[np.ndarray]:

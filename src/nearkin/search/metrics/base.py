@@ -45,8 +45,6 @@ class Metric:
     """Whether any cell may be NaN, and a query may find fewer than k rows."""
     pairwise = False
     """Whether a row's cells are its distances to the training rows."""
-    signed = False
-    """Whether distances may be negative."""
     in_place = False
     """Whether the engines can search the caller's own array, once `check_rows` has passed it."""
     learns = False

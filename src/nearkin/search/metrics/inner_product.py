@@ -31,7 +31,7 @@ UNDERFLOW = 1e-280  # Added to C: squares far below this have lost their bits.
 class InnerProduct(InOwnType, names=["inner_product"]):
     """Minus the sum of x q."""
 
-    signed = rounds_again = True
+    rounds_again = True
     _largest = LARGEST
 
     def fitted(self, X: Any, visible: np.ndarray | slice) -> Metric:
