@@ -48,7 +48,7 @@ def report(model: Any, test: Any = None) -> Page:
 def model_page(model: TableModel, summary: Summary) -> Page:
     """The page of a model whose summary is at hand."""
     honest, classes = summary["results"][0], summary["classes"]
-    positive = classes.index(label) if classes and (label := summary["positive"]) else None
+    positive = model.pipeline_.positive
     data: dict[str, Any] = {
         "target": name(summary["target"]),
         "classes": classes and abridged(classes, LONGEST_NAME),

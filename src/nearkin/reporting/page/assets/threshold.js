@@ -35,6 +35,9 @@ function showThreshold() {
 }
 
 if (DATA.thresholds) {
+  const { found, alarms, positives } = DATA.thresholds, f1 = found.map((hits, i) => hits / (hits + alarms[i] + positives));
+  // A rare class may seldom or never reach a half, which would leave nothing to see.
+  if (found[byId("threshold").value] < positives / 10) byId("threshold").value = f1.indexOf(Math.max(...f1));
   listen("#threshold", "input", showThreshold);
   showThreshold();
 }
