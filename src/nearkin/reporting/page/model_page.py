@@ -48,7 +48,8 @@ def report(model: Any, test: Any = None) -> Page:
 def model_page(model: TableModel, summary: Summary) -> Page:
     """The page of a model whose summary is at hand."""
     honest, classes = summary["results"][0], summary["classes"]
-    positive = model.pipeline_.positive
+    label = summary["positive"]
+    positive = classes.index(label) if classes and label is not None else None
     data: dict[str, Any] = {
         "target": name(summary["target"]),
         "classes": classes and abridged(classes, LONGEST_NAME),
