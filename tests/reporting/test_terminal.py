@@ -20,6 +20,7 @@ def test_the_chart_marks_the_chosen_k_at_its_height():
 
 def test_a_flat_curve_is_one_line():
     assert len(chart.curve([1, 2, 3], [0, 0, 0], chosen=1).plain.splitlines()) == 3
+    assert chart.curve([1, 2], [0.3, 0.1 + 0.2]).plain.split()[0] == "0.3000"
 
 
 @pytest.mark.parametrize(("n_classes", "width"), [(3, 50), (26, 80), (200, 80)])

@@ -79,7 +79,7 @@ def _strokes(before: int, now: int) -> list[tuple[int, str]]:
 
 def _scale(low: float, high: float, height: int, unit: str) -> list[str]:
     """Labels from the bottom up, on the ends and the middle, with digits enough to differ."""
-    step = (high - low) / 2 or abs(high) or 10
+    step = (high - low) / 2 if height > 1 else abs(high) / 100 or 10
     decimals = max(0, 1 - math.floor(math.log10(step)))
     return [
         f"{value:,.{decimals}f}{unit}" if level in (0, height // 2, height - 1) else ""

@@ -31,10 +31,8 @@ class Case(NamedTuple):
     """The held-out probability of `truth`, as `confidence` is of `predicted`."""
     confidence: float | None
     reasons: Reasons
-    names: list[str]
-    """Of the neighbours that are shown."""
-    typed: dict[str, list[str]]
-    """The target and the kept columns: the row's own cell, and then those neighbours'."""
+    cells: dict[str, str]
+    """The row as it was typed."""
 
     @property
     def agrees(self) -> bool:
@@ -91,14 +89,10 @@ def _explained(model: TableModel, facts: list[Any]) -> list[Case]:
     if not facts:
         return []
     explanations = model.pipeline_.explain_left_out(np.array([row for row, *_ in facts]))
-    columns, found = [str(model.options_.target), *map(str, model.options_.keep)], []
-    for (row, *rest), explanation in zip(facts, explanations, strict=True):
-        shown = explanation.rows[: LIMITS["neighbours"]]
-        rows = model.rows_.select(columns).take(np.r_[row, shown])
-        typed = {column: rows.texts(column).tolist() for column in columns}
-        names = model.names(shown).cells.tolist()
-        found.append(Case._make([*rest, reasons(model, explanation), names, typed]))
-    return found
+    return [
+        Case._make([*rest, reasons(model, explanation), model.rows_.row(row)])
+        for (row, *rest), explanation in zip(facts, explanations, strict=True)
+    ]
 
 
 def _as_file(model: TableModel, found: Suspects) -> str:
