@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from nearkin.auto import ensemble
 from nearkin.auto.blend import Option, Part, SpaceIndex
 from nearkin.auto.examples import Examples
-from nearkin.auto.folds import HUGE, Fold, split
+from nearkin.auto.folds import HUGE, MOST_HELD_OUT, Fold, split
 from nearkin.auto.importance import importances
 from nearkin.auto.scaling import RankScaler
-from nearkin.auto.spaces import SPACES, Space, TrainingSet
+from nearkin.auto.spaces import SPACES, SPACES_FOR_TEXT, Space, TrainingSet
 from nearkin.search import LeftOut, threads
-from nearkin.tables import Features
+from nearkin.tables import Features, Role
 
 KS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100, 150, 220, 330)
 """The ladder of ks. It stops at 100, or at the square root of the rows if that is more."""
@@ -30,6 +30,8 @@ NUMBER_TRENDS = (Option(60, noise=0.04, slope=4.0), Option(60, noise=0.4, slope=
 """A trend's cost is cubic in its k. Numbers gain more from trends than classes do."""
 FEWEST_TO_LEARN = 8
 """With fewer rows than this outside a fold, no space is learned."""
+TEXT_SHARE = 0.75
+"""From this share of the features, a table is mostly text."""
 SPACES_WHEN_HUGE = 2
 """Each space is a copy of the table, so a huge one keeps those that do best on a part of it."""
 SIDE_BY_SIDE = 1 << 21
@@ -68,7 +70,7 @@ def choose(
     learnable = min(len(fold.training) for fold in folds) >= FEWEST_TO_LEARN
     candidates: list[Candidate] = [
         kind.learn_folds(training) if kind.supervised else [kind.learn(whole)]
-        for kind in SPACES
+        for kind in (SPACES_FOR_TEXT if _is_mostly_text(whole) else SPACES)
         if kind.suits(whole) and (learnable or not kind.supervised)
     ]
     found = importances(training)
@@ -88,6 +90,14 @@ def choose(
     votes, fold_of = answers[fair, used[0], : len(ks)], np.full(len(examples.y), -1, np.int8)
     fold_of[rows] = np.arange(len(folds)).repeat([len(some) for some in asked])
     return Choice(parts, rows[fair], blended[fair], ks, votes, found, fold_of)
+
+
+def _is_mostly_text(training: TrainingSet) -> bool:
+    """Whether a large table's features nearly all come from columns that have effects."""
+    features = training.features
+    learned, dates = (features.sources[features.are(role)] for role in (Role.EFFECT, Role.TIME))
+    share = np.isin(features.sources, np.setdiff1d(learned, dates)).mean()
+    return len(training.examples.y) > MOST_HELD_OUT and share >= TEXT_SHARE
 
 
 def _shortlist(

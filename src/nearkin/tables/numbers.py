@@ -181,7 +181,10 @@ def holds_ticks(column: Column) -> bool:
 def _either(first: Numbers, second: Numbers) -> Numbers:
     """A column with both decimal marks: each cell under its own, if none could have either."""
     best, other = sorted([first, second], key=lambda read: read.odd.size)
-    if best.unit != other.unit or (np.abs(best.values - other.values) > 0).any():
+    if (
+        best.unit != other.unit
+        or ((best.values < other.values) | (best.values > other.values)).any()
+    ):
         return best
     values = np.where(np.isnan(best.values), other.values, best.values)
     return best._replace(values=values, odd=np.intersect1d(best.odd, other.odd))

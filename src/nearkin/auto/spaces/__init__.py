@@ -13,7 +13,7 @@ from nearkin.auto.spaces.gradients import GradientSpace
 from nearkin.auto.spaces.plain import PlainSpace
 from nearkin.auto.spaces.weighted import WeightedSpace
 
-__all__ = ["SPACES", "Space", "TrainingSet"]
+__all__ = ["SPACES", "SPACES_FOR_TEXT", "Space", "TrainingSet"]
 
 SPACES: tuple[type[Space], ...] = (
     PlainSpace,
@@ -25,3 +25,5 @@ SPACES: tuple[type[Space], ...] = (
     BoostedSpace,
 )
 """The kinds that a fit tries."""
+SPACES_FOR_TEXT: tuple[type[Space], ...] = (WeightedSpace, DiscriminantSpace)
+"""Effects are a fitted model already. The other kinds gain 2% on them, in five times the time."""

@@ -140,7 +140,7 @@ def _look_compact(candidate: Candidate) -> bool:
     """Whether numbers are the size of 20210131 or 20210131235959."""
     values = candidate.numbers.values
     large = np.fmax.reduce(values, initial=0) >= 1e7
-    middle = np.nanmedian(values) if large else np.nan
+    middle = np.nanquantile(values, 0.5, method="lower") if large else np.nan
     return not candidate.has_id_name and any(19e6 < middle / size < 21e6 for size in (1, 1e6))
 
 

@@ -67,9 +67,10 @@ class Quantity(Scalar):
         return values
 
     def _parsed(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
-        """As `parse`, but the strays of training are not odd."""
+        """As `parse`, but the strays of training are missing, and not odd."""
         values, odd = self.parse(table)
-        if odd.size and (known := set(self.strays.texts)):
-            levels = table.column(self.name).take(odd).levels
-            odd = odd[levels.per_row([text not in known for text in levels.texts], bool)]
+        if known := set(self.strays.texts):
+            levels = table.column(self.name).levels
+            are_known = levels.per_row([text in known for text in levels.texts], bool)
+            values[are_known], odd = np.nan, odd[~are_known[odd]]
         return values, odd

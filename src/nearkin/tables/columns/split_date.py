@@ -88,7 +88,8 @@ class SplitDate(Date):
             first = np.nan_to_num(months).clip(-1e5, 1e5).astype("M8[M]").astype("M8[D]")
             days = np.where(np.isnan(months), np.nan, first.astype(float) - 1)
             values["day"] = np.nan_to_num(values["day"], nan=1)
-        return days + sum(np.nan_to_num(values[part]) * _DAYS[part] for part in values)
+        within = sum(np.nan_to_num(values[part]) * _DAYS[part] for part in values)
+        return days + np.clip(within, -YEAR, YEAR)
 
 
 def _other_parts(named: dict[str, ColumnPlan], stem: str) -> dict[str, ColumnPlan]:
