@@ -48,6 +48,7 @@ def fit(
     time: Annotated[Column, SCORE] = None,
     test: Annotated[str | None, SCORE, FILE] = None,
     test_labels: Annotated[str | None, SCORE, FILE] = None,
+    top: Annotated[int | None, SCORE, Parameter(metavar="N")] = None,
     output: FileOutput = None,
     report: Report = None,
     json: Json = False,
@@ -94,6 +95,8 @@ def fit(
         Add the scores and the curve of another file. It never picks k.
     test_labels
         The labels of a --test file of embeddings.
+    top
+        Add how often a --test row's class is among the N likeliest.
     output
         Save the model, as an .npz file. It holds the training rows.
     report
@@ -106,8 +109,8 @@ def fit(
     """
     if target is None and reading.labels is None:
         raise InputError("Name the column to predict with --target COL.")
-    if test_labels and not test:
-        raise InputError("--test-labels needs the rows that they label: add --test FILE.")
+    if not test and (test_labels or top is not None):
+        raise InputError("--test-labels and --top are about the rows of a test: add --test FILE.")
     from nearkin import TableModel, read_table, save, summarise
     from nearkin.reporting.terminal import fit_report
 
@@ -143,7 +146,7 @@ def fit(
         if test:
             tested = fitted.test(fitted.read(test, **reading.keywords(labels=test_labels)))
             console.notices(tested.notices)
-        summary = summarise(fitted, tested)
+        summary = summarise(fitted, tested, top=top)
         if output:
             save(fitted, output)
     if report:

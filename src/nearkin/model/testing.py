@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from nearkin.evaluation.copies import row_keys
 from nearkin.evaluation.held_out import HeldOut
 from nearkin.evaluation.pipeline import Encoded, TablePipeline
+from nearkin.evaluation.retrieval import Retrieval, retrieval
 from nearkin.tables import Table
 from nearkin.tables.names import counted, quoted
 
@@ -72,6 +74,15 @@ class Test:
         except ValueError:
             return None
         return scores.tolist() if np.isfinite(scores).all() else None
+
+    def retrieval(self) -> Retrieval | None:
+        """How well the rows retrieve their class, if they are embeddings under one distance."""
+        pipeline, places, _, _, queries = self._rows[0]
+        search = getattr(pipeline.predictor, "kneighbors", None)
+        if not (search and pipeline.encoder.features_.is_embedding) or pipeline.classes is None:
+            return None
+        nearest = partial(search, return_distance=False)
+        return retrieval(nearest, queries, self.held_out.truth[places], pipeline.y)
 
     def voted(self) -> NDArray[np.bool_]:
         """(rows, classes): which classes got any vote."""

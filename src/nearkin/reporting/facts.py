@@ -2,6 +2,8 @@
 
 from typing import Any, NotRequired, TypedDict
 
+from nearkin.evaluation.retrieval import Retrieval
+
 Confusion = tuple[int, int, int]
 """(true class, predicted class, rows)."""
 
@@ -105,6 +107,8 @@ class Result(TypedDict):
     probabilities: NotRequired[Ranking]
     """Of test rows, and of held-out rows in two uneven classes."""
     top: NotRequired[dict[str, float]]
+    retrieval: NotRequired[Retrieval]
+    """Of an embedding's test rows, from `evaluate`."""
     coverage: NotRequired[Coverage]
     repeats: NotRequired[Repeats]
 

@@ -45,6 +45,15 @@ def headlines(results: list[Result]) -> Group:
             question.append(f"; {result['scoring']} {figure(repeats['score'], 3)} on {apart}")
         question.append("\n").append(words(result["method"], "dim"))
         rows.append((Text(figure_text, "bold" if place else chart.ACCENT), question))
+        if found := result.get("retrieval"):
+            ranked = (
+                f"R-precision {percent(found['r_precision'])}, MAP@R {percent(found['map_at_r'])}"
+            )
+            if found["n_ranked"] < found["n_queries"]:
+                ranked += f" (on a sample of {found['n_ranked']:,})"
+            rows.append(
+                (Text(f"{percent(found['precision_at_1'])} precision at 1", "bold"), ranked)
+            )
     return Group(grid(rows, align="<<"))
 
 

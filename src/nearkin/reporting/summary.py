@@ -41,7 +41,7 @@ FEWEST_ACCUSERS = 3
 UNEVEN = 0.3
 
 
-def summarise(model: Any, test: Any = None) -> Summary:
+def summarise(model: Any, test: Any = None, *, top: int | None = None) -> Summary:
     """The facts that `nearkin fit` prints, as a dict that is plain JSON.
 
     Parameters
@@ -49,6 +49,8 @@ def summarise(model: Any, test: Any = None) -> Summary:
     model : TableModel, or an automatic, k-neighbour or Bayesian estimator
     test : path, Table, data frame or (X, y), optional
         Further rows with a target, whose scores and curve are added. They choose nothing.
+    top : int, optional
+        As for `evaluate`, on those rows.
     """
     model = as_table_model(model, "summarise")
     options, origin, evaluation = model.options_, model.origin_, model.evaluation_
@@ -73,7 +75,7 @@ def summarise(model: Any, test: Any = None) -> Summary:
         "scoring": results[0]["scoring"],
         "score": results[0]["score"],
         "results": results,
-        "test": None if tested is None else _test_result(model, tested),
+        "test": None if tested is None else _test_result(model, tested, top=top),
         "curve": _curve(model, tested),
         "posterior": _posterior(model.estimator_) if options.model == "bayes" else None,
         "n_checked": len(evaluation.left_out.rows) * checked,
@@ -110,17 +112,14 @@ def evaluate(
         Add how often the sets or the intervals of this coverage hold the truth.
     """
     model = as_table_model(model, "evaluate")
-    if top is not None and (top < 1 or model.classes_ is None):
-        raise InputError(f"{option('top')} takes a count of 1 or more, and a model of classes.")
     bars = model.checked(coverage, thresholds or {})
     test = _tested(model, rows)
-    result = _test_result(model, test, bars)
+    result = _test_result(model, test, bars, top)
     if coverage is not None:
         answers = test.conformal(coverage)
         result["coverage"] = scores.coverage(test.held_out.truth, answers, coverage)
-    if top is not None:
-        accuracy = scores.top_accuracy(test.held_out, test.voted(), top)
-        result["top"] = {"n": top, "accuracy": accuracy}
+    if measures := test.retrieval():
+        result["retrieval"] = measures
     return {**_setting(model), **result, "source": test.source}
 
 
@@ -192,12 +191,20 @@ def _result(model: TableModel, held_out: HeldOut, source: str | None = None) -> 
     return result
 
 
-def _test_result(model: TableModel, test: Test, bars: Mapping[int, float] | None = None) -> Result:
+def _test_result(
+    model: TableModel, test: Test, bars: Mapping[int, float] | None = None, top: int | None = None
+) -> Result:
+    if top is not None and (top < 1 or model.classes_ is None):
+        raise InputError(f"{option('top')} takes a count of 1 or more, and a model of classes.")
+
     def result(held_out: HeldOut) -> Result:
         decided = decide(held_out.values, bars) if bars else None
         return _result(model, held_out._replace(decided=decided), test.source)
 
     unseen = result(test.held_out)
+    if top is not None:
+        accuracy = scores.top_accuracy(test.held_out, test.voted(), top)
+        unseen["top"] = {"n": top, "accuracy": accuracy}
     if test.repeats:
         unseen["repeats"] = {
             "n_rows": len(test.repeats.rows),
