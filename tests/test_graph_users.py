@@ -1,6 +1,7 @@
 """The manual's code for UMAP and scanpy. `.ci/run` installs them last, since they pin pandas."""
 
 import re
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,8 +19,9 @@ def test_umap_and_scanpy_take_our_graph(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:  # compiling UMAP takes over a minute
         patch.setattr(numba.config, "DISABLE_JIT", True)
         patch.setenv("NUMBA_DISABLE_JIT", "1")
-        __import__("umap")
+        umap = __import__("umap")
         __import__("scanpy")
+    monkeypatch.setattr(umap, "UMAP", partial(umap.UMAP, n_epochs=20))
     exec("\n".join(others), names)
     y, search = names["y"], names["nearkin"].NearestNeighbors(n_neighbors=1)
     nearest = search.fit(names["picture"]).kneighbors(return_distance=False)[:, 0]

@@ -1,3 +1,6 @@
+import gzip
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -30,3 +33,26 @@ def test_the_retrieval_measures_are_those_of_their_definitions(run, vectors, mon
     monkeypatch.setattr("nearkin.evaluation.retrieval.FEWEST_QUERIES", 20)
     assert "(on a sample of 20)" in run("evaluate m.npz test.npz").out
     run("fit train.npz --target label --top 2", fails="add --test")
+
+
+def test_neighbours_within_a_distance_as_csv_and_as_arrays(run, vectors):
+    nearest, distances = vectors[0].argsort()[:, :4], np.sort(vectors[0])[:, :4]
+    near, line = distances <= 0.4, "neighbours train.npz test.npz -k 4 --max-distance 0.4"
+    ran = run(line)
+    assert 0 < near.sum() < near.size
+    assert [int(row["neighbour"]) - 1 for row in ran.rows] == nearest[near].tolist()
+    assert [int(row["query"]) - 1 for row in ran.rows] == near.nonzero()[0].tolist()
+    assert f"{near[:, -1].sum()} of 40 queries may have more" in ran.err
+    run(f"{line} -o graph.npz")
+    with np.load("graph.npz") as graph:
+        np.testing.assert_array_equal(graph["rows"], np.where(near, nearest, -1))
+        np.testing.assert_allclose(graph["distances"], np.where(near, distances, np.inf))
+    run(f"{line} -o out.csv.gz")
+    assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode() == ran.out
+
+
+@pytest.mark.parametrize("line", ["neighbours a.npy", "audit a.csv", "predict m.npz a.csv"])
+def test_csv_is_never_put_under_the_name_of_another_format(run, line):
+    for name in ("out.npy", "out.XLSX", "out.tsv.gz"):
+        run(f"{line} -o {name}", fails="would hold CSV")
+    assert not list(Path().iterdir())

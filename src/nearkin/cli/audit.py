@@ -41,6 +41,7 @@ def audit(
         Write to this file in place of standard output.
     """
     check_outputs([output], [data, against, reading.labels])
+    console.check_holds_csv(output)
     import nearkin
     from nearkin.tables.names import counted
 

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
+from cyclopts.validators import Number
 
 from nearkin.cli import console
 from nearkin.cli.arguments import AS_FOUND, GUESS_ALL, Encoding, Json, Output, Reading, Report
@@ -18,7 +19,7 @@ def clusters(
     *,
     max_k: int | None = None,
     k: Annotated[int | None, Parameter(alias="-k")] = None,
-    seed: int = 0,
+    seed: Annotated[int, Parameter(validator=Number(gte=0, lt=2**32))] = 0,
     encoding: Encoding = AS_FOUND,
     output: Output = None,
     report: Report = None,
@@ -54,6 +55,7 @@ def clusters(
     if json and str(output) == "-":
         raise InputError("--json and -o - both need standard output. Give -o a file.")
     check_outputs([output, report], [data, reading.labels])
+    console.check_holds_csv(output)
     with console.working("Clustering"):
         table = read_table(data, **reading.keywords())
         found = TableClusters(table, k=k, max_k=max_k, seed=seed, **encoding.keywords())

@@ -7,19 +7,25 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import ExitStack, contextmanager
+from gzip import GzipFile
 from importlib import import_module
 from json import dumps
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from nearkin.errors import InputError
 from nearkin.reporting.text import plain, printable
 from nearkin.storage.writing import replacing
 
 Batch = TypeVar("Batch", bound=Sized)
 
+_OTHER_FORMATS = {
+    ".arff", ".arrow", ".bz2", ".feather", ".h5", ".html", ".json", ".jsonl", ".npy", ".npz",
+    ".ods", ".parquet", ".pkl", ".pq", ".tsv", ".xls", ".xlsx", ".xz", ".zip", ".zst",
+}  # fmt: skip
 # Off a terminal, work is reported a line at a time and no oftener than this.
 _SECONDS_BETWEEN_LINES = 10.0
 
@@ -86,14 +92,24 @@ def giving_notices() -> Iterator[None]:
         _given.clear()
 
 
+def check_holds_csv(path: Path | None) -> None:
+    """Refuse a name that promises a format other than CSV, or gzipped CSV."""
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    if suffix in _OTHER_FORMATS:
+        raise InputError(f"{path} would hold CSV, not {suffix}. End its name in .csv or .csv.gz.")
+
+
 @contextmanager
 def writing_to(path: Path | None) -> Iterator[BinaryIO]:
-    """The file that -o names, written atomically, or else standard output."""
+    """For CSV: the file that -o names, written atomically, or else standard output."""
+    check_holds_csv(path)
     if path is None or str(path) == "-":
         yield sys.stdout.buffer
-    else:
-        with replacing(path) as stream:
-            yield stream
+        return
+    with replacing(path) as stream, ExitStack() as stack:
+        if path.suffix.lower() == ".gz":
+            stream = stack.enter_context(cast(BinaryIO, GzipFile("", "wb", 6, stream, mtime=0)))
+        yield stream
 
 
 class Job:

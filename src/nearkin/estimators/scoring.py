@@ -269,7 +269,10 @@ def _call_scorers(
     """Each scorer's score. A callable may return several, by name."""
     scores: dict[str, float] = {}
     for name, scorer in scorers.items():
-        score = _weighted_call(scorer, replay, held_out)
+        try:
+            score = _weighted_call(scorer, replay, held_out)
+        except ValueError as error:  # as when it takes a logarithm, and the target is negative
+            raise InputError(f"The scorer {name!r} cannot score this target: {error}") from error
         scores.update(score if isinstance(score, Mapping) else {name: score})
     return scores
 

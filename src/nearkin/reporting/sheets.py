@@ -114,24 +114,21 @@ class NeighbourSheet(Sheet):
         self._table, self._keep, self._asked = table, keep, 0
         self._shown = [table.find(name) for name in keep] if brief else shown_columns(table)
 
-    def add(self, found: Found) -> None:
-        n, k = found.rows.shape
-        rows, queries = found.rows.ravel(), found.queries
+    def add(self, found: Found, listed: np.ndarray) -> None:
+        """`listed` marks the (queries, k) neighbours to write."""
+        (owners, ranks), rows, queries = listed.nonzero(), found.rows[listed], found.queries
         neighbours = self._table.select(self._shown).take(rows) if self._shown else self._table
         self.write(
             [
-                ("query", np.arange(1, n + 1).repeat(k) + self._asked),
-                *(
-                    (f"query_{c}", queries.texts(c).repeat(k))
-                    for c in map(queries.find, self._keep)
-                ),
-                ("rank", np.tile(np.arange(1, k + 1), n)),
+                ("query", owners + 1 + self._asked),
+                *((f"query_{c}", queries.texts(c)[owners]) for c in map(queries.find, self._keep)),
+                ("rank", ranks + 1),
                 ("neighbour", rows + 1),
-                ("distance", found.distances.ravel()),
+                ("distance", found.distances[listed]),
                 *((name, neighbours.texts(name)) for name in self._shown),
             ]
         )
-        self._asked += n
+        self._asked += len(queries)
 
 
 class ComparableSheet(Sheet):
