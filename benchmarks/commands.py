@@ -40,7 +40,9 @@ def main():
             run(f"fit train.csv --target y --model {model} -o m.npz")
             for n_rows in sizes:
                 write("new.csv", n_rows, n_classes)
-                runs = [run("predict m.npz new.csv --brief") for _ in range(5 if n_rows == 1 else 1)]
+                runs = [
+                    run("predict m.npz new.csv --brief") for _ in range(5 if n_rows == 1 else 1)
+                ]
                 seconds, cpu, memory = np.min(runs, axis=0)
                 job = f"{model}, {n_classes:,} classes, {n_rows:,} rows"
                 print(f"{job}: {seconds:.2f} s, {cpu:.2f} of CPU, {memory:.0f} MB", flush=True)

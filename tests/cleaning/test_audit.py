@@ -107,9 +107,10 @@ def test_wrong_labels_keep_their_rows_when_some_have_no_label():
     side = np.arange(200) % 2
     X = np.random.default_rng(0).normal(size=(200, 2)) + 8 * side[:, None]
     labels = np.array(["cat", "dog"], object)[side]
-    labels[[3, 50, 121]] = None, "dog", "cat"
+    labels[[3, 50, 121, 7, 10, 12]] = None, "dog", "cat", "eel", "eel", "eel"
     found = audit({"x": X[:, 0], "y": X[:, 1], "pet": labels}, "pet")
     assert sorted(found.rows("label")) == [50, 121]
+    assert found.notices[-1].startswith("Rows labelled 'eel' were not checked")
     assert list(audit({"x": X[:, 0], "y": X[:, 1]}, "y").counts) == ["duplicate", "outlier"]
 
 

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from nearkin.cleaning.duplicates import Duplicates, are_vectors, find_duplicates
 from nearkin.cleaning.outliers import find_outliers
 from nearkin.errors import InputError
+from nearkin.evaluation.label_issues import RECOGNISED, recognition
 from nearkin.model.table_model import TableModel
 from nearkin.tables import Table, TableEncoder, as_table, read_table, read_target
 from nearkin.tables.columns import LeftOut
@@ -132,7 +133,10 @@ def audit(
     for it in find_outliers(encoder, table):
         findings.append(Finding(it.row, "outlier", None, it.column, it.score, it.detail))
     for each in labels:
-        findings += _labels(TableModel(each, task="class", ignore=ignore, **columns), table)
+        model = TableModel(each, task="class", ignore=ignore, **columns)
+        model.fit(replace(table, lines=np.arange(len(table))))  # as it skips rows without a label
+        findings += _labels(model, table)
+        notices += _unchecked(model)
     kinds = get_args(Problem)[: 2 + len(labels)]
     findings.sort(key=lambda it: (kinds.index(it.problem), -it.score, it.row))
     counts = {kind: sum(it.problem == kind for it in findings) for kind in kinds}
@@ -188,10 +192,19 @@ def _duplicates(
 
 
 def _labels(model: TableModel, table: Table) -> Iterator[Finding]:
-    numbered = replace(table, lines=np.arange(len(table)))  # rows without a target are left out
-    suspects = model.fit(numbered).suspects()
+    suspects = model.suspects()
     name, rows = str(model.target), model.rows_.lines[suspects.rows].tolist()
     for row, suggested, confidence, own in zip(rows, *suspects[1:4], strict=True):
         given = quoted(table.column(name).text(row))
         detail = f"{given} has {own:.0%} of the vote, and {quoted(suggested)} {confidence:.0%}"
         yield Finding(row, "label", None, name, float(confidence - own), detail)
+
+
+def _unchecked(model: TableModel) -> Iterator[str]:
+    held_out = model.evaluation_.left_out
+    faint = np.unique(held_out.truth[recognition(held_out.values, held_out.truth) < RECOGNISED])
+    if faint.size:
+        yield (
+            f"Rows labelled {listed(model.pipeline_.labels(faint).tolist())} were not checked: the "
+            "model recognises too few of them to tell a wrong label from a hard row."
+        )
