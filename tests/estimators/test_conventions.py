@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn import config_context, neighbors
 from sklearn.base import clone
+from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -151,3 +152,11 @@ def test_a_parallel_grid_search_does_not_oversubscribe():
         assert most_threads() <= max(1, joblib.cpu_count() // 2)
     with threadpool_limits(1):
         assert most_threads() == 1
+
+
+def test_a_pipeline_is_bagged_as_scikit_learns_classifier_is():
+    random = np.random.default_rng(0)
+    X, y, queries = random.normal(size=(99, 2)), random.integers(2, size=99), random.random((50, 2))
+    ours, theirs = make_pipeline(nearkin.KNeighborsClassifier()), neighbors.KNeighborsClassifier()
+    bagged = (BaggingClassifier(each, 3, random_state=0).fit(X, y) for each in (ours, theirs))
+    np.testing.assert_allclose(*(model.predict_proba(queries) for model in bagged))

@@ -177,3 +177,11 @@ def test_rows_of_zeros_under_the_cosine(indexes):
     X = np.random.default_rng(0).normal(size=(900, 3))
     X[[4, 9]] = 0
     assert_like_oracle(indexes(X, "cosine"), X[:6], naive.distances(X[:6], X, "cosine"), 500)
+
+
+def test_a_crowd_at_the_next_distance_is_not_listed():
+    X = np.r_[np.eye(300)[:2] / 2, np.eye(300)]
+    index = Index(X, Metric.named(), "brute")
+    (near,) = index.search(np.zeros((1, 300)), 2, lambda near: near, beyond=True)
+    assert (near.distances.tolist(), near.beyond.tolist()) == ([0.5, 0.5], [1.0])
+    assert len(near.points.base) < 300  # the room that the search took

@@ -121,7 +121,16 @@ def tighten(
         return n, limit
     reach = kth_smallest(keys, n, request.k, scratch) * request.stretch
     limit = min(limit, smallest_above(keys, n, reach) if request.beyond else reach)
-    return keep_within(keys, points, n, limit), limit
+    n = keep_within(keys, points, n, limit)
+    if request.beyond and is_crowded(n, request):
+        # Any number of points may be equally far past the ties, and one tells how far that is.
+        for at in range(n):
+            if keys[at] > reach:
+                key, point = keys[at], points[at]
+                n = keep_within(keys, points, n, reach) + 1
+                keys[n - 1], points[n - 1] = key, point
+                break
+    return n, limit
 
 
 @inline
