@@ -201,3 +201,24 @@ def test_bad_input_is_named_by_its_place_in_the_whole():
     with pytest.raises(TypeError, match="its rows are on the cluster"):
         pickle.dumps(model)
     assert type(model.fit(X, NUMBERS).predict(X)) is np.ndarray
+
+
+def test_each_shard_searches_at_a_recall(client):
+    def shrink(least_scanning, worthwhile):
+        from nearkin.search.engines import approximation as module
+
+        before = module.LEAST_SCANNING, module.WORTHWHILE
+        module.LEAST_SCANNING, module.WORTHWHILE = least_scanning, worthwhile
+        return before
+
+    rows = np.random.default_rng(1).normal(size=(11_000, 32)) * 0.85 ** np.arange(32)
+    rows, queries = np.split(rows.astype(np.float32), [10_000])
+    before = client.run(shrink, 0, np.inf)
+    try:
+        model = nearkin.KNeighborsRegressor(recall=0.7).fit(lazy(rows, 5000), rows[:, 0])
+        assert 0.7 <= model.recall_ < 0.9
+        distances = model.kneighbors(queries)[0]
+    finally:
+        client.run(shrink, *before.popitem()[1])
+    true = nearkin.NearestNeighbors().fit(rows).kneighbors(queries)[0]
+    assert 0.7 <= (distances <= true[:, -1:]).mean() < 0.95

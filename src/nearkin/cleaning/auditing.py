@@ -15,6 +15,7 @@ from nearkin.cleaning.outliers import find_outliers
 from nearkin.errors import InputError
 from nearkin.evaluation.label_issues import RECOGNISED, recognition
 from nearkin.model.table_model import TableModel
+from nearkin.search.engines.approximation import read_recall
 from nearkin.tables import Table, TableEncoder, as_table, read_table, read_target
 from nearkin.tables.columns import LeftOut
 from nearkin.tables.encoder import Specs, missing_texts
@@ -81,6 +82,7 @@ def audit(
     category: Specs = (),
     missing: Mapping[ColumnSpec, Any] | None = None,
     scale: bool | None = None,
+    recall: float | None = None,
 ) -> Audit:
     """Find the duplicates, outliers and wrong labels of a table. There is no threshold to set.
 
@@ -93,7 +95,7 @@ def audit(
     against : as `table`, optional
         List the rows that repeat one of this table, in place of those that repeat each other. The
         two are compared on the columns that both have.
-    task, ignore, use, category, missing, scale : optional
+    task, ignore, use, category, missing, scale, recall : optional
         As for `TableModel`.
 
     Returns
@@ -111,7 +113,7 @@ def audit(
     >>> found.row, found.problem, found.other_row, found.detail
     (4, 'duplicate', 1, "'name' is 'Bram Viser', not 'Bram Visser'")
     """
-    table = _read(table)
+    table, recall = _read(table), read_recall(recall)
     if target is None and "label" in table.beside_embedding:
         target = "label"
     name = None if target is None else table.find(target)
@@ -126,14 +128,14 @@ def audit(
     if lacking := [each for each in encoder.used_ if each not in shared and each != name]:
         notices.append(f"The other table lacks {listed(lacking)}, so that was not compared.")
     compared = _only(encoder, shared - {name})
-    duplicates = find_duplicates(compared, table, other)
+    duplicates = find_duplicates(compared, table, other, recall)
     notices += [*(other.notices if other else ()), *duplicates.notices]
 
     findings = list(_duplicates(duplicates, table, other or table, compared, name))
-    for it in find_outliers(encoder, table):
+    for it in find_outliers(encoder, table, recall):
         findings.append(Finding(it.row, "outlier", None, it.column, it.score, it.detail))
     for each in labels:
-        model = TableModel(each, task="class", ignore=ignore, **columns)
+        model = TableModel(each, task="class", ignore=ignore, recall=recall, **columns)
         model.fit(replace(table, lines=np.arange(len(table))))  # as it skips rows without a label
         findings += _labels(model, table)
         notices += _unchecked(model)

@@ -43,7 +43,9 @@ class Duplicates(NamedTuple):
     notices: list[str]
 
 
-def find_duplicates(encoder: TableEncoder, table: Table, other: Table | None = None) -> Duplicates:
+def find_duplicates(
+    encoder: TableEncoder, table: Table, other: Table | None = None, recall: float | None = None
+) -> Duplicates:
     """The rows of `table` that repeat an earlier one or, if it is given, one of `other`."""
     tables = [table] if other is None else [other, table]
     if are_vectors(encoder):
@@ -59,7 +61,7 @@ def find_duplicates(encoder: TableEncoder, table: Table, other: Table | None = N
     searched = distinct if other is None else distinct[distinct < start]
     queries = None if other is None else distinct[distinct >= start]
     if len(searched) > (other is None) and (queries is None or queries.size):
-        own, twins, ratios = rows.near_copies(searched, queries)
+        own, twins, ratios = rows.near_copies(searched, queries, recall)
         ratios = ratios.clip(0.001, 0.999)  # only an exact copy scores 1
         if other is None:
             own, twins, ratios = _to_first_of_group(own, twins, ratios, len(firsts))
@@ -89,10 +91,12 @@ def as_vectors(encoder: TableEncoder, table: Table) -> NDArray:
     return unit_rows(X) if encoder.features_.is_embedding else X
 
 
-def _nearest(X: NDArray, searched: NDArray, queries: NDArray | None) -> tuple[NDArray, ...]:
+def _nearest(
+    X: NDArray, searched: NDArray, queries: NDArray | None, recall: float | None
+) -> tuple[NDArray, ...]:
     """The queries, by default the searched rows, and their candidates' distances and rows."""
     k = min(CANDIDATES, len(searched) - (queries is None))
-    index = Index(X[searched], Metric.named())
+    index = Index(X[searched], Metric.named(), recall=recall)
     distances, rows = index.nearest(LeftOut() if queries is None else X[queries], k)
     return searched if queries is None else queries, distances, searched[rows]
 
@@ -133,8 +137,10 @@ class _Vectors:
     def are_unlikely(self, rows: NDArray, others: NDArray) -> NDArray[np.bool_]:
         return np.ones(len(rows), bool)
 
-    def near_copies(self, searched: NDArray, queries: NDArray | None) -> tuple[NDArray, ...]:
-        own, distances, rows = _nearest(self._X, searched, queries)
+    def near_copies(
+        self, searched: NDArray, queries: NDArray | None, recall: float | None
+    ) -> tuple[NDArray, ...]:
+        own, distances, rows = _nearest(self._X, searched, queries, recall)
         ratios = _ratios(distances, distances[:, -1])
         at, places, gaps = _before_gaps(ratios <= VECTOR_RATIO)
         return own[at], rows[at, places], ratios[at, gaps]
@@ -165,12 +171,14 @@ class _Records:
             evidence += np.log(n / np.maximum(counts - np.bincount(self.firsts)[others], 0.5))
         return evidence >= np.log(n) + 2
 
-    def near_copies(self, searched: NDArray, queries: NDArray | None) -> tuple[NDArray, ...]:
+    def near_copies(
+        self, searched: NDArray, queries: NDArray | None, recall: float | None
+    ) -> tuple[NDArray, ...]:
         sketches = np.zeros((len(self.firsts), WIDTH), np.float32)
         for seed, column in enumerate(self._columns):
             sizes = np.sqrt(column.own + 0.1, dtype=np.float32)
             sketches += (column.sketches(seed) * sizes[:, None])[column.codes]
-        own, _, rows = _nearest(unit_rows(sketches), searched, queries)
+        own, _, rows = _nearest(unit_rows(sketches), searched, queries, recall)
 
         asked = own[:, None].repeat(rows.shape[1], 1)
         evidence, distances = np.zeros((2, *rows.shape))

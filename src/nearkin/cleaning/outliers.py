@@ -39,10 +39,12 @@ class Outlier(NamedTuple):
     detail: str
 
 
-def find_outliers(encoder: TableEncoder, table: Table) -> list[Outlier]:
+def find_outliers(
+    encoder: TableEncoder, table: Table, recall: float | None = None
+) -> list[Outlier]:
     """Each outlier once, with the column that is most to blame. Copies count as one row."""
     if are_vectors(encoder):
-        return list(_far_vectors(as_vectors(encoder, table)))
+        return list(_far_vectors(as_vectors(encoder, table), recall))
     scalars = [plan for plan in encoder.columns_ if isinstance(plan, Scalar)]
     plans = [plan for plan in scalars if not isinstance(plan, Labels)]
     if not plans:
@@ -56,7 +58,8 @@ def find_outliers(encoder: TableEncoder, table: Table) -> list[Outlier]:
     for at in np.flatnonzero(features.are(Role.QUANTITY, Role.TIME)):
         ordered = np.sort(X[:, at])
         X[:, at] = sum(ordered.searchsorted(X[:, at], side) for side in ("left", "right")) / len(X)
-    near = Index(X, Metric.named("manhattan")).nearest(LeftOut(), min(K, len(X) // 3))[1]
+    index = Index(X, Metric.named("manhattan"), recall=recall)
+    near = index.nearest(LeftOut(), min(K, len(X) // 3))[1]
 
     found: dict[int, Outlier] = {}
     for plan in plans:
@@ -123,11 +126,12 @@ def _surprises(values: NDArray, near: NDArray) -> tuple[NDArray, NDArray]:
     return ratios / limit, picked[:, 1]
 
 
-def _far_vectors(X: NDArray) -> Iterator[Outlier]:
+def _far_vectors(X: NDArray, recall: float | None) -> Iterator[Outlier]:
     _, firsts, points = np.unique(Store.of(X).point_of, True, True)
     if len(firsts) < FEWEST_ROWS:
         return
-    distances = Index(X[firsts], Metric.named()).nearest(LeftOut(), min(K, len(firsts) // 3))[0]
+    index = Index(X[firsts], Metric.named(), recall=recall)
+    distances = index.nearest(LeftOut(), min(K, len(firsts) // 3))[0]
     reach = distances[:, -1]
     usual, high = np.quantile(reach, [0.5, 0.84])
     limit = max(LEAST_FACTOR * usual, usual + DEVIATIONS * (high - usual))

@@ -19,6 +19,7 @@ def audit(
     target: Column = None,
     against: Annotated[str | None, Parameter(metavar="FILE")] = None,
     task: Literal["class", "number"] | None = None,
+    recall: float | None = None,
     encoding: Encoding = AS_FOUND,
     output: Output = None,
     reading: Reading = GUESS_ALL,
@@ -37,6 +38,9 @@ def audit(
         List the rows that repeat a row of this file, in place of those that repeat each other.
     task
         Whether the target is a class or a number. By default its values decide.
+    recall
+        Search approximately where that is quicker, and find this share of each row's neighbours,
+        such as 0.95. By default the search is exact.
     output
         Write to this file in place of standard output.
     """
@@ -51,7 +55,7 @@ def audit(
         if against:
             keywords = reading.keywords(labels=None, like=table.names, target=name)
             other = nearkin.read_table(against, **keywords)
-        found = nearkin.audit(table, name, other, task=task, **encoding.keywords())
+        found = nearkin.audit(table, name, other, task=task, recall=recall, **encoding.keywords())
     console.notices(found.notices)
     _write(found, output)
     counts = ", ".join(counted(count, _NOUNS[kind]) for kind, count in found.counts.items())

@@ -39,6 +39,7 @@ def fit(
         Literal["uniform", "distance", "tapered", "exponential"] | None, MODEL
     ] = None,
     temperature: Annotated[float | None, MODEL] = None,
+    recall: Annotated[float | None, MODEL] = None,
     balanced: Annotated[Flag, MODEL] = False,
     id: Annotated[Column, Parameter(group=COLUMNS)] = None,
     keep: Annotated[Columns, Parameter(group=COLUMNS)] = (),
@@ -79,6 +80,9 @@ def fit(
         How a neighbour's vote falls with its distance. By default uniform.
     temperature
         The scale of exponential weights.
+    recall
+        Let a plain or Bayesian model search approximately, and find this share of the neighbours,
+        such as 0.95. By default the search is exact.
     balanced
         Vote as if the classes were equally common.
     id
@@ -132,6 +136,7 @@ def fit(
         weights=weights,
         temperature=temperature,
         scoring=scoring,
+        recall=recall,
         balanced=balanced,
         groups=groups,
         time=time,
@@ -154,6 +159,13 @@ def fit(
 
         model_page(fitted, summary).save(report)
     console.result(summary, fit_report, json=json)
+    if recall is not None:
+        found = f"{fitted.recall_:.3f} of the nearest rows, in a sample of the training rows."
+        console.notice(
+            found if fitted.recall_ < 1 else "all the nearest rows: the search is exact.",
+            "finds",
+            "green",
+        )
     if output:
         console.notice(f"{output}, which holds the training rows.", "saved", "green")
     if report:

@@ -29,6 +29,7 @@ def neighbours(
     k: Annotated[int | None, Parameter(alias="-k")] = None,
     metric: str | None = None,
     max_distance: Annotated[float | None, Parameter(metavar="D", validator=Number(gte=0))] = None,
+    recall: float | None = None,
     encoding: Encoding = AS_FOUND,
     keep: Annotated[Columns, Parameter(group=OUTPUT)] = (),
     brief: Annotated[Flag, Parameter(group=OUTPUT)] = False,
@@ -51,6 +52,9 @@ def neighbours(
         euclidean (the default), manhattan, cosine (the default for embeddings) or chebyshev.
     max_distance
         Leave out those of the k that are further than this.
+    recall
+        Search approximately where that is quicker, and find this share of the neighbours, such as
+        0.95. By default the search is exact.
     keep
         Carry along a column of the query, such as an id.
     brief
@@ -85,7 +89,7 @@ def neighbours(
         replacing(arrays) if arrays else console.writing_to(output) as stream,
     ):
         table = read_table(data, **reading.keywords())
-        similar = SimilarRows(table, metric=metric, **encoding.keywords())
+        similar = SimilarRows(table, metric=metric, recall=recall, **encoding.keywords())
         console.notices(similar.encoder.notices_)
         if cells:
             asked = iter([reading.typed(cells, table.names, similar.encoder)])

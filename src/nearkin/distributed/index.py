@@ -23,6 +23,7 @@ from nearkin.distributed.results import Question, ShardResult, merge
 from nearkin.distributed.shard import Shard
 from nearkin.errors import InputError
 from nearkin.search import Copies, LeftOut, Minkowski, Neighbourhood, Visitors, progress, threads
+from nearkin.search.engines.approximation import read_recall
 from nearkin.search.index import check_k
 from nearkin.search.metrics.cells import check_values, largest_value
 
@@ -50,13 +51,16 @@ class ShardedIndex:
         metric: Minkowski,
         algorithm: str = "auto",
         targets: Sequence[Delayed] | None = None,
+        recall: float | None = None,
     ) -> None:
         self.metric, (self.n_rows, self.n_columns) = metric, X.shape
         self._largest = largest_value(metric.norm_for(self.n_columns))
         chunks, firsts = chunks_of(X), np.cumsum([0, *X.chunks[0][:-1]]).tolist()
         inputs = zip(chunks, targets or [None] * len(chunks), firsts, strict=True)
         client = current_client()
-        self.shards = spread(Shard, list(inputs), metric=metric, algorithm=algorithm)
+        self.shards = spread(
+            Shard, list(inputs), metric=metric, algorithm=algorithm, recall=read_recall(recall)
+        )
         self.n_visible = sum(client.gather(client.map(attrgetter("index.n_visible"), self.shards)))
         # From here on the rows come from the shards, and their source is read only after a fault.
         parts = [task(Shard.rows, shard) for shard in self.shards]
@@ -67,6 +71,10 @@ class ShardedIndex:
             "A model fitted on a Dask collection cannot be pickled or copied: its rows are on the "
             "cluster. Keep its parameters and the data, and fit it again."
         )
+
+    def measured_recall(self, k: int) -> float:
+        """The lowest of the shards'."""
+        return min(at_once(task(Shard.measured_recall, shard, k) for shard in self.shards))
 
     def visible_rows(self) -> NDArray[np.int64]:
         return np.flatnonzero(np.concatenate(at_once(task(Shard.visible, s) for s in self.shards)))

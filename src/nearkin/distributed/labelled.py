@@ -49,6 +49,7 @@ class ShardedLabelledIndex(LabelledIndex):
         metric: Minkowski,
         algorithm: str,
         rows: NDArray | None = None,
+        recall: float | None = None,
     ) -> None:
         weights = da.ones(len(X), chunks=X.chunks[:1]) if weights is None else weights
         y, weights = aligned(y, X, "y"), aligned(weights, X, "sample_weight")
@@ -58,7 +59,7 @@ class ShardedLabelledIndex(LabelledIndex):
             X = X[rows]
             y, weights = aligned(y[rows], X, "y"), aligned(weights[rows], X, "sample_weight")
         targets = each_chunk(codec.for_vote, y, weights, heaviest=max(heaviest))
-        self.index = ShardedIndex(X, metric, algorithm, targets)
+        self.index = ShardedIndex(X, metric, algorithm, targets, recall)
         if not self.index.n_visible:
             raise InputError(f"All {len(X)} training rows have a weight of zero.")
 

@@ -21,9 +21,15 @@ class Shard:
     _moments: Any = None
 
     def __init__(
-        self, X: NDArray, targets: EncodedTargets | None, first: int, metric: Metric, algorithm: str
+        self,
+        X: NDArray,
+        targets: EncodedTargets | None,
+        first: int,
+        metric: Metric,
+        algorithm: str,
+        recall: float | None = None,
     ) -> None:
-        self.first, self.index = first, Index(X, metric, algorithm)
+        self.first, self.index = first, Index(X, metric, algorithm, recall=recall)
         self._bytes = len(X) * (X.shape[1] * (X.itemsize + BYTES_A_CELL) + BYTES_A_ROW)
         if targets is not None:
             self.labelled = LabelledIndex(self.index, targets)
@@ -33,6 +39,9 @@ class Shard:
     def __sizeof__(self) -> int:
         """By this Dask knows to bring the queries to a shard, and when to spill it to disk."""
         return self._bytes
+
+    def measured_recall(self, k: int) -> float:
+        return self.index.measured_recall(k)
 
     def rows(self) -> NDArray:
         return self.index.training_rows()

@@ -73,6 +73,7 @@ class NeighborsBase(Storable):
     metric_params: Any
     n_jobs: int | None
     p: Any
+    recall: float | None = None  # Only estimators that have a k take one.
 
     _index: Any
     """An `Index`, or a `LabelledIndex` around one."""
@@ -252,8 +253,8 @@ class NeighborsBase(Storable):
         local = partial(Index, copy=self.copy)
         build = sharding.cluster().ShardedIndex if self._sharded else local
         with threads.limit(self.n_jobs):
-            metric = self._distance(self._setting)
-            self._index = X if isinstance(X, Index) else build(X, metric, self.algorithm)
+            how = self._distance(self._setting), self.algorithm
+            self._index = X if isinstance(X, Index) else build(X, *how, recall=self.recall)
 
     def _updated(self) -> None:
         """Bring up to date what follows from the rows, once some were added or removed."""
@@ -276,6 +277,12 @@ class KNeighborsMixin(NeighborsBase):
         """The k in use."""
         check_is_fitted(self)
         return self._k()
+
+    @property
+    @query
+    def recall_(self) -> float:
+        """The share of their k nearest that a sample of training rows find. It is 1 if exact."""
+        return self._searched.measured_recall(self._k())
 
     @sharding.chunkwise
     @query
@@ -327,6 +334,11 @@ class KNeighborsMixin(NeighborsBase):
         distances, rows = map(np.asarray, self.kneighbors(X, n_neighbors, where=where))
         starts = np.arange(0, rows.size + 1, rows.shape[1])
         return self._graph(mode, Lists(starts, distances.ravel(), rows.ravel()))
+
+    def _set_effort(self) -> None:
+        """End a fit by measuring the recall, so that the first query need not."""
+        if self.recall is not None:
+            _ = self.recall_
 
     def check(self) -> None:
         read_k(self._k())

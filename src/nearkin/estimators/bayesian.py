@@ -40,7 +40,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         Inverse temperatures: small is flat and large is sharp. By default 15 from 0.25 to 32.
     weights, metric, p, metric_params
         As for `KNeighborsClassifier`, or lists to infer among.
-    algorithm, leaf_size, n_jobs, ties, temperature, class_weight, class_prior
+    algorithm, leaf_size, n_jobs, recall, ties, temperature, class_weight, class_prior
         As for `KNeighborsClassifier`. Class weights and priors also weight the likelihood.
 
     Attributes
@@ -85,6 +85,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         temperature: float | None = None,
         class_weight: Any = None,
         class_prior: Any = None,
+        recall: float | None = None,
     ) -> None:
         keep_parameters(self, locals())
 
@@ -133,6 +134,7 @@ class BayesianKNeighborsClassifier(ClassifierAtK):
         if not grid.listed:
             self.posterior_ = self.posterior_[0]
         self._keep(indexes.__getitem__)
+        self._set_effort()
         return self
 
     @property

@@ -80,6 +80,7 @@ class _ChoosesK(VotingPredictor):
         self.cv_results_, places = sweep.results(ks, splits=self.cv is not None)
         self.best_index_ = int((places == (setting, place)).all(axis=1).argmax())
         self._index = index
+        self._set_effort()
         return self
 
     @property
@@ -210,7 +211,7 @@ class KNeighborsClassifierCV(_ChoosesK, ClassifierAtK):
         Which of several scorers picks k. By default the first.
     weights, metric, p, metric_params
         As for `KNeighborsClassifier`, or lists to choose among. Each distance takes one search.
-    algorithm, leaf_size, n_jobs, ties, temperature, class_weight, class_prior
+    algorithm, leaf_size, n_jobs, recall, ties, temperature, class_weight, class_prior
         As for `KNeighborsClassifier`. Class weights and priors also weight the score.
 
     Attributes
@@ -251,6 +252,7 @@ class KNeighborsClassifierCV(_ChoosesK, ClassifierAtK):
         temperature: float | None = None,
         class_weight: Any = None,
         class_prior: Any = None,
+        recall: float | None = None,
     ) -> None:
         keep_parameters(self, locals())
 
@@ -267,7 +269,7 @@ class KNeighborsRegressorCV(_ChoosesK, RegressorBase):
         Any scikit-learn scorer, or several. By default negative squared error.
     ks, cv, rule, refit, weights, metric, p, metric_params
         As for `KNeighborsClassifierCV`.
-    algorithm, leaf_size, n_jobs, ties, temperature
+    algorithm, leaf_size, n_jobs, recall, ties, temperature
         As for `KNeighborsRegressor`.
 
     Examples
@@ -296,5 +298,6 @@ class KNeighborsRegressorCV(_ChoosesK, RegressorBase):
         n_jobs: int | None = None,
         ties: str = "share",
         temperature: float | None = None,
+        recall: float | None = None,
     ) -> None:
         keep_parameters(self, locals())

@@ -24,6 +24,7 @@ def kneighbors_graph(
     metric_params: dict | None = None,
     include_self: bool | str = False,
     n_jobs: int | None = None,
+    recall: float | None = None,
 ) -> Any:
     """The sparse (n_rows, n_rows) graph from each row of X to its nearest rows.
 
@@ -33,7 +34,7 @@ def kneighbors_graph(
     n_neighbors : int
     mode : {"connectivity", "distance"}, default="connectivity"
         Whether an edge holds 1 or its length.
-    metric, p, metric_params, n_jobs
+    metric, p, metric_params, n_jobs, recall
         As for `NearestNeighbors`.
     include_self : bool or "auto", default=False
         Whether a row is one of its own neighbours. "auto" is True for connectivity.
@@ -43,7 +44,8 @@ def kneighbors_graph(
     >>> kneighbors_graph([[0.0], [1.0], [5.0]], 1, mode="distance").toarray().tolist()
     [[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 4.0, 0.0]]
     """
-    model = NearestNeighbors(metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs)
+    distance: dict[str, Any] = {"metric": metric, "p": p, "metric_params": metric_params}
+    model = NearestNeighbors(n_neighbors=n_neighbors, n_jobs=n_jobs, recall=recall, **distance)
     rows = _rows(X, model)
     return model.fit(rows).kneighbors_graph(_queries(rows, include_self, mode), n_neighbors, mode)
 
@@ -116,7 +118,7 @@ class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer):
     ----------
     mode : {"distance", "connectivity"}, default="distance"
         With distances a row gets one neighbour more, since a training row finds itself.
-    n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs
+    n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs, recall
         As for `NearestNeighbors`.
 
     Examples
@@ -137,6 +139,7 @@ class KNeighborsTransformer(KNeighborsMixin, _GraphTransformer):
         p: float = 2,
         metric_params: dict | None = None,
         n_jobs: int | None = None,
+        recall: float | None = None,
     ) -> None:
         keep_parameters(self, locals())
 

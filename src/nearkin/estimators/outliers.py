@@ -44,7 +44,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     ----------
     n_neighbors : int, default=20
         At most all the other training rows are used.
-    algorithm, leaf_size, metric, p, metric_params, n_jobs
+    algorithm, leaf_size, metric, p, metric_params, n_jobs, recall
         As for `NearestNeighbors`.
     contamination : "auto" or float in (0, 0.5], default="auto"
         The share of the training rows to call outliers. "auto" takes those of a factor over 1.5.
@@ -79,6 +79,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         contamination: str | float = "auto",
         novelty: bool = False,
         n_jobs: int | None = None,
+        recall: float | None = None,
     ) -> None:
         keep_parameters(self, locals())
 

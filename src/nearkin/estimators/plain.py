@@ -36,6 +36,9 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, UpdatableSearch):
         Those of the metric. `{"w": weights}` weighs the features.
     n_jobs : int, optional
         The most threads to use. By default, all the cores available.
+    recall : float, optional
+        Search approximately where that is quicker, and find at least this share of the k nearest
+        rows on average. `recall_` is the share that `fit` measured. Distances stay exact.
     copy : bool, default=True
         If False, `fit` may search X where it lies, such as in a mapped .npy file that is larger
         than memory. X must then never change.
@@ -62,12 +65,15 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, UpdatableSearch):
         metric_params: dict | None = None,
         n_jobs: int | None = None,
         copy: bool = True,
+        recall: float | None = None,
     ) -> None:
         keep_parameters(self, locals())
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Index a copy of X, of shape (n_rows, n_features). `y` is ignored."""
         self._fit_unsupervised(X)
+        if self.n_neighbors is not None:
+            self._set_effort()
         return self
 
 
@@ -89,6 +95,7 @@ class _GivenK(VotingPredictor):
         self._setting = self._given_setting(self.weights, self.temperature)
         self._setting.weighting(self.ties)  # refuse bad weights before the rows are indexed
         self._rebuild(X)
+        self._set_effort()
         return self
 
     def _rebuild(self, X: NDArray | Index) -> None:
@@ -119,7 +126,7 @@ class KNeighborsClassifier(_GivenK, ClassifierAtK):
         How much a neighbour at distance d counts: 1; 1/d; (1 - d/h)^2, where h is the first
         distance beyond the neighbours; or exp(-d / temperature). A callable turns a
         (n_queries, k) array of distances into weights.
-    algorithm, leaf_size, p, metric, metric_params, n_jobs, copy
+    algorithm, leaf_size, p, metric, metric_params, n_jobs, copy, recall
         As for `NearestNeighbors`.
     ties : {"share", "first"}, default="share"
         With "share", all rows tied at the k-th distance share the votes that are left, and a
@@ -162,6 +169,7 @@ class KNeighborsClassifier(_GivenK, ClassifierAtK):
         class_weight: Any = None,
         class_prior: Any = None,
         copy: bool = True,
+        recall: float | None = None,
     ) -> None:
         keep_parameters(self, locals())
 
@@ -174,7 +182,7 @@ class KNeighborsRegressor(_GivenK, RegressorBase):
     ----------
     n_neighbors, weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, ties, temperature
         As for `KNeighborsClassifier`.
-    copy : bool, default=True
+    copy, recall
         As for `NearestNeighbors`.
 
     Examples
@@ -197,5 +205,6 @@ class KNeighborsRegressor(_GivenK, RegressorBase):
         ties: str = "share",
         temperature: float | None = None,
         copy: bool = True,
+        recall: float | None = None,
     ) -> None:
         keep_parameters(self, locals())

@@ -94,11 +94,15 @@ class VotingBase(NeighborsBase):
         metric = self._distance(setting)
         if self._sharded:
             labelled = X, self._y, self._row_weights(), self._codec
-            return sharding.cluster().ShardedLabelledIndex(*labelled, metric, self.algorithm, rows)
+            return sharding.cluster().ShardedLabelledIndex(
+                *labelled, metric, self.algorithm, rows, self.recall
+            )
         targets = self._targets()
         if rows is not None:
             X, targets, metric = X[rows], targets.take(rows), metric.among(rows)
-        return LabelledIndex.build(X, targets, metric, self.algorithm, copy=self.copy)
+        return LabelledIndex.build(
+            X, targets, metric, self.algorithm, copy=self.copy, recall=self.recall
+        )
 
     def _rebuild(self, X: NDArray | Index) -> None:
         with threads.limit(self.n_jobs):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nearkin.errors import InputError, option
+from nearkin.search.engines.approximation import read_recall
 from nearkin.storage.fields import require, stored
 from nearkin.tables import Table, TableEncoder
 from nearkin.tables.encoder import missing_texts
@@ -47,6 +48,7 @@ class Options:
     category: Sequence[Column] = ()
     missing: Mapping[Column, Any] | None = None
     scale: bool | None = None
+    recall: float | None = None
 
     def named(self, table: Table) -> "Options":
         """These options with every column given by its exact name in the table."""
@@ -112,6 +114,7 @@ class Options:
         return replace(
             self,
             model=model,
+            recall=read_recall(self.recall),
             task=task,
             metric=None if model == "auto" else self.metric or usual,
             weights=None if model == "auto" else self.weights or votes,
@@ -155,6 +158,10 @@ class Options:
         given = {
             name: getattr(self, name) for name in _OF_THE_VOTE if getattr(self, name) is not None
         }
+        if (
+            self.recall is not None and self.model != "auto"
+        ):  # whose few columns are quick to search
+            given["recall"] = self.recall
         return given | ({"class_weight": "balanced"} if self.balanced else {})
 
     def check(self) -> None:

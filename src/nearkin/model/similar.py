@@ -40,11 +40,18 @@ def without_target(
 class SimilarRows:
     """An index of a table's rows. Embeddings default to cosine, unscaled."""
 
-    def __init__(self, table: Table, *, metric: str | None = None, **columns: Any) -> None:
+    def __init__(
+        self,
+        table: Table,
+        *,
+        metric: str | None = None,
+        recall: float | None = None,
+        **columns: Any,
+    ) -> None:
         features, self.encoder = without_target(table, **columns)
         self.table, self.names = table, features.names
         distance = Metric.named(metric or ("cosine" if table.is_embedding else "euclidean"))
-        self._index = Index(self.encoder.fit_transform(features), distance)
+        self._index = Index(self.encoder.fit_transform(features), distance, recall=recall)
 
     def to(self, batches: Iterable[Table], k: int | None = None) -> Iterator[Found]:
         """The k rows nearest to each query, in the queries' order."""

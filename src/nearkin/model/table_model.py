@@ -70,6 +70,8 @@ class TableModel(BaseEstimator, Options):
         By default chosen from left-out predictions.
     metric, p, weights, temperature : optional
         As for `KNeighborsClassifier`. By default Euclidean, or cosine for embeddings.
+    recall : float, optional
+        As for `NearestNeighbors`. The automatic model always searches exactly.
     scoring : str, optional
         The scikit-learn scorer to report, which also picks a plain model's k.
     balanced : bool, default=False
@@ -186,6 +188,11 @@ class TableModel(BaseEstimator, Options):
     @property
     def evaluation_(self) -> Evaluation:
         return self._fitted().evaluation
+
+    @property
+    def recall_(self) -> float:
+        """The share of their nearest rows that a sample of training rows find. It is 1 if exact."""
+        return getattr(self._fitted().predictor, "recall_", 1.0)
 
     @property
     def estimator_(self) -> Any:
