@@ -77,7 +77,7 @@ def test_a_row_never_sees_its_own_target_or_its_groups():
     random = np.random.default_rng(0)
     shops, y = random.integers(100, size=500), random.integers(2, size=500)
     columns = {"shop": [f"S{shop}" for shop in shops]}
-    assert abs(np.corrcoef(effects_of(columns, y, 2)[1].ravel(), y)[0, 1]) < 0.15
+    assert not effects_of(columns, y, 2)[1].any()
     assert abs(np.corrcoef(effects_of(columns, shops % 2, 2)[1].ravel(), shops % 2)[0, 1]) > 0.9
     assert not effects_of(columns, shops % 2, 2, groups=shops)[1].any()
 

@@ -33,8 +33,9 @@ SAMPLE = 4000
 MOST_TOKENS, MOST_COEFFICIENTS = 1 << 15, 1 << 22
 """Past so many tokens, or one for each row if that is more, the rarest are dropped."""
 OUTPUTS_AT_ONCE = 4
-LEAST_GAIN = 0.002
-"""A date or a number has effects only if they explain this share of the held-out variance."""
+LEAST_EVIDENCE, FEWEST_TO_TEST = 2.0, 100
+"""Effects count if their correlation with the target is so many standard errors, or a text has too
+few rows to tell. Idle effects would flatter the score: they differ by fold as the targets do."""
 FEWEST_CODES, MOST_COLUMNS_FOR_CODES = 30, 100
 """Fewer values than this are learned well enough as a quantity. Wider tables are measurements."""
 
@@ -88,10 +89,14 @@ class Effects(NamedTuple):
             if (tokens := plan.tokens(values)) is None:
                 return None
             kept, coefficients, own = regression.cross_fit(tokens)
-            if not isinstance(plan, Text) and regression.gain(own) < LEAST_GAIN:
-                return None
+            is_text, is_small = isinstance(plan, Text), len(order) < FEWEST_TO_TEST
+            if is_idle := regression.evidence(own) < LEAST_EVIDENCE and not (is_text and is_small):
+                if not is_text:
+                    return None
+                # One constant feature stays, so that the column still has a place in the model.
+                kept, coefficients, own = kept[:1], 0 * coefficients[:1, :1], 0 * own[:, :1]
             axes = np.zeros((0, 0))
-            if isinstance(plan, Text) and plan.idf is not None and not plan.is_long:
+            if isinstance(plan, Text) and plan.idf is not None and (is_idle or not plan.is_long):
                 sample = data.X[np.ix_(order[:SAMPLE], encoded.sources == source)]
                 axes = np.linalg.eigh(np.cov(sample.T))[1][:, -COMPONENTS:]
             return ColumnEffects(plan, source, kept, coefficients, axes), own
@@ -178,9 +183,11 @@ class _Regression(NamedTuple):
             own[:, part] = (design @ fits).reshape(-1, *shape)[codes, self.folds]
         return kept, coefficients, own
 
-    def gain(self, predicted: NDArray) -> float:
-        """The share of the variance that is explained."""
-        return float(1 - ((self.Y - predicted) ** 2).sum() / ((self.Y**2).sum() or 1e-30))
+    def evidence(self, predicted: NDArray) -> float:
+        """The correlation of predictions with the target, in standard errors."""
+        predicted = predicted - predicted.mean(axis=0)
+        by_chance = np.sqrt((predicted**2).sum(axis=0) @ (self.Y**2).mean(axis=0))
+        return float((predicted * self.Y).sum() / (by_chance or 1))
 
 
 def _best_alpha(design: csr_array, held_out: NDArray, training: NDArray) -> float:
