@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.search import threads
+from nearkin.tables.grams import mixed
 
 CHUNK_CELLS = 1 << 18
 """Rows are worked on in chunks of this many cells: 2 MB, which stays in cache."""
@@ -30,7 +31,7 @@ def content_order(X: NDArray, *tie_breaks: NDArray) -> NDArray[np.int64]:
         return order
     order = np.lexsort((*tie_breaks, hashes))
     copy_numbers = np.arange(len(X)) - hashes_in_order.searchsorted(hashes_in_order)
-    return order[_scramble(hashes_in_order + copy_numbers.astype(np.uint64)).argsort()]
+    return order[mixed(hashes_in_order + copy_numbers.astype(np.uint64)).argsort()]
 
 
 def feature_order(
@@ -56,7 +57,7 @@ def feature_order(
         rows += np.uint64(0) if target is None else _words(target)
         marks = np.zeros(X.shape[1], np.uint64)
         for part in chunks(*X.shape):
-            marks[tied] += _scramble(_words(X[part, tied]) + rows[part, None]).sum(axis=0)
+            marks[tied] += mixed(_words(X[part, tied]) + rows[part, None]).sum(axis=0)
         pairs = np.column_stack([ranks.astype(np.uint64), marks])
         ranks = np.unique(pairs, axis=0, return_inverse=True)[1]
     return np.lexsort([ranks] if names is None else [names, ranks])
@@ -84,18 +85,11 @@ def by_first_appearance(labels: NDArray) -> NDArray[np.int64]:
 
 def _row_hashes(X: NDArray, keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """A hash of each row's cells, which knows their columns only by `keys`."""
-    factors, hashes = _scramble(keys + np.uint64(1)) | np.uint64(1), np.empty(len(X), np.uint64)
+    factors, hashes = mixed(keys + np.uint64(1)) | np.uint64(1), np.empty(len(X), np.uint64)
     for part in chunks(*X.shape):
-        hashes[part] = _scramble(_words(X[part]) @ factors)
+        hashes[part] = mixed(_words(X[part]) @ factors)
     return hashes
 
 
 def _words(values: NDArray) -> NDArray[np.uint64]:
-    return _scramble(np.add(values, 0.0, dtype=np.float64).view(np.uint64))  # -0.0 becomes 0.0
-
-
-def _scramble(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Spread every bit of each word over the others (the finaliser of SplitMix64)."""
-    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return words ^ (words >> np.uint64(31))
+    return mixed(np.add(values, 0.0, dtype=np.float64).view(np.uint64))  # -0.0 becomes 0.0

@@ -1,8 +1,9 @@
 """Files and data frames in, a matrix of numbers out.
 
 Reading never decides what a column means: a `Table` keeps every cell as it was typed. The meaning
-(number, date, category, id) is decided once, by `TableEncoder.fit`, and each later table is read
-under that decision. Only `io` imports polars, and only `read_table` and `read_batches` load it.
+(number, date, category, text, id) is decided once, by `TableEncoder.fit`, and each later table is
+read under that decision. Only `io` imports polars, and only `read_table` and `read_batches` load
+it.
 """
 
 from nearkin.tables.columns import ColumnPlan

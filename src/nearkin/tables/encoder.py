@@ -14,33 +14,25 @@ from nearkin.tables.cells import cell_text
 from nearkin.tables.columns import (
     ColumnOptions,
     ColumnPlan,
-    LeftOut,
-    Number,
-    Planned,
-    join_columns,
-    plan_column,
 )
 from nearkin.tables.columns.number import code_notices
 from nearkin.tables.features import Features
 from nearkin.tables.frames import as_table
-from nearkin.tables.limits import MAX_COLUMNS
-from nearkin.tables.names import ColumnSpec, as_list, as_specs, listed, no_such_column, quoted
+from nearkin.tables.matrices import encode_matrix
+from nearkin.tables.names import ColumnSpec, as_list, as_specs, listed, no_such_column
+from nearkin.tables.planning import plan_table
 from nearkin.tables.table import Table
 
 Specs = ColumnSpec | Iterable[ColumnSpec]
-Planner = Callable[[Table, str, ColumnOptions], Planned]
-
-# A matrix is scaled in pieces of this many cells, whose float64 copies stay in the cache.
-_PIECE_CELLS = 2**16
 
 
 @stored("TableEncoder")
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """Turn a table's numbers, dates, booleans and categories into numbers to measure distance on.
+    """Turn a table's numbers, dates, categories and texts into features to measure distance on.
 
-    Numbers, dates and booleans are standardised, and their missing cells filled. A category becomes
-    a 0/1 column for each value. Row numbers, ids, constants, free text and whatever comes with an
-    embedding are left out. What a column means is decided in `fit` and never changes.
+    Quantities are standardised, and their missing cells filled. A category is one-hot encoded, or
+    hashed if it has many values, as a text is. Row numbers, ids, constants and whatever comes with
+    an embedding are left out. What a column means is decided in `fit` and never changes.
 
     Parameters
     ----------
@@ -57,7 +49,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     columns_ : list of ColumnPlan
         What is done with each column of the table.
     notices_ : list of str
-        Which columns were left out without being asked, and why.
+        Which columns were left out without being asked, and which cells were taken as missing.
     used_ : list of str
         The names of the columns in use.
     features_ : Features
@@ -103,11 +95,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         table = as_table(X)
         values = self._fit(table, keep_values=table.block is None)
         return self._encode(table.select(self.used_), values)
-
-    def fit_with(self, head: Table, plan: Planner) -> Self:
-        """`fit` to a table that is elsewhere and starts as `head`. `plan` looks at its columns."""
-        self._fit(head, keep_values=False, plan_column=plan)
-        return self
 
     def encode(self, X: Any) -> np.ndarray:
         """Encode `X`: float32 if it is a float32 or float16 matrix, otherwise float64."""
@@ -207,50 +194,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _fit(
-        self, table: Table, keep_values: bool, plan_column: Planner = plan_column
-    ) -> dict[str, np.ndarray]:
-        _check_size(table)
-        options, beside = self.column_options(table), table.beside_embedding
-        plain = {} if self._scales(table.is_embedding) else _plain_plans(table.drop(*beside))
+    def _fit(self, table: Table, keep_values: bool) -> dict[str, np.ndarray | None]:
+        scale = self._scales(table.is_embedding)
+        plans, values = plan_table(table, self._options(table, scale), scale, keep_values)
+        self.adopt(plans, table.named, table.is_embedding)
+        return values
 
-        problems: list[str] = []
-
-        def plan(name: str) -> Planned:
-            if name not in options:
-                return LeftOut.because(name, "ignored")
-            if name in beside and not (options[name].use or options[name].category):
-                return LeftOut.because(name, "extra")
-            if name in plain and options[name] == ColumnOptions(scale=False):
-                return plain[name], None
-            try:
-                planned, values = plan_column(table, name, options[name])
-            except InputError as error:  # the user should hear of all such columns at once
-                problems.append(str(error))
-                return LeftOut.because(name, "ignored")
-            return planned, values if keep_values else None
-
-        plans, values = zip(*map(plan, table.columns), strict=True)
-        if problems:
-            raise InputError(_together(problems, table.source))
-        # Where nothing else varies, what counts up is a measurement; or there is only one row.
-        for kind in ("row number", "constant")[: 2 if len(table) == 1 else 1]:
-            if not any(each.used for each in plans):
-                for name in (each.name for each in plans if each.kind == kind):
-                    options[name] = options[name]._replace(use=True)
-                plans, values = zip(*map(plan, table.columns), strict=True)
-        if not any(each.used for each in plans):
-            reasons = "; ".join(f"{quoted(each.name)} is {each.description}" for each in plans[:4])
-            raise InputError(
-                f"{table.source or 'The table'} has no column to measure distance on: {reasons}. "
-                f"Keep one with {option('use', 'COLUMN')}."
-            )
-        joined = join_columns(list(plans), self._scales(table.is_embedding)) if table.named else {}
-        self.adopt([joined.get(each.name, each) for each in plans], table.named, table.is_embedding)
-        pairs = zip(table.columns, values, strict=True)
-        return {name: read for name, read in pairs if name not in joined}
-
-    def column_options(self, table: Table) -> dict[str, ColumnOptions]:
+    def _options(self, table: Table, scale: bool) -> dict[str, ColumnOptions]:
         """What the user said about each column that is not ignored."""
         ignore, use, category = (
             set(table.find_all(as_specs(specs))) for specs in (self.ignore, self.use, self.category)
@@ -258,7 +208,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if both := sorted(ignore & (use | category)):
             raise InputError(f"Cannot both ignore and use {listed(both)}: choose one.")
         missing = {table.find(spec): texts for spec, texts in missing_texts(self.missing)}
-        scale = self._scales(table.is_embedding)
         return {
             name: ColumnOptions(name in use, name in category, missing.get(name, ()), scale)
             for name in table.columns
@@ -311,33 +260,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             if plan.used:
                 yield plan, slice(start, start := start + plan.width)
 
-    def _encode(self, table: Table, values: dict[str, np.ndarray]) -> np.ndarray:
-        if (matrix := table.matrix) is not None and all(
-            type(plan) is Number and not (plan.missing or plan.codes) for plan, _ in self._spans()
-        ):
-            return self._encode_matrix(table, matrix)
+    def _encode(self, table: Table, values: dict[str, np.ndarray | None]) -> np.ndarray:
+        used, scale = (
+            [p for p in self.columns_ if p.used],
+            self._scales(self.features_.is_embedding),
+        )
+        if (encoded := encode_matrix(table, used, scale)) is not None:
+            return encoded
         encoded = np.zeros((len(table), len(self.sources_)))
         for plan, span in self._spans():
             read = values.pop(plan.name, None)
             plan.encode(table, plan.read(table) if read is None else read, encoded[:, span])
-        return encoded
-
-    def _encode_matrix(self, table: Table, matrix: np.ndarray) -> np.ndarray:
-        """The same as column by column, but along the rows, as the matrix lies in memory."""
-        dtype = np.float32 if _is_narrow(matrix) else np.float64
-        if not self._scales(self.features_.is_embedding) and _is_finite(matrix):
-            return np.ascontiguousarray(matrix, dtype)
-        encoded = np.empty(matrix.shape, dtype)
-        fill, centre, spread = self._per_feature("fill", 0.0), self.centre_, self.spread_
-        step = max(1, _PIECE_CELLS // matrix.shape[1])
-        for start in range(0, len(matrix), step):
-            piece = matrix[start : start + step].astype(float)
-            if not _is_finite(piece):
-                for at in np.flatnonzero(np.isinf(piece).any(axis=0)):
-                    self.columns_[self.sources_[at]].read(table)  # raises, naming the cell
-                piece = np.where(np.isnan(piece), fill, piece)
-            piece -= centre
-            np.divide(piece, spread, out=encoded[start : start + step])
         return encoded
 
 
@@ -346,48 +279,3 @@ def missing_texts(missing: Any) -> list[tuple[ColumnSpec, tuple[str, ...]]]:
     if not isinstance(missing, Mapping | None):
         raise InputError("missing must map columns to values, such as {'insulin': 0}.")
     return [(spec, tuple(map(cell_text, as_list(v)))) for spec, v in (missing or {}).items()]
-
-
-def _together(problems: list[str], source: str | None) -> str:
-    if len(problems) == 1:
-        return problems[0]
-    each = (f"({at}) {text.removeprefix(f'{source}, ')}" for at, text in enumerate(problems, 1))
-    return f"{source or 'The table'} has {len(problems)} columns to look at. {' '.join(each)}"
-
-
-def _plain_plans(table: Table) -> dict[str, ColumnPlan]:
-    """Plans for the columns of unscaled embeddings, which need no closer look, in one sweep."""
-    matrix = table.matrix
-    if matrix is None or not (table.is_embedding or _is_narrow(matrix)):
-        return {}
-    low, high = matrix.min(axis=0).astype(float), matrix.max(axis=0).astype(float)
-    if not np.isfinite([low, high]).all():
-        return {}
-    # Only a column whose range is a whole number can be a constant or a row number.
-    plain = table.is_embedding | (high % 1 != low % 1)
-    return {
-        name: Number(name, "number", "number", fill=middle)
-        for name, middle, is_plain in zip(
-            table.columns, (low / 2 + high / 2).tolist(), plain, strict=True
-        )
-        if is_plain
-    }
-
-
-def _is_narrow(matrix: np.ndarray) -> bool:
-    return matrix.dtype.kind == "f" and matrix.itemsize <= 4
-
-
-def _is_finite(matrix: np.ndarray) -> bool:
-    return bool(np.isfinite([matrix.min(initial=0), matrix.max(initial=0)]).all())
-
-
-def _check_size(table: Table) -> None:
-    for count, things in zip(table.shape[::-1], ("feature(s)", "sample(s)"), strict=True):
-        if not count:
-            raise InputError(
-                f"{table.source or 'The table'} has 0 {things} (shape={table.shape}) while a "
-                "minimum of 1 is required."
-            )
-    if table.shape[1] > MAX_COLUMNS:
-        raise InputError(f"The table has {table.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
