@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearkin.search import Index, LeftOut, Metric, index
+from nearkin.search import Index, LeftOut, Metric, snapshot
 from nearkin.search.engines import quantised_file
 from nearkin.storage import archive, codec, mapping
 
@@ -20,7 +20,7 @@ QUERIES = r.normal(size=(20, 64))
 
 @pytest.fixture(autouse=True)
 def _small_is_large(monkeypatch):
-    for module in archive, index:
+    for module in archive, snapshot:
         monkeypatch.setattr(module, "MAPPABLE_BYTES", 20_000)
 
 
@@ -105,6 +105,7 @@ def test_any_damaged_byte_is_noticed_or_harmless(tmp_path):
     assert refused > 20
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 def test_arrays_that_do_not_agree_are_refused_or_harmless(tmp_path):
     path = save(Index(X, Metric.named("cosine")), tmp_path / "index.npz")
     facts, arrays = archive.read_archive(path)

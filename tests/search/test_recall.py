@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin.errors import InputError
-from nearkin.search import Index, LeftOut, Metric, index, threads
+from nearkin.search import Index, LeftOut, Metric, snapshot, threads
 from nearkin.search.engines import approximation, effort, kmeans
 from nearkin.search.engines.probing import InvertedFile
 from nearkin.storage import archive, codec
@@ -148,7 +148,7 @@ def test_a_saved_index_answers_alike(name, mappable, tmp_path, monkeypatch):
         facts, arrays = archive.read_archive(tmp_path / "i")
         return codec.decode(facts["model"], arrays)
 
-    for module in archive, index:
+    for module in archive, snapshot:
         monkeypatch.setattr(module, "MAPPABLE_BYTES", mappable)
     built = Index(np.vstack([X[:500], X]), Metric.named(name), recall=0.8)
     answers = [built.nearest(QUERIES, K), in_small_batches(built, QUERIES)]

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
-from nearkin.search import Index, LeftOut, Metric, index, planning
+from nearkin.search import Index, LeftOut, Metric, planning, snapshot
 from nearkin.search.growth import appended
 from nearkin.search.listing import rows_within
 from nearkin.storage import codec
@@ -61,7 +61,7 @@ def assert_like_new(r, labelled, X, y, w, allowed, metric, form):
 )
 def test_any_sequence_of_updates(name, levels, n_columns, form, seed, monkeypatch):
     r, metric = np.random.default_rng(seed), Metric.named(name)
-    monkeypatch.setattr(index, "FEWEST_CHANGES", 25)
+    monkeypatch.setattr(snapshot, "FEWEST_CHANGES", 25)
     monkeypatch.setattr(planning, "FEW_CELLS", [0, 0, 10**6][seed])
     monkeypatch.setattr("nearkin.voting.labelled.CALL_ROWS", [0, 1000, -1000][seed])
     if seed == 0:
