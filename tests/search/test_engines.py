@@ -179,9 +179,11 @@ def test_rows_of_zeros_under_the_cosine(indexes):
     assert_like_oracle(indexes(X, "cosine"), X[:6], naive.distances(X[:6], X, "cosine"), 500)
 
 
-def test_a_crowd_at_the_next_distance_is_not_listed():
-    X = np.r_[np.eye(300)[:2] / 2, np.eye(300)]
-    index = Index(X, Metric.named(), "brute")
-    (near,) = index.search(np.zeros((1, 300)), 2, lambda near: near, beyond=True)
-    assert (near.distances.tolist(), near.beyond.tolist()) == ([0.5, 0.5], [1.0])
-    assert len(near.points.base) < 300  # the room that the search took
+def test_a_crowd_at_the_next_distance_takes_no_room():
+    index = Index(np.r_[np.eye(700)[::10] / 2, np.eye(700)], Metric.named())
+    (near,), (further,) = (
+        index.search(np.zeros((1, 700)), 2, lambda near: near, beyond=beyond)
+        for beyond in (False, True)
+    )
+    assert (further.distances.tolist(), further.beyond.tolist()) == ([0.5] * 70, [1.0])
+    assert len(further.points.base) == len(near.points.base)
