@@ -1,6 +1,6 @@
 """Time adding, removing, filtering and opening, each against the work that it spares.
 
-    python -m benchmarks.updating [--cpu] [adding] [filtering] [opening]
+    python -m benchmarks.updating [--cpu] [adding] [models] [filtering] [opening]
 
 With --cpu it counts CPU seconds on one thread, which a busy machine hardly disturbs.
 """
@@ -15,6 +15,7 @@ import numpy as np
 
 import nearkin
 from benchmarks.search_jobs import gaussian
+from nearkin.search import threads
 
 BY_CPU = "--cpu" in sys.argv
 clock = time.process_time if BY_CPU else time.perf_counter
@@ -68,6 +69,37 @@ def adding(n=300_000, changes=15_000):
         print(f"| {n_columns} columns | {costs} | {after / new:.2f}x |", flush=True)
 
 
+def models(n=300_000, changes=2500):
+    """A `TableModel` of a made-up table: an id, eight numbers and a category."""
+    print("\n| 300,000 rows | a refit, s | adding a row, ms | share of a refit | a removal, s |")
+    print("|---|--:|--:|--:|--:|")
+    X, random = gaussian(n + changes, 0, 8)[0].astype(float), np.random.default_rng(0)
+    table = {"ref": np.char.add("R", np.arange(len(X)).astype(str))}
+    table |= {f"x{at}": column for at, column in enumerate(X.T)}
+    table["town"] = random.choice(["Leeds", "York", "Hull"], len(X))
+    table["y"] = X[:, 0] * X[:, 1] + np.sin(X[:, 2]) + random.normal(0, 0.3, len(X))
+
+    def rows(start, stop):
+        return {name: column[start:stop] for name, column in table.items()}
+
+    def fitted(kind, n_rows):
+        model = nearkin.TableModel("y", id="ref", model=kind).fit(rows(0, n_rows))
+        model.evaluation_  # noqa: B018 (a fit is not done until it is scored)
+        return model
+
+    for kind in "auto", "plain":
+        with threads.limit(1 if BY_CPU else None):
+            fitted(kind, 2000).partial_fit(rows(n, n + 1)).remove("R0")
+            start, model = clock(), fitted(kind, n)
+            refit, start = clock() - start, clock()
+            for row in range(n, n + changes):  # Enough for a rebuild of each engine.
+                model.partial_fit(rows(row, row + 1))
+            add, start = (clock() - start) / changes, clock()
+            model.remove([f"R{row}" for row in range(100)])
+            costs = f"{refit:.1f} | {1e3 * add:.1f} | 1/{refit / add:,.0f} | {clock() - start:.1f}"
+        print(f"| {kind} | {costs} |", flush=True)
+
+
 def filtering(n=300_000, shares=(0.5, 0.1, 0.01, 0.001)):
     print(f"\n| 300,000 x 256 | no mask, ms | {' | '.join(f'{share:.1%}' for share in shares)} |")
     print("|---|--:|" + "--:|" * len(shares))
@@ -104,6 +136,6 @@ def opening():
 
 
 if __name__ == "__main__":
-    tables = [adding, filtering, opening]
+    tables = [adding, models, filtering, opening]
     for table in [table for table in tables if table.__name__ in sys.argv] or tables:
         table()

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
+from nearkin.growth import appended
 from nearkin.search import Index, LeftOut, Metric, planning, snapshot
-from nearkin.search.growth import appended
 from nearkin.search.listing import rows_within
 from nearkin.storage import codec
 from nearkin.voting import EncodedTargets, LabelledIndex, Weighting, vote

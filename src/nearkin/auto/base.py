@@ -1,6 +1,7 @@
 """What the automatic classifier and regressor share: they are faces of a `TablePipeline`."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -12,10 +13,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from nearkin.auto.predictor import AutoPredictor
 from nearkin.errors import InputError
-from nearkin.estimators.base import query
+from nearkin.estimators.base import query, snapshot
 from nearkin.estimators.checks import label_array, read_groups, read_k, read_weights
 from nearkin.estimators.fields import Storable
 from nearkin.estimators.sharding import chunkwise, refuse_lazy
+from nearkin.estimators.targets import ClassCodec, NumberCodec
+from nearkin.estimators.updates import atomically
+from nearkin.evaluation import updates
 from nearkin.evaluation.dataset import Dataset, Given
 from nearkin.evaluation.explanation import Explanation
 from nearkin.evaluation.held_out import HeldOut
@@ -82,7 +86,50 @@ class AutoKNN(Storable):
         self.target_name_ = str(getattr(y, "name", None) or "y")
         return self
 
+    def partial_fit(
+        self, X: Any, y: ArrayLike, classes: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add rows, which take the next row numbers; or `fit`, if there are none yet.
+
+        The encoding, the distance and k stay as they are, so only nearby answers move.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+            A new label becomes a new class.
+        classes : array-like, optional
+            A classifier's labels that are to be in `classes_` even before they have rows.
+        sample_weight : array-like of shape (n_rows,), optional
+        """
+        if not self.__sklearn_is_fitted__():
+            self.fit(X, y, sample_weight=sample_weight)
+            return self if classes is None else self._update(lambda p: _declared(p, classes))
+        refuse_lazy(self, X)
+        table, targets = as_table(X), column_or_1d(label_array(y), warn=True)
+        weights = read_weights(sample_weight, len(table), may_all_be_zero=True)
+
+        def add(pipeline: TablePipeline) -> TablePipeline:
+            pipeline.encoder.matched(table)
+            if pipeline.classes is None:
+                encoded: NDArray = NumberCodec.learn(targets, len(table))[1]
+            else:
+                pipeline = _declared(_declared(pipeline, classes), np.unique(targets))
+                encoded = ClassCodec([np.asarray(pipeline.classes)]).encode(targets, len(table))
+            return updates.with_rows(pipeline, table, encoded[:, 0], weights)
+
+        return self._update(add)
+
+    def remove(self, rows: ArrayLike) -> Self:
+        """Remove the training rows of these numbers. No other row's number changes.
+
+        No cell of theirs is saved from then on. What was learned from them stays until a refit.
+        """
+        check_is_fitted(self)
+        return self._update(lambda p: updates.without_rows(p, p.history.places_of(rows)))
+
     @chunkwise
+    @query
     def predict(self, X: Any) -> NDArray:
         """The likeliest class, or the number, of each row."""
         values = self._estimate(X)
@@ -101,7 +148,8 @@ class AutoKNN(Storable):
     @query
     def neighbor_shares(self, X: Any) -> Shares:
         """Each training row's share of the vote for each row of `X`, by (distance, row)."""
-        return self.pipeline_.shares(self.pipeline_.encode(X))
+        shares = self.pipeline_.shares(self.pipeline_.encode(X))
+        return shares._replace(rows=self.pipeline_.history.numbers_at(shares.rows))
 
     @query
     def unfamiliar(self, X: Any, *, return_columns: bool = False) -> Any:
@@ -121,6 +169,7 @@ class AutoKNN(Storable):
         """The encoded training rows that have a vote, in the order given to `fit`."""
         return self.pipeline_.encoded_rows()
 
+    @query
     def summary(self) -> str:
         """A few lines on what was chosen, how well it does and which columns matter."""
         held_out, score, error = self._held_out(), self.score_, self.score_error_
@@ -139,7 +188,7 @@ class AutoKNN(Storable):
             *(f"  {phrase}" for phrase in self.choice_),
             f"Columns that matter: {', '.join(columns) or 'none stands out'}",
         ]
-        return "\n".join([*lines, *self.encoder_.notices_])
+        return "\n".join([*lines, *self.encoder_.notices_, *filter(None, [self.outdated_])])
 
     @property
     def encoder_(self) -> TableEncoder:
@@ -163,7 +212,19 @@ class AutoKNN(Storable):
 
     @property
     def left_out_rows_(self) -> NDArray[np.int64]:
-        return self._held_out().rows
+        view = snapshot(self)
+        rows = view._held_out().rows
+        return view.pipeline_.history.numbers_at(rows)
+
+    @property
+    def row_numbers_(self) -> NDArray[np.int64]:
+        """The number of each training row that remains."""
+        return (pipeline := self.pipeline_).history.numbers_at(np.arange(len(pipeline.y)))
+
+    @property
+    def outdated_(self) -> str | None:
+        """Why `score_` no longer speaks for the model, if updates have changed that much."""
+        return self.pipeline_.history.caution
 
     @property
     def left_out_(self) -> NDArray[np.float64]:
@@ -210,6 +271,11 @@ class AutoKNN(Storable):
         """The classes, the encoded targets, and the class weights by class number."""
         raise NotImplementedError
 
+    def _update(self, change: Callable[[TablePipeline], TablePipeline]) -> Self:
+        with threads.limit(self.n_jobs):
+            atomically(self, lambda draft: setattr(draft, "pipeline_", change(draft.pipeline_)))
+        return self
+
     @query
     def _estimate(self, X: Any) -> NDArray[np.float64]:
         return self.pipeline_.estimate(self.pipeline_.encode(X))
@@ -234,6 +300,16 @@ class AutoKNN(Storable):
         counts = row_weights(truth, weights, balanced=self.scoring_ == "balanced_accuracy")
         score, error = mean_and_error(held_out.predicted == truth, counts, held_out.groups)
         return score, max(error, 1 / (len(truth) + 2))  # a flawless record is not certainty
+
+
+def _declared(pipeline: TablePipeline, labels: Any) -> TablePipeline:
+    """The pipeline with a class for each of the labels too."""
+    if labels is None:
+        return pipeline
+    if pipeline.classes is None:
+        raise InputError("classes is for a classifier, and this model predicts a number.")
+    codec, _ = ClassCodec([pipeline.classes]).with_classes(np.zeros((0, 1), np.int64), labels)
+    return updates.with_classes(pipeline, codec.classes[0])
 
 
 def _times(time: Any, table: Table) -> Given | None:

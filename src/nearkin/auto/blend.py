@@ -53,7 +53,7 @@ class SpaceIndex:
     """The training rows, placed in one space and indexed with their targets."""
 
     def __init__(self, space: Space, examples: Examples, scaler: RankScaler) -> None:
-        self.space, self._examples, self._scaler = space, examples, scaler
+        self.space, self.examples, self._scaler = space, examples, scaler
         index = Index(self.place(examples.X), Metric.named(p=space.p))
         self.labelled = LabelledIndex(index, examples.encoded_targets())
 
@@ -64,7 +64,7 @@ class SpaceIndex:
         """The queries as the index takes them. Training rows go where they would if unseen."""
         if not isinstance(queries, LeftOut):
             return self.place(queries)
-        examples, groups = self._examples, queries.groups
+        examples, groups = self.examples, queries.groups
         spaces = () if examples.folds is None else self.space.per_fold()
         if not isinstance(queries, Visitors):
             if not spaces:
@@ -93,7 +93,7 @@ class SpaceIndex:
         kinds = np.array([option.weights for option in options])
         trends = [i for i, option in enumerate(options) if option.noise]
         batch_of = self.labelled.batcher(queries)
-        n_classes = self._examples.n_classes
+        n_classes = self.examples.n_classes
         answers = np.empty((len(_each(queries)), len(options), n_classes or 2))
 
         def answer(near: Neighbourhood) -> None:
@@ -116,7 +116,7 @@ class SpaceIndex:
         self, near: Neighbourhood, queries: NDArray | LeftOut, options: Sequence[Option]
     ) -> NDArray[np.float64]:
         """The trends of a batch. All of `options` have the same k."""
-        index, examples = self.labelled.index, self._examples
+        index, examples = self.labelled.index, self.examples
         places, groups = self.coordinates(queries, near.queries), getattr(queries, "groups", None)
         k, kinds = options[0].k, [(2 if o.euclidean else self.space.p, o.slope) for o in options]
         noises = np.array([option.noise for option in options])

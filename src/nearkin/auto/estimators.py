@@ -95,7 +95,8 @@ class AutoKNNClassifier(Classifier, AutoKNN):
 
         A table so large that `fit` scored a sample is searched in full now.
         """
-        return self.pipeline_.suspects()
+        found = self.pipeline_.suspects()
+        return found._replace(rows=self.pipeline_.history.numbers_at(found.rows))
 
     def _read(self, y: NDArray, n_rows: int) -> tuple[NDArray | None, NDArray, Any]:
         codec, encoded = ClassCodec.learn(y, n_rows)

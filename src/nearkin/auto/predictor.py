@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin import blas
+from nearkin.auto import updates
 from nearkin.auto.blanks import BlankMarks
 from nearkin.auto.blend import Blend, Option, Part
 from nearkin.auto.calibration import Calibration
@@ -17,7 +18,7 @@ from nearkin.auto.scaling import RankScaler
 from nearkin.auto.selection import choose
 from nearkin.estimators.weights import class_factors
 from nearkin.evaluation.explanation import ranked
-from nearkin.evaluation.protocol import Estimates, Queries, Selection
+from nearkin.evaluation.protocol import Estimates, Queries, Remainder, Selection
 from nearkin.evaluation.scores import row_weights
 from nearkin.evaluation.shuffle import content_order, feature_order
 from nearkin.evaluation.validation import Validation, check_k
@@ -45,6 +46,8 @@ class AutoPredictor:
     """The encoded rows of weight 0, in training order."""
     marks: BlankMarks = field(default_factory=BlankMarks)
     effects: Effects = field(default_factory=Effects)
+    heaviest: float | None = None
+    """The weight that those of the examples are relative to. By default the greatest factor."""
     _cross_fitted: Any = field(default=None, init=False, repr=False)
     """The groups of the fit, the rows that it held out, and their answers."""
 
@@ -61,7 +64,8 @@ class AutoPredictor:
         elif class_weight is not None:
             factors = class_factors(np.arange(data.n_classes), y, weights, class_weight)
             weights = factors[y] * (1 if weights is None else weights)
-        weights = weights / weights.max() if weights is not None and np.ptp(weights) else None
+        heaviest = 1.0 if weights is None else float(weights.max())
+        weights = weights / heaviest if weights is not None and np.ptp(weights) else None
 
         examples = Examples(np.empty((len(y), 0)), y, data.n_classes, weights, groups)
         order = content_order(data.X, *(a for a in (weights, groups) if a is not None), y)
@@ -97,7 +101,7 @@ class AutoPredictor:
         )
         silent = None if votes.all() else X[~votes]
         self = cls(blend, order, len(data), chosen, calibration, factors, centre, unit, silent)
-        self.marks, self.effects = marks, effects
+        self.marks, self.effects, self.heaviest = marks, effects, heaviest
         self._cross_fitted = groups, order[choice.held_out], choice.answers
         return self
 
@@ -187,6 +191,15 @@ class AutoPredictor:
         votes = self.blend.indexes[0].ask(queries, [Option(k) for k in selection.ks])
         y = y if self.calibration else (y - self.centre) / self.unit
         return _scores(votes, y, selection.scoring, self.unit)
+
+    def with_rows(self, queries: NDArray, y: NDArray, weights: NDArray | None) -> "AutoPredictor":
+        return updates.with_rows(self, queries, y, weights)
+
+    def of_rows(self, remainder: Remainder) -> "AutoPredictor":
+        return updates.of_rows(self, remainder)
+
+    def with_classes(self, places: NDArray[np.int64], n_classes: int) -> "AutoPredictor":
+        return updates.with_classes(self, places, n_classes)
 
     def check(self) -> None:
         voting, n_silent = np.unique(self.order), 0 if self.silent is None else len(self.silent)

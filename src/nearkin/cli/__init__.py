@@ -24,6 +24,7 @@ COMMANDS = {
     "predict": "Predict each row of a table, as CSV.",
     "evaluate": "Score a saved model on rows whose answers are known.",
     "explain": "Show the training rows that decided a prediction.",
+    "update": "Add rows to a saved model, or remove them, without a refit.",
     "neighbours": "List the rows most like each row, as CSV. Needs no target.",
     "audit": "List the duplicates, outliers and suspect labels of a table, as CSV.",
     "clusters": "Find how many k-means clusters a table has: another k than kNN's.",

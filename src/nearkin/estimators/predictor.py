@@ -11,7 +11,7 @@ from nearkin.estimators.base import query
 from nearkin.estimators.scoring import ROUNDING
 from nearkin.estimators.supervised import VotingAtK
 from nearkin.estimators.targets import ClassCodec
-from nearkin.evaluation.protocol import Estimates, Queries, Selection
+from nearkin.evaluation.protocol import Estimates, Queries, Remainder, Selection
 from nearkin.evaluation.scores import ONE_SIDED, positive_class, scorer_about
 from nearkin.evaluation.shuffle import content_order, sample
 from nearkin.search import LeftOut
@@ -114,6 +114,31 @@ class VotingPredictor(VotingAtK):
     def _scored_rows(self) -> NDArray[np.int64]:
         rows = self.row_numbers_
         return rows[scored_rows(self.training_rows(), self._y[rows, 0], self._n_classes())]
+
+    def with_rows(self, queries: NDArray, y: NDArray, weights: NDArray | None) -> Self:
+        """Unlike `partial_fit`, this keeps a default temperature as it is."""
+        twin: Any = copy(self)
+        twin._add(queries, y, weights, None)
+        return twin
+
+    def of_rows(self, remainder: Remainder) -> Self:
+        twin: Any = copy(self)
+        for name in ("_y", "_sample_weight", "_groups"):
+            if (by_row := getattr(self, name)) is not None:
+                setattr(twin, name, by_row[remainder.rows])
+        if twin._groups is not None:
+            twin._groups = np.unique(twin._groups, return_inverse=True)[1]
+        twin.n_samples_fit_ = n = len(remainder.rows)
+        twin._codec = twin._weighted(self._codec, np.ones(n, bool))
+        twin.__dict__.pop("_heaviest", None)
+        twin._rebuild(remainder.queries)
+        return twin
+
+    def with_classes(self, places: NDArray[np.int64], n_classes: int) -> Self:
+        twin: Any = copy(self)
+        twin._y = places[self._y]
+        twin._recode(ClassCodec([np.arange(n_classes)]))
+        return twin
 
     def _left_out_curve(self, ks: NDArray, queries: Any, scoring: str) -> NDArray:
         y, given = np.asarray(self._y[queries.rows]), self._sample_weight

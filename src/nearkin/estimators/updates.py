@@ -18,9 +18,22 @@ from nearkin.estimators.checks import read_weights
 from nearkin.estimators.sharding import is_lazy
 from nearkin.estimators.supervised import VotingBase
 from nearkin.estimators.targets import Codec
+from nearkin.growth import appended
 from nearkin.search import threads
-from nearkin.search.growth import appended
 from nearkin.voting import LabelledIndex
+
+
+def atomically(estimator: Any, change: Callable[[Any], None]) -> None:
+    """Change a draft, and again if another thread has updated the estimator meanwhile."""
+    while True:
+        before = estimator.__dict__
+        draft = snapshot(estimator)
+        draft.__dict__ = dict(before)
+        change(draft)
+        # No call stands between these two lines, so no other thread runs between them.
+        if estimator.__dict__ is before:
+            estimator.__dict__ = draft.__dict__
+            return
 
 
 class Updatable(NeighborsBase):
@@ -38,17 +51,14 @@ class Updatable(NeighborsBase):
     def _update(self, change: Callable[[Any], None], X: Any = None) -> Self:
         if self._sharded or is_lazy(X):
             raise InputError("Rows on a Dask cluster cannot be added or removed. Fit again.")
-        while True:
-            before = self.__dict__
-            draft = snapshot(self)
-            draft.__dict__ = dict(before)
+
+        def whole_change(draft: Self) -> None:
             with threads.limit(self.n_jobs):
                 change(draft)
             draft._updated()
-            # No call stands between these two lines, so no other thread runs between them.
-            if self.__dict__ is before:
-                self.__dict__ = draft.__dict__
-                return self
+
+        atomically(self, whole_change)
+        return self
 
     def _remove(self, rows: ArrayLike) -> None:
         self._change_indexes(lambda index: index.remove(rows))

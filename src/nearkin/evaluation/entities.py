@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from nearkin.evaluation.dataset import Dataset
 from nearkin.search import Index, LeftOut, Metric
 from nearkin.storage.fields import stored
-from nearkin.tables import read_groups
+from nearkin.tables import Table, TableEncoder, read_groups
 from nearkin.tables.names import heading_words
 
 _WHO = (
@@ -48,6 +48,7 @@ WORTH_SERVING = 0.2
 """Known entities get a model of their own if it would answer this share of the training rows."""
 MISTAKEN = 0.02
 """The share of new entities that may be taken for known ones."""
+FAR_OFF = 1e6
 
 
 class Entities(NamedTuple):
@@ -202,7 +203,10 @@ class Recogniser(NamedTuple):
         for features in np.flatnonzero(are_stable[sources]), np.arange(len(sources)):
             if len(features):
                 found = cls(features, data.scales[features], 0.0, encoder.features_.is_embedding)
-                index, probes = found.index_of(data.X), data.sample[: POOL // 6]
+                index, probes = (
+                    found.index_of(found.points(data.X, encoder)),
+                    data.sample[: POOL // 6],
+                )
                 new, known = (index.nearest(LeftOut(probes, g), 1)[0] for g in (groups, None))
                 # Where known rows are far nearer than any new one, the line lies well between.
                 furthest = known[known < new].max(initial=0)
@@ -211,9 +215,18 @@ class Recogniser(NamedTuple):
                     return found._replace(radius=radius)
         return None
 
-    def index_of(self, training_rows: NDArray) -> Index:
-        metric = Metric.named("cosine" if self.cosine else "euclidean")
-        return Index(training_rows[:, self.features] / self.scales, metric)
+    def points(self, X: NDArray, encoder: TableEncoder, table: Table | None = None) -> NDArray:
+        """Those of encoded training rows. `table` has their cells, if they may have been added.
+
+        A row with an id that has no feature looks like any new entity's, so it is put far off.
+        """
+        points = X[:, self.features] / self.scales
+        if table is not None and not self.cosine:
+            points[encoder.unseen(table)[:, encoder.sources_[self.features]].any(axis=1)] = FAR_OFF
+        return points
+
+    def index_of(self, points: NDArray) -> Index:
+        return Index(points, Metric.named("cosine" if self.cosine else "euclidean"))
 
     def knows(self, index: Index, X: NDArray) -> NDArray[np.bool_]:
         return index.nearest(X[:, self.features] / self.scales, 1)[0][:, 0] < self.radius

@@ -132,7 +132,7 @@ def explain(
         gaps = differences(query, scaled[own], parts, sources)
         explanation = Explanation(
             prediction=predictions[i],
-            rows=voted[own],
+            rows=pipeline.history.numbers_at(voted[own]),
             distances=shares.distances[entries],
             shares=parts,
             targets=pipeline.labels(pipeline.y[voted[own]]),

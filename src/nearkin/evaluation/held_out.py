@@ -54,6 +54,17 @@ class HeldOut(NamedTuple):
         arrays: list[Any] = [None if array is None else array[places] for array in self[2:]]
         return HeldOut(self.kind, self.column, *arrays)
 
+    def with_classes(self, places: NDArray[np.int64], n_classes: int) -> "HeldOut":
+        """With class c numbered `places[c]`. At -1 it goes, and no row may name it."""
+        stays, values = places >= 0, np.zeros((len(self.rows), n_classes))
+        values[:, places[stays]] = self.values[:, stays]
+        if not stays.all():
+            values[~values.any(axis=1)] = 1
+            values /= values.sum(axis=1, keepdims=True)
+        named = {name: getattr(self, name) for name in ("truth", "at_k1", "usual")}
+        moved = {name: places[codes] for name, codes in named.items() if codes is not None}
+        return self._replace(values=values, **moved)
+
     def check(self) -> None:
         (n,), n_classes = self.rows.shape, self.values.shape[1] if self.values.ndim == 2 else 0
         extras = [self.truth, *self[5:]]

@@ -64,6 +64,15 @@ class NoveltyDetector(NamedTuple):
             landmarks = np.vstack([landmarks, strays[:LANDMARKS]])
         return cls(lows, ranges, landmarks, float(reach))
 
+    def spans(self, X: NDArray, features: Features) -> bool:
+        """Whether these rows lie within the outline, so that it would serve for them too."""
+        places = (X - self.lows) / self.ranges
+        if (((places < 0) | (places > 1)) & ~features.prescaled).any():
+            return False
+        return bool(
+            (Index(self.landmarks, Metric.named()).nearest(places, 1)[0] <= self.reach).all()
+        )
+
     def unfamiliar(
         self, X: NDArray, features: Features, unseen: NDArray[np.bool_]
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:

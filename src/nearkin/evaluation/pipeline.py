@@ -20,6 +20,7 @@ from nearkin.evaluation.comparables import comparables
 from nearkin.evaluation.entities import Recogniser
 from nearkin.evaluation.explanation import Explanation, explain
 from nearkin.evaluation.held_out import Learn, are_targets
+from nearkin.evaluation.history import History
 from nearkin.evaluation.label_issues import Suspects, suspects
 from nearkin.evaluation.novelty import NoveltyDetector
 from nearkin.evaluation.protocol import Estimates, Predictor
@@ -32,6 +33,7 @@ from nearkin.search import Index, LeftOut, Visitors
 from nearkin.search.listing import spans
 from nearkin.storage.fields import require, stored
 from nearkin.tables import Role, Table, TableEncoder, as_table
+from nearkin.tables.names import counted, quoted
 from nearkin.voting import Shares
 
 BLANK_SAMPLE = 400
@@ -69,6 +71,11 @@ class TablePipeline:
     recogniser: Recogniser | None = None
     """Which rows `known` answers. With a `clock`, only those dated among the training rows."""
     clock: Clock | None = None
+    history: History = None  # type: ignore[assignment]
+    """Everything here goes by a row's place. This gives its number, which users go by."""
+
+    def __post_init__(self) -> None:
+        self.history = self.history or History(len(self.y))
 
     @classmethod
     def fit(
@@ -230,9 +237,21 @@ class TablePipeline:
         names = (name for name, is_blank in zip(self.names, blank, strict=True) if is_blank)
         return [name for name in names if self._blanks.matters(name)]
 
+    def unusable(self, table: Table) -> Iterator[str]:
+        """A notice for each column in which rows that were added have a value with no feature."""
+        if self.encoder.features_.is_embedding:
+            return
+        for name, unseen in zip(self.names, self.encoder.unseen(table).T, strict=True):
+            if unseen.any():
+                example = quoted(self.encoder.matched(table).column(name).text(unseen.argmax()))
+                yield (
+                    f"{quoted(name)} has a value that the fit never saw, such as {example}, in "
+                    f"{counted(unseen.sum(), 'added row')}. It will count only after a refit."
+                )
+
     def to_fields(self) -> dict[str, Any]:
         names = "rows", "y", "classes", "encoder", "predictor", "known", "recogniser", "clock"
-        return {name: getattr(self, name) for name in (*names, "evaluation", "novelty")}
+        return {name: getattr(self, name) for name in (*names, "history", "evaluation", "novelty")}
 
     @classmethod
     def from_fields(cls, evaluation: Evaluation, novelty: Any = None, **fields: Any) -> Self:
@@ -242,7 +261,9 @@ class TablePipeline:
         n, n_classes = len(self.rows), 0 if self.classes is None else len(self.classes)
         held_out, shape = self.evaluation.held_out, (n_classes,) if n_classes else ()
         one, width = LeftOut(np.zeros(1, np.int64)), self.encoder.features_.sources.shape
+        numbers = self.history.numbers
         require(
+            numbers=n == (self.history.n_numbered if numbers is None else len(numbers)),
             targets=self.y.shape == (n,) and are_targets(self.y, n_classes),
             scores=all(h.values.shape[1:] == shape and are_targets(h.rows, n) for h in held_out)
             and self.evaluation.left_out
@@ -260,7 +281,9 @@ class TablePipeline:
     def _known_rows(self) -> Index:
         assert self.known is not None
         assert self.recogniser is not None
-        return self.recogniser.index_of(self.known.encoded_rows())
+        typed = replace(self.known.rows, named=True) if self.history.n_added else None
+        points = self.recogniser.points(self.known.encoded_rows(), self.known.encoder, typed)
+        return self.recogniser.index_of(points)
 
     @cached_property
     def _blanks(self) -> Blanks:

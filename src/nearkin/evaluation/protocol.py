@@ -15,6 +15,7 @@ from nearkin.voting import Shares
 
 if TYPE_CHECKING:
     from nearkin.tables import Features, Table
+    from nearkin.tables.columns import ColumnPlan
 
 Queries = NDArray | LeftOut
 """What `Predictor.as_queries` gives, or training rows that are each left out."""
@@ -28,6 +29,18 @@ class Estimates(NamedTuple):
 
     def take(self, rows: NDArray) -> "Estimates":
         return Estimates(self.values[rows], None if self.spread is None else self.spread[rows])
+
+
+class Remainder(NamedTuple):
+    """The training rows that are to remain, and will be numbered from 0 again."""
+
+    rows: NDArray[np.int64]
+    """Ascending."""
+    queries: NDArray
+    """As `stored_queries` has them, but for blanks that were filled with a cell that went."""
+    y: NDArray
+    plans: "list[ColumnPlan]"
+    """The encoder's, which quote no such cell."""
 
 
 @stored("selection")
@@ -109,3 +122,12 @@ class Predictor(Protocol):
         self, queries: NDArray, y: NDArray, selection: Selection
     ) -> NDArray[np.float64]:
         """The selection's scores, on other rows."""
+
+    def with_rows(self, queries: NDArray, y: NDArray, weights: NDArray | None) -> "Predictor":
+        """Another model, with these training rows too. It has learned just what this one has."""
+
+    def of_rows(self, remainder: Remainder) -> "Predictor":
+        """The same with fewer rows, and no cell of the others."""
+
+    def with_classes(self, places: NDArray[np.int64], n_classes: int) -> "Predictor":
+        """The same with class c numbered `places[c]`, or dropped at -1. New ones have no rows."""

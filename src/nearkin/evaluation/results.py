@@ -83,7 +83,8 @@ def _without(columns: list[str], learn: Learn, validation: Validation) -> HeldOu
     """The honest predictions of a model of the other columns, on a sample of the rows."""
     honest, rows = validation.honest, np.sort(validation.data.sample)
     data = validation.data.take(rows)
-    data = data.with_present_classes()[0] if data.n_classes else data
+    if n_classes := data.n_classes:
+        data, present = data.with_present_classes()
     groups = (
         None if honest.groups is None else np.unique(honest.groups[rows], return_inverse=True)[1]
     )
@@ -94,6 +95,8 @@ def _without(columns: list[str], learn: Learn, validation: Validation) -> HeldOu
         else:
             time = Given(str(honest.column), honest.times[rows])
             validation = Validation(replace(data, time=time), validation.k)
-        return hold_out(learn(validation), learn, validation, validation.honest)
+        held_out = hold_out(learn(validation), learn, validation, validation.honest)
     except InputError:  # no other column is left, or too few rows for the k that was given
         return None
+    held_out = held_out._replace(rows=rows[held_out.rows])
+    return held_out.with_classes(present, n_classes) if n_classes else held_out

@@ -94,6 +94,17 @@ class Clock(NamedTuple):
         """Above 1 for the rows that are far past the last."""
         return self.horizons(encoder, table) / (FAR_AHEAD * self.tested)
 
+    def reaching(self, encoder: TableEncoder, table: Table) -> "Clock":
+        """The clock once the table's rows are training rows too."""
+        times = np.r_[self._times(encoder, table), self.first, self.last]
+        return self._replace(first=float(np.nanmin(times)), last=float(np.nanmax(times)))
+
+    def of_only(self, encoder: TableEncoder, table: Table) -> "Clock":
+        """The clock once they are the only ones. Without their times its ends serve nothing."""
+        times = self._times(encoder, table)
+        times = np.zeros(1) if np.isnan(times).all() else times
+        return self._replace(first=float(np.nanmin(times)), last=float(np.nanmax(times)))
+
     def _times(self, encoder: TableEncoder, table: Table) -> NDArray[np.float64]:
         for plan in encoder.columns_:
             if plan.name == self.column:

@@ -40,6 +40,8 @@ class Origin:
     task_reason: str
     skipped: NDArray[np.int64] | None = None
     """How many training rows came before each row without a target. None if that is not known."""
+    ids_differ: bool = False
+    """Whether each row had an id of its own."""
 
     def rows(self, numbers: NDArray[np.int64]) -> NDArray[np.int64]:
         """Where training rows stand in the table: from 1, but from 0 for a frame in Python."""
@@ -55,3 +57,10 @@ def skipped_rows(known: NDArray[np.bool_]) -> NDArray[np.int64]:
     """`Origin.skipped` for a table whose `known` rows have a target."""
     places = np.flatnonzero(~known)
     return places - np.arange(len(places))
+
+
+def ids_differ(table: Table, id: str | None) -> bool:
+    if id is None:
+        return False
+    levels = table.column(id).levels
+    return all(not levels.texts[code] for code in np.flatnonzero(levels.counts() > 1))

@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from typing import Any, Self, cast
 
 import narwhals as nw
@@ -16,7 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor
 from nearkin.errors import InputError, option
-from nearkin.estimators.sharding import refuse_lazy
+from nearkin.estimators.base import snapshot
+from nearkin.estimators.sharding import Method, refuse_lazy
+from nearkin.estimators.updates import atomically
 from nearkin.evaluation.conformal import check_coverage
 from nearkin.evaluation.dataset import Dataset, Given
 from nearkin.evaluation.explanation import Explanation
@@ -29,9 +31,10 @@ from nearkin.evaluation.validation import Validation
 from nearkin.model.answers import Answers, check_share, decide, reaches
 from nearkin.model.learning import RemoteTable, learn
 from nearkin.model.options import Options
-from nearkin.model.origin import Names, Origin, skipped_rows
+from nearkin.model.origin import Names, Origin, ids_differ, skipped_rows
 from nearkin.model.targets import as_given, class_place, learn_targets, new_targets, with_target
 from nearkin.model.testing import Test
+from nearkin.model.updates import update
 from nearkin.storage.fields import fields_of, require, stored
 from nearkin.tables import (
     Table,
@@ -44,7 +47,18 @@ from nearkin.tables import (
     read_target,
     read_times,
 )
+from nearkin.tables.names import as_list
 from nearkin.tables.reading import Source
+
+
+def _steady(method: Method) -> Method:
+    """Mark a method that sees no update which another thread makes meanwhile."""
+
+    @wraps(method)
+    def answer(self: "TableModel", *args: Any, **kwargs: Any) -> Any:
+        return method(snapshot(self), *args, **kwargs)
+
+    return cast(Method, answer)
 
 
 @stored("TableModel")
@@ -102,7 +116,11 @@ class TableModel(BaseEstimator, Options):
     evaluation_ : Evaluation
         Predictions for rows that were held out. `nearkin.summarise` turns them into scores.
     notices_ : list of str
-        What `fit` left out or assumed.
+        What `fit`, or else the last update, left out or assumed.
+    row_numbers_ : ndarray
+        The number of each of `rows_`, from 0. It never changes, and is never used again.
+    outdated_ : str or None
+        Why the score no longer speaks for the model, if updates have changed that much.
 
     Examples
     --------
@@ -162,12 +180,51 @@ class TableModel(BaseEstimator, Options):
             blanks: dict[Any, Any] = {name: [*options.blanks_of(name), *target.missing]}
             options = replace(options, missing={**(options.missing or {}), **blanks})
         self.options_ = options
-        skipped = skipped_rows(target.known)
+        skipped = None if remote else skipped_rows(target.known)  # a sample goes by its lines
         n_unknown = len(remote or table) - self.pipeline_.predictor.n_samples_fit_
-        self.origin_ = Origin(table.file_name, table.names, n_unknown, target.reason, skipped)
+        self.origin_ = Origin(
+            table.file_name,
+            table.names,
+            n_unknown,
+            target.reason,
+            skipped,
+            ids_differ(known, options.id_name),
+        )
         self.notices_ = [*table.notices, *target.notices, *self.encoder_.notices_]
         self.notices_ += validation.notices
         return self
+
+    def partial_fit(self, table: Any, y: ArrayLike | None = None) -> Self:
+        """Add the rows of a table that have a target; or `fit`, if there are none yet.
+
+        The encoding, the distance and k stay as they are, so only nearby answers move. A new label
+        becomes a new class.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(table, y)
+        return self.update(add=with_target(self.read(table), self.options_.target, y))
+
+    def remove(self, ids: Any) -> Self:
+        """Remove every row that has one of these ids or, in a model without ids, row numbers.
+
+        No cell of theirs is saved from then on. What was learned from them stays until a refit.
+        """
+        return self.update(remove=ids)
+
+    def update(self, add: Any = None, remove: Any = ()) -> Self:
+        """`partial_fit` and `remove` in one step, in which a row may replace the one of its id."""
+        self._fitted()
+        table = None if add is None else self.read(add)
+        atomically(self, partial(update, table=table, ids=as_list(remove)))
+        return self
+
+    @property
+    def row_numbers_(self) -> NDArray[np.int64]:
+        return (pipeline := self._fitted()).history.numbers_at(np.arange(len(pipeline.y)))
+
+    @property
+    def outdated_(self) -> str | None:
+        return self._fitted().history.caution
 
     @property
     def classes_(self) -> NDArray | None:
@@ -205,15 +262,18 @@ class TableModel(BaseEstimator, Options):
         view = replace(pipeline, classes=numbered)
         return kind.from_fields(params, pipeline=view, target_name=str(options.target))
 
+    @_steady
     def predict(self, rows: Any) -> NDArray:
         """The label, as it was typed, or the number of each row."""
         return self._fitted().labels(decisions(self._values(rows)))
 
+    @_steady
     def predict_proba(self, rows: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_` for each row."""
         self._need_classes("predict_proba")
         return self._values(rows)
 
+    @_steady
     def score(
         self, rows: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
@@ -225,6 +285,7 @@ class TableModel(BaseEstimator, Options):
         score = score_of(scorer, truth, values[target.known], weights)
         return np.nan if score is None else score
 
+    @_steady
     def answer(
         self,
         rows: Any,
@@ -253,6 +314,7 @@ class TableModel(BaseEstimator, Options):
         frame = nw.from_native(rows, eager_only=True, pass_through=True)
         asked = frame[:, :1] if isinstance(frame, nw.DataFrame) else None
         answers = Answers(values, None, pipeline.blamed(encoded), _asked=asked)
+        answers.notices += filter(None, [self.outdated_])
         answers.notices += (
             f"{name!r} matters to the model, and is mostly blank in these rows. Their predictions "
             "are worse than its score says."
@@ -268,6 +330,7 @@ class TableModel(BaseEstimator, Options):
             answers, sets=conformal, classes=self.classes_, balanced=self.options_.balanced
         )
 
+    @_steady
     def explain(self, rows: Any) -> list[Explanation]:
         """For each row, the training rows that decided it, and the steps from their vote on."""
         explanations = self._fitted().explain(self.pipeline_.encode(self.read(rows)))
@@ -275,6 +338,7 @@ class TableModel(BaseEstimator, Options):
             explanation.ids = self.names(explanation.places).cells
         return explanations
 
+    @_steady
     def names(self, places: ArrayLike, *, ids: bool = True) -> Names:
         """What some of `rows_` are called: by their ids, or else by their rows in the table."""
         places, rows, origin = np.asarray(places, np.int64), self.rows_, self.origin_
@@ -282,16 +346,19 @@ class TableModel(BaseEstimator, Options):
         named = rows.select([id] if id else []).take(places)
         if origin.skipped is None:
             return Names.of(named, id, named.lines, rows.line_word)
-        return Names.of(named, id, origin.rows(places))
+        return Names.of(named, id, origin.rows(self.pipeline_.history.numbers_at(places)))
 
+    @_steady
     def suspects(self) -> Suspects:
-        """The rows of `rows_` whose neighbours confidently disagree with them, worst first.
+        """The training rows whose neighbours confidently disagree with them, worst first.
 
         A table so large that a sample was scored is searched in full now.
         """
         self._need_classes("suspects")
-        return self.pipeline_.suspects()
+        found = self.pipeline_.suspects()
+        return found._replace(rows=self.pipeline_.history.numbers_at(found.rows))
 
+    @_steady
     def test(self, rows: Any, y: ArrayLike | None = None) -> Test:
         """Predict rows whose target is known. `nearkin.evaluate` scores the outcome."""
         table, target, truth = self._labelled(rows, y)
@@ -308,6 +375,7 @@ class TableModel(BaseEstimator, Options):
         like, target = self.origin_.names, self.options_.target
         return read_batches(source, like=like, target=target, seen=self.rows_, **dialect)
 
+    @_steady
     def to_fields(self) -> dict[str, Any]:
         return {"options": self.options_, "origin": self.origin_, "pipeline": self.pipeline_}
 

@@ -1,5 +1,6 @@
 """Labels as the user typed them, and as the numbers that an estimator votes on."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +11,10 @@ from nearkin.errors import InputError, option
 from nearkin.tables import Table, Target, as_table
 from nearkin.tables.cells import cell_text
 from nearkin.tables.frames import as_column
+from nearkin.tables.missing import blanked
 from nearkin.tables.names import listed
-from nearkin.tables.spellings import find_levels
+from nearkin.tables.numbers import is_missing
+from nearkin.tables.spellings import find_levels, merge_spellings
 
 UNKNOWN = -1
 """The number of a label that no training row has."""
@@ -60,11 +63,34 @@ def learn_targets(target: Target) -> tuple[NDArray | None, NDArray]:
             f"The target {target.name!r} has {len(classes):,} labels in {len(codes):,} rows, so "
             "there is nothing to learn from. To look rows up, use nearkin neighbours."
         )
-    try:
-        order = classes.astype(np.float64).argsort(kind="stable")  # so that 10 comes after 9
-    except ValueError:
-        return classes, codes
+    order = _natural_order(classes)
     return classes[order], order.argsort()[codes]
+
+
+def _natural_order(classes: NDArray) -> NDArray[np.int64]:
+    try:
+        return classes.astype(np.float64).argsort(kind="stable")  # so that 10 comes after 9
+    except ValueError:
+        return classes.argsort()
+
+
+def with_labels(classes: NDArray, table: Table, name: str, missing: list[str]) -> NDArray:
+    """The classes, and in their type any label of a column that is no spelling of one."""
+    texts = merge_spellings(blanked(table, name, missing).column(name).levels)[0].texts
+    found = zip(texts, find_levels(texts, list(map(cell_text, classes))), strict=True)
+    if not (new := [text for text, place in found if place < 0 and not is_missing(text)]):
+        return classes
+    labels = np.array(new)
+    if not isinstance(classes[0], str):
+        with suppress(ValueError):
+            labels = labels.astype(np.array(classes.tolist()).dtype)
+        if labels.dtype.kind not in "iuf":
+            raise InputError(
+                f"The labels {listed(new)} are not of the same type as the classes, "
+                f"{listed(list(map(cell_text, classes)))}."
+            )
+    classes = np.concatenate([classes, labels])
+    return classes[_natural_order(classes)]
 
 
 def new_targets(target: Target, classes: NDArray | None) -> NDArray:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.auto.base import AutoKNN
 from nearkin.errors import InputError
+from nearkin.estimators.base import snapshot
 from nearkin.estimators.predictor import VotingPredictor
 from nearkin.evaluation.dataset import Dataset
 from nearkin.evaluation.pipeline import TablePipeline
@@ -28,6 +29,7 @@ def as_table_model(model: Any, caller: str) -> TableModel:
             f"classifiers and regressors, not a {type(model).__name__}."
         )
     check_is_fitted(model)
+    model = snapshot(model)
     if isinstance(model, TableModel):
         return model
     pipeline, asked = _of_auto(model) if isinstance(model, AutoKNN) else _of_vote(model, caller)

@@ -92,7 +92,12 @@ def decisive(columns: tuple[str, ...], without: Result | None, model: TableModel
 def cautions(summary: Summary, model: TableModel) -> list[str]:
     """What a reader of the score alone would miss."""
     k_given = model.options_.k is not None
-    found = [_no_better(summary), _rare_class(summary), *_fallbacks(summary, model)]
+    found = [
+        model.outdated_,
+        _no_better(summary),
+        _rare_class(summary),
+        *_fallbacks(summary, model),
+    ]
     if summary["balanced"]:
         found.append(
             "Probabilities are those of equally common classes, not of this table's mix. For the "

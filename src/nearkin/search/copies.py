@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.search.growth import appended
+from nearkin.growth import appended
 from nearkin.search.simd.jit import kernel
 from nearkin.search.simd.vector import get, put
 

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.sparse import vstack
 
 from nearkin.errors import InputError
+from nearkin.growth import appended
 from nearkin.search.copies import REMOVED, Copies
 from nearkin.search.engines.approximation import Approximation, SavedApproximation, read_recall
 from nearkin.search.engines.base import Engine
 from nearkin.search.engines.choice import ALGORITHMS
 from nearkin.search.engines.quantised_file import SavedScan
-from nearkin.search.growth import appended
 from nearkin.search.identical import OWN_TYPES
 from nearkin.search.metrics import Metric, Minkowski
 from nearkin.search.metrics.cells import warn_of_zero_rows

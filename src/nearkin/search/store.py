@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from nearkin.growth import appended
 from nearkin.search.copies import REMOVED
-from nearkin.search.growth import appended
 from nearkin.search.identical import (
     OWN_TYPES,
     Check,

@@ -78,6 +78,17 @@ class Column(ABC):
     def has_leading_zeros(self) -> bool:
         return any(text[:1] == "0" and text[1:].isdecimal() for text in self.levels.texts)
 
+    def among(self, texts: set[str]) -> set[str]:
+        """Those of the texts that some cell has."""
+        return texts & self._texts
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        return set(self.levels.texts)
+
+    def coded(self) -> "Coded":
+        return Coded(self.levels, self.style, self.is_category)
+
     def text(self, row: int) -> str:
         texts, codes = self.take(np.array([row])).levels
         return texts[codes[0]]
@@ -142,7 +153,10 @@ class Coded(Column):
         present, codes = np.unique(self.cells.codes[rows], return_inverse=True)
         levels = Levels([self.cells.texts[code] for code in present], codes)
         numbers = None if self.numbers is None else self.numbers[rows]
-        return replace(self, cells=levels, numbers=numbers)
+        natives = self.natives and {
+            text: self.natives[text] for text in levels.texts if text in self.natives
+        }
+        return replace(self, cells=levels, numbers=numbers, natives=natives)
 
     def plain_numbers(self, decimal: str) -> np.ndarray:
         return super().plain_numbers(decimal) if self.numbers is None else np.array(self.numbers)

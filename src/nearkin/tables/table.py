@@ -236,9 +236,7 @@ class Table:
 
     def to_fields(self) -> dict[str, Any]:
         columns = {
-            name: column
-            if isinstance(column, int | Typed | Coded)
-            else Coded(column.levels, column.style, column.is_category)
+            name: column if isinstance(column, int | Typed | Coded) else column.coded()
             for name, column in self.columns.items()
         }
         kept = ("lines", "block", "source", "line_word", "named", "is_embedding")

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.growth import appended
 from nearkin.search import Copies
-from nearkin.search.growth import appended
 from nearkin.search.listing import spans
 from nearkin.search.simd.jit import kernel
 from nearkin.storage.fields import require, stored

@@ -101,6 +101,22 @@ class Text(ColumnPlan):
         new = ~np.isin(whole_hashes(list(map(_key, levels.texts))), self.seen)
         return (new & [not is_missing(text) for text in levels.texts])[levels.codes]
 
+    def having_seen(self, table: Table) -> "Text":
+        """The plan once the table's values are known too."""
+        if self.seen is None or not self.unseen(table).any():
+            return self
+        return replace(self, seen=np.union1d(self.seen, self._hashes(table)))
+
+    def of_only(self, table: Table) -> "Text":
+        """The plan once only the table's values are known. It then names none."""
+        if self.seen is None:
+            return self
+        seen = np.unique(self._hashes(table))
+        return replace(self, seen=seen, description=f"category of {len(seen):,}")
+
+    def _hashes(self, table: Table) -> np.ndarray:
+        return whole_hashes(_keys(self.read(table)).texts)
+
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
         keys, codes = _keys(values)
         rows = directions(whole_hashes(keys), self.size)
