@@ -25,6 +25,8 @@ OFFLINE_FIREFOX = {
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "color_scheme": "dark"}
 LOCAL = re.compile(r"file:.*/page\.html$|data:|blob:")
 SETTINGS = {"firefox": {"channel": "moz-firefox", "firefox_user_prefs": OFFLINE_FIREFOX}}
+# Playwright holds the event loop, which other tests need. Firefox is run without those.
+SCOPE = "session" if BROWSER == "firefox" else "module"
 
 
 def pytest_itemcollected(item):
@@ -32,7 +34,7 @@ def pytest_itemcollected(item):
         item.add_marker("browser")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope=SCOPE)
 def browser():
     """Without a browser the test is skipped, unless one is required."""
     path = next(filter(None, map(shutil.which, PROGRAMS[BROWSER])), None)
@@ -45,7 +47,7 @@ def browser():
         yield playwright[BROWSER].launch(executable_path=path, **SETTINGS.get(BROWSER, {}))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope=SCOPE)
 def tabs(browser):
     """A tab for each kind of screen, since opening one takes longer than most tests."""
 
