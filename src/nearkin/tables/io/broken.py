@@ -31,7 +31,8 @@ def without_broken(
         more = f" and {len(others) - _MOST_LISTED:,} more" * (len(others) > _MOST_LISTED)
         problem += f". Also broken: {', '.join(map(str, others[:_MOST_LISTED]))}{more}"
     if may_skip and is_broken.mean() < _SLIPS:
-        notices.append(f"skipped {counted(1 + len(others), 'broken row')}: {problem}")
+        skipped = counted(1 + len(others), "broken row")
+        notices.append(f"skipped {skipped}, which later rows' numbers do not count: {problem}")
         return rows.filter(~is_broken)
     way_out = (
         f"Put quotes around a cell that holds the separator, or give {option('separator')}"

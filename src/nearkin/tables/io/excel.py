@@ -44,7 +44,7 @@ def read(path: Path, options: Options, notices: list[str]) -> Iterator[Table]:
     left = sheet.start[1] if sheet.start else 0
     if not (sample := _first_rows(grid, left)):
         raise InputError(f"its sheet {quoted(sheet.name)} is empty")
-    layout = find_layout(sample, options, notices, "row")
+    layout = find_layout(sample, options, notices, "sheet row")
     style = find_style(_first_rows(grid, left, words_only=True) or sample, options)
     style = style._replace(epoch_1904=_counts_from_1904(path))
 
