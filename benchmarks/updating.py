@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,8 @@ def adding(n=300_000, changes=15_000):
         fresh = fit(model.training_rows())
         found = [each.kneighbors(queries[:50]) for each in (model, fresh)]
         np.testing.assert_array_equal(found[0][1], model.row_numbers_[found[1][1]])
-        after, new = (seconds(lambda m=m, q=queries: m.kneighbors(q)) for m in (model, fresh))
+        searches = [partial(each.kneighbors, queries) for each in (model, fresh)]
+        after, new = np.min([[seconds(search, 1) for search in searches] for _ in range(5)], axis=0)
         costs = f"{1e3 * refit:,.0f} | {1e6 * add:,.0f} | 1/{refit / add:,.0f}"
         print(f"| {n_columns} columns | {costs} | {after / new:.2f}x |", flush=True)
 

@@ -20,7 +20,7 @@ QUERIES = r.normal(size=(20, 64))
 
 @pytest.fixture(autouse=True)
 def _small_is_large(monkeypatch):
-    for module in archive, snapshot:
+    for module in archive, mapping, snapshot:
         monkeypatch.setattr(module, "MAPPABLE_BYTES", 20_000)
 
 

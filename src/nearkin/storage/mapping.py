@@ -6,10 +6,11 @@ import os
 import struct
 import weakref
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32  # Five times quicker than zlib's, which would take half a fit.
+from zlib_ng import zlib_ng  # Its CRC is five times quicker than zlib's, which takes half a fit.
 
 from nearkin.errors import InputError
 
@@ -59,7 +60,17 @@ class MappedFile(mmap.mmap):
         return status.st_size, status.st_mtime_ns
 
     def _agree(self, crcs: list[tuple[slice, int]]) -> bool:
-        return all(crc32(memoryview(self)[span]) == crc for span, crc in crcs)
+        return all(_crc32(memoryview(self)[span]) == crc for span, crc in crcs)
+
+
+def _crc32(data: memoryview) -> int:
+    """On a few threads, since most of the time goes on bringing the pages in."""
+    pieces = [data[at : at + MAPPABLE_BYTES] for at in range(0, len(data), MAPPABLE_BYTES)]
+    whole = 0
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        for piece, crc in zip(pieces, pool.map(zlib_ng.crc32, pieces), strict=True):
+            whole = zlib_ng.crc32_combine(whole, crc, len(piece))
+    return whole
 
 
 def file_of(array: Any) -> MappedFile | None:
