@@ -258,6 +258,16 @@ def test_a_refused_update_changes_nothing(change, message):
     assert model.pipeline_ is _fitted("plain_class").pipeline_
 
 
+def test_ids_that_are_numbers_are_told_apart_to_the_last_digit():
+    def rows(*ids):
+        return {"n": np.array(ids) + 2**60, "x": np.array(ids) / 7, "y": np.array(ids) / 3}
+
+    model = TableModel("y", id="n", k=1, p=2, task="number").fit(rows(0, 2, 5, 9))
+    with pytest.raises(InputError, match=f"{2**60 + 1}"):
+        model.partial_fit(rows(1)).partial_fit(rows(3, 1))
+    assert model.remove(2**60 + 2).row_numbers_.tolist() == [0, 2, 3, 4]
+
+
 def test_added_cells_keep_their_meaning_under_another_decimal_mark(tmp_path):
     (tmp_path / "a.csv").write_text("x;y\n1,5;1,5\n2,25;2,5\n4,5;4,5\n7,75;7,5\n")
     (tmp_path / "b.csv").write_text("x,y\n3.125,3.5\n9.5,9.5\n")

@@ -1,23 +1,16 @@
 """A table in, a model out that predicts, explains and can be saved."""
 
-import io
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial, wraps
-from typing import Any, Self, cast
+from functools import partial
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils import ClassifierTags, RegressorTags, Tags
-from sklearn.utils.validation import check_is_fitted
 
-from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor
 from nearkin.errors import InputError, option
-from nearkin.estimators.base import snapshot
-from nearkin.estimators.sharding import Method, refuse_lazy
+from nearkin.estimators.sharding import refuse_lazy
 from nearkin.estimators.updates import atomically
 from nearkin.evaluation.conformal import check_coverage
 from nearkin.evaluation.dataset import Dataset, Given
@@ -25,44 +18,28 @@ from nearkin.evaluation.explanation import Explanation
 from nearkin.evaluation.held_out import Learn
 from nearkin.evaluation.label_issues import Suspects
 from nearkin.evaluation.pipeline import TablePipeline
-from nearkin.evaluation.results import Evaluation
 from nearkin.evaluation.scores import decisions, score_of, scorer_about
 from nearkin.evaluation.validation import Validation
 from nearkin.model.answers import Answers, check_share, decide, reaches
+from nearkin.model.fitted import FittedModel, read_rows, steady
 from nearkin.model.learning import RemoteTable, learn
-from nearkin.model.options import Options
-from nearkin.model.origin import Names, Origin, ids_differ, skipped_rows
+from nearkin.model.origin import Origin, ids_differ, skipped_rows
 from nearkin.model.targets import as_given, class_place, learn_targets, new_targets, with_target
 from nearkin.model.testing import Test
 from nearkin.model.updates import update
-from nearkin.storage.fields import fields_of, require, stored
+from nearkin.storage.fields import stored
 from nearkin.tables import (
     Table,
-    TableEncoder,
     Target,
-    as_table,
-    read_batches,
     read_groups,
-    read_table,
     read_target,
     read_times,
 )
 from nearkin.tables.names import as_list
-from nearkin.tables.reading import Source
-
-
-def _steady(method: Method) -> Method:
-    """Mark a method that sees no update which another thread makes meanwhile."""
-
-    @wraps(method)
-    def answer(self: "TableModel", *args: Any, **kwargs: Any) -> Any:
-        return method(snapshot(self), *args, **kwargs)
-
-    return cast(Method, answer)
 
 
 @stored("TableModel")
-class TableModel(BaseEstimator, Options):
+class TableModel(FittedModel):
     """A nearest-neighbour model of one column of a table. It is what `nearkin fit` makes.
 
     Wherever a method takes rows, they may be a file's path, a `Table`, any data frame, or a dict
@@ -131,16 +108,11 @@ class TableModel(BaseEstimator, Options):
     ['L']
     """
 
-    options_: Options
-    origin_: Origin
-    pipeline_: TablePipeline
-    notices_: list[str]
-
     def fit(self, table: Any, y: ArrayLike | None = None) -> Self:
         """Learn from the rows of a table that have a target. `y` takes that column's place."""
         refuse_lazy(self, table)
         remote = table if isinstance(table, RemoteTable) else None
-        table = remote.sample(self) if remote else _read(table, target=None)
+        table = remote.sample(self) if remote else read_rows(table, target=None)
         table = with_target(table, self.target, y)
         options = self.named(table)
         name = str(options.target)
@@ -218,62 +190,18 @@ class TableModel(BaseEstimator, Options):
         atomically(self, partial(update, table=table, ids=as_list(remove)))
         return self
 
-    @property
-    def row_numbers_(self) -> NDArray[np.int64]:
-        return (pipeline := self._fitted()).history.numbers_at(np.arange(len(pipeline.y)))
-
-    @property
-    def outdated_(self) -> str | None:
-        return self._fitted().history.caution
-
-    @property
-    def classes_(self) -> NDArray | None:
-        return self._fitted().classes
-
-    @property
-    def rows_(self) -> Table:
-        return self._fitted().rows
-
-    @property
-    def y_(self) -> NDArray:
-        return self._fitted().y
-
-    @property
-    def encoder_(self) -> TableEncoder:
-        return self._fitted().encoder
-
-    @property
-    def evaluation_(self) -> Evaluation:
-        return self._fitted().evaluation
-
-    @property
-    def recall_(self) -> float:
-        """The share of their nearest rows that a sample of training rows find. It is 1 if exact."""
-        return getattr(self._fitted().predictor, "recall_", 1.0)
-
-    @property
-    def estimator_(self) -> Any:
-        pipeline, options = self._fitted(), self.options_
-        if options.model != "auto":
-            return pipeline.predictor
-        kind = AutoKNNRegressor if pipeline.classes is None else AutoKNNClassifier
-        numbered = None if pipeline.classes is None else np.arange(len(pipeline.classes))
-        params = {"n_neighbors": options.k, **options.of_the_vote()}
-        view = replace(pipeline, classes=numbered)
-        return kind.from_fields(params, pipeline=view, target_name=str(options.target))
-
-    @_steady
+    @steady
     def predict(self, rows: Any) -> NDArray:
         """The label, as it was typed, or the number of each row."""
         return self._fitted().labels(decisions(self._values(rows)))
 
-    @_steady
+    @steady
     def predict_proba(self, rows: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_` for each row."""
         self._need_classes("predict_proba")
         return self._values(rows)
 
-    @_steady
+    @steady
     def score(
         self, rows: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
@@ -285,7 +213,7 @@ class TableModel(BaseEstimator, Options):
         score = score_of(scorer, truth, values[target.known], weights)
         return np.nan if score is None else score
 
-    @_steady
+    @steady
     def answer(
         self,
         rows: Any,
@@ -330,7 +258,7 @@ class TableModel(BaseEstimator, Options):
             answers, sets=conformal, classes=self.classes_, balanced=self.options_.balanced
         )
 
-    @_steady
+    @steady
     def explain(self, rows: Any) -> list[Explanation]:
         """For each row, the training rows that decided it, and the steps from their vote on."""
         explanations = self._fitted().explain(self.pipeline_.encode(self.read(rows)))
@@ -338,17 +266,7 @@ class TableModel(BaseEstimator, Options):
             explanation.ids = self.names(explanation.places).cells
         return explanations
 
-    @_steady
-    def names(self, places: ArrayLike, *, ids: bool = True) -> Names:
-        """What some of `rows_` are called: by their ids, or else by their rows in the table."""
-        places, rows, origin = np.asarray(places, np.int64), self.rows_, self.origin_
-        id = self.options_.id_name if ids else None
-        named = rows.select([id] if id else []).take(places)
-        if origin.skipped is None:
-            return Names.of(named, id, named.lines, rows.line_word)
-        return Names.of(named, id, origin.rows(self.pipeline_.history.numbers_at(places)))
-
-    @_steady
+    @steady
     def suspects(self) -> Suspects:
         """The training rows whose neighbours confidently disagree with them, worst first.
 
@@ -358,60 +276,11 @@ class TableModel(BaseEstimator, Options):
         found = self.pipeline_.suspects()
         return found._replace(rows=self.pipeline_.history.numbers_at(found.rows))
 
-    @_steady
+    @steady
     def test(self, rows: Any, y: ArrayLike | None = None) -> Test:
         """Predict rows whose target is known. `nearkin.evaluate` scores the outcome."""
         table, target, truth = self._labelled(rows, y)
         return Test.of(self.pipeline_, table, target.known, truth, [*target.notices])
-
-    def read(self, rows: Any, **dialect: Any) -> Table:
-        """Rows as a `Table` with the fitted columns' names. Keywords go to `read_table`."""
-        return _read(
-            rows, seen=self.rows_, like=self.origin_.names, target=self.options_.target, **dialect
-        )
-
-    def read_batches(self, source: Any, **dialect: Any) -> Iterator[Table]:
-        """A file of any size as tables of bounded size, read as by `read`."""
-        like, target = self.origin_.names, self.options_.target
-        return read_batches(source, like=like, target=target, seen=self.rows_, **dialect)
-
-    @_steady
-    def to_fields(self) -> dict[str, Any]:
-        return {"options": self.options_, "origin": self.origin_, "pipeline": self.pipeline_}
-
-    @classmethod
-    def from_fields(cls, options: Options, origin: Origin, pipeline: TablePipeline) -> Self:
-        model = cls(**fields_of(options))
-        model.options_, model.origin_, model.pipeline_ = options, origin, pipeline
-        model.notices_ = []
-        return model
-
-    def check(self) -> None:
-        options, names, typed = self.options_, self.origin_.names, self.rows_.names
-        named = {options.target, options.groups, options.time, *self.pipeline_.names, *typed}
-        require(
-            classes=options.task == ("number" if self.classes_ is None else "class"),
-            columns=all(isinstance(name, str) for name in names)
-            and named <= {*names, None}
-            and {options.target, *options.shown} <= {*typed},
-        )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "pipeline_" in vars(self)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = TableEncoder().__sklearn_tags__().input_tags
-        if (self.options_ if self.__sklearn_is_fitted__() else self).may_be_classes:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        else:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        return tags
-
-    def _fitted(self) -> TablePipeline:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self.pipeline_
 
     def _labelled(self, rows: Any, y: ArrayLike | None) -> tuple[Table, Target, NDArray]:
         """The rows, their target, and the encoded values of those that have one."""
@@ -453,12 +322,3 @@ class TableModel(BaseEstimator, Options):
                 f"number. {option('coverage')} says how sure a number is."
             )
         return self.classes_
-
-
-def _read(rows: Any, *, target: Any, like: list[str] | None = None, **dialect: Any) -> Table:
-    if isinstance(rows, str | os.PathLike | io.IOBase):
-        return read_table(cast(Source, rows), like=like, target=target, **dialect)
-    if like is None:  # training rows are kept, and their owner may go on to change the arrays
-        return rows if isinstance(rows, Table) else as_table(rows).copy()
-    is_pandas_row = getattr(rows, "ndim", None) == 1 and hasattr(rows, "keys")
-    return as_table([dict(rows)] if is_pandas_row else rows).matched(like, target)

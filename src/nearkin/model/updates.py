@@ -1,7 +1,7 @@
 """A table's rows into a fitted `TableModel`, and rows out of it by their names."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +9,15 @@ from numpy.typing import NDArray
 from nearkin.errors import InputError, on_command_line, option
 from nearkin.estimators.sharding import is_sharded
 from nearkin.evaluation import updates
+from nearkin.model.fitted import FittedModel
 from nearkin.model.origin import skipped_rows
 from nearkin.model.targets import new_targets, with_labels
 from nearkin.tables import Table, read_target
 from nearkin.tables.cells import cell_text
 from nearkin.tables.names import counted, listed, quoted
 
-if TYPE_CHECKING:
-    from nearkin.model.table_model import TableModel
 
-
-def update(model: "TableModel", table: Table | None, ids: list[Any]) -> None:
+def update(model: FittedModel, table: Table | None, ids: list[Any]) -> None:
     """Change a draft of a model. Rows are added first, so that all the old ones may then go."""
     if is_sharded(model.pipeline_.predictor):
         raise InputError("Rows on a Dask cluster cannot be added or removed. Fit again.")
@@ -37,7 +35,7 @@ def update(model: "TableModel", table: Table | None, ids: list[Any]) -> None:
     model.notices_ += filter(None, [model.outdated_])
 
 
-def _places(model: "TableModel", ids: list[Any]) -> NDArray[np.int64]:
+def _places(model: FittedModel, ids: list[Any]) -> NDArray[np.int64]:
     """Where the rows of these ids are or, in a model without ids, those of these numbers."""
     if not ids or (model.options_.id is None and not on_command_line()):
         return model.pipeline_.history.places_of(ids)
@@ -51,7 +49,7 @@ def _places(model: "TableModel", ids: list[Any]) -> NDArray[np.int64]:
     return np.flatnonzero([text in wanted for text in texts])
 
 
-def _add(model: "TableModel", table: Table, leaving: NDArray[np.int64]) -> None:
+def _add(model: FittedModel, table: Table, leaving: NDArray[np.int64]) -> None:
     pipeline, options, origin = model.pipeline_, model.options_, model.origin_
     name, source = str(options.target), table.source or "The table"
     if lacking := [each for each in (*options.shown, name) if each not in table.columns]:
@@ -79,7 +77,7 @@ def _add(model: "TableModel", table: Table, leaving: NDArray[np.int64]) -> None:
         model.notices_.append(f"Not added, for want of a target: {counted(n_skipped, 'row')}.")
 
 
-def _refuse_known_ids(model: "TableModel", table: Table, leaving: NDArray[np.int64]) -> None:
+def _refuse_known_ids(model: FittedModel, table: Table, leaving: NDArray[np.int64]) -> None:
     """Where each row has an id of its own, the same file added twice must not vote twice."""
     if (id := model.options_.id_name) is None or not model.origin_.ids_differ:
         return

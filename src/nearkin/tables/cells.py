@@ -106,6 +106,13 @@ class Typed(Column):
     def has_leading_zeros(self) -> bool:
         return False
 
+    def among(self, texts: set[str]) -> set[str]:
+        if self.cells.dtype.kind not in "iu":
+            return super().among(texts)
+        # Spelling out every cell is slow, so only those that may match are.
+        numbers = [float(text) for text in texts if text.removeprefix("-").isdecimal()]
+        return texts & self.take(np.isin(self.cells, numbers))._texts
+
 
 @stored("coded cells")
 @dataclass(frozen=True, eq=False)
