@@ -54,6 +54,13 @@ def test_without_ids_rows_count_on_from_the_first_table(run, write):
     run("update m.npz --add more.csv -o more.csv", fails="also an input")
 
 
+def test_a_suspect_goes_by_the_same_row_as_everywhere(run, write):
+    labels = ["", *"SSSSSSSSSLSSSSSSSSSS", *"L" * 20]
+    write("t.csv", {"x": [at + at % 3 / 7 for at in range(41)], "size": labels})
+    (suspect,) = run("fit t.csv --target size -k 9 --model plain --json").facts["suspects"]
+    assert (suspect["row"], suspect["name"], suspect["line"]) == (11, "11", 12)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
 def test_a_kill_during_an_update_leaves_the_old_model(run, people):
     run(f"{FIT} --id id")

@@ -141,8 +141,10 @@ class Column(TypedDict):
 
 
 class Suspect(TypedDict):
+    place: int
+    """In `TableModel.rows_`."""
     row: int
-    """Its place in `TableModel.rows_`."""
+    """As `TableModel.names` counts it: in a file, from 1 below the header."""
     name: str
     """Its id, or its row in the table."""
     line: int

@@ -283,10 +283,11 @@ def _suspects(model: TableModel) -> tuple[int, list[Suspect]]:
     """How many labels are suspect, and the first of them."""
     suspects = model.pipeline_.suspects(sampled=True)
     listed = suspects.rows[:LISTED_SUSPECTS]
-    names = model.names(listed).cells
+    names, rows = (model.names(listed, ids=ids).cells for ids in (True, False))
     return len(suspects.rows), [
         {
-            "row": int(row),
+            "place": int(row),
+            "row": int(rows[place]),
             "name": str(names[place]),
             "line": int(model.rows_.lines[row]),
             "label": str(model.pipeline_.labels(model.y_[row])),

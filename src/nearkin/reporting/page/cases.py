@@ -58,7 +58,7 @@ def cases(model: TableModel, summary: Summary) -> dict[str, Any]:
     """The context of `cases.html`."""
     listed = summary["suspects"][:SUSPECTS]
     found = model.pipeline_.suspects(sampled=True) if listed else None
-    suspects = map(itemgetter("row", "name", "label", "suggested", "own", "confidence"), listed)
+    suspects = map(itemgetter("place", "name", "label", "suggested", "own", "confidence"), listed)
     worst = _worst_errors(model.evaluation_.left_out, summary["classes"], found)
     errors = [(row, str(model.names([row]).cells[0]), *rest) for row, *rest in worst]
     return {
