@@ -23,6 +23,7 @@ from sklearn.base import BaseEstimator
 import nearkin
 
 SEEDS_OF_SMALL, SMALL = 3, 2000
+TEST_TEXTS = 5000
 LEAST_PROBABILITY = 1e-6
 
 
@@ -89,9 +90,10 @@ def skrub(source: Source) -> BaseEstimator:
     return model.set_params(**{f"{model.steps[-1][0]}__random_state": 0})
 
 
-def measure(make, source: Source, X: pd.DataFrame, y: pd.Series, seed: int) -> dict[str, float]:
+def measure(
+    make, source: Source, X: pd.DataFrame, y: pd.Series, test: np.ndarray
+) -> dict[str, float]:
     """The loss, the seconds of a fit, and accuracy or R² as claimed and as found."""
-    test = np.random.default_rng(seed).random(len(y)) < 0.3
     start, cpu = time.perf_counter(), time.process_time()
     model = make(source).fit(X[~test], y[~test])
     found = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu}
@@ -103,7 +105,7 @@ def measure(make, source: Source, X: pd.DataFrame, y: pd.Series, seed: int) -> d
         shares, is_true = model.predict_proba(X[test]), truth[:, None] == model.classes_
         found["loss"] = -np.log((shares * is_true).sum(axis=1).clip(LEAST_PROBABILITY)).mean()
         found["score"] = np.mean(model.classes_[shares.argmax(axis=1)] == truth)
-    if make is ours:  # the split is by rows, so the claim to compare is the last one, by rows
+    if make is ours:  # the split is by rows, so the claim to compare is the one by rows
         own = model.evaluation_.held_out
         own = next((each for each in own if each.kind == "rows"), model.evaluation_.left_out)
         if source.task == "number":
@@ -123,7 +125,8 @@ def accuracy(folder: Path, sources: list[Source], cache: Path | None) -> None:
 
         def mean(make, source=source, X=X, y=y):
             seeds = range(SEEDS_OF_SMALL if len(y) < SMALL else 1)
-            return pd.DataFrame(measure(make, source, X, y, s) for s in seeds).mean().to_dict()
+            tests = (np.random.default_rng(seed).random(len(y)) < 0.3 for seed in seeds)
+            return pd.DataFrame(measure(make, source, X, y, t) for t in tests).mean().to_dict()
 
         if source.file not in known:
             known[source.file] = mean(skrub)
@@ -186,12 +189,12 @@ def wordnet(n_rows: int) -> tuple[pd.DataFrame, pd.Series]:
 
 def speed(sizes: list[int]) -> None:
     source = Source("wordnet", "part", "class")
-    measure(ours, source, *wordnet(2000), 0)  # loads the compiled kernels
+    measure(ours, source, *wordnet(2000), np.arange(2000) < 500)  # loads the compiled kernels
     print("| rows | model | fit s | CPU s | log loss | accuracy |\n|--:|---|--:|--:|--:|--:|")
     for n_rows in sizes:
-        X, y = wordnet(n_rows)
+        X, y = wordnet(n_rows + TEST_TEXTS)
         for make in (ours, skrub):
-            found = measure(make, source, X, y, 0)
+            found = measure(make, source, X, y, np.arange(len(y)) < TEST_TEXTS)
             name = "nearkin" if make is ours else "skrub"
             print(
                 f"| {n_rows:,} | {name} | {found['seconds']:.1f} | {found['cpu']:.1f} | "

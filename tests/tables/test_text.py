@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist
 
 from nearkin import TableEncoder
-from nearkin.tables import grams
+from nearkin.model.clustering import TableClusters
+from nearkin.tables import as_table, grams
 
 LATIN, CYRILLIC, HINDI = (
     "abcdefghijklmnopqrstuvwxyz",
@@ -93,3 +94,13 @@ def test_a_row_is_encoded_alike_in_any_batch_and_order(monkeypatch):
 def test_ids_are_told_from_names(spell, kind):
     cells = [spell(*pair) for pair in enumerate(names(LATIN, 40, 1))]
     assert TableEncoder().fit({"x": cells, "y": np.arange(40) / 2}).columns_[0].kind == kind
+
+
+def test_clusters_of_texts_are_described_by_their_words():
+    topics = ["organic chemistry"] * 30 + ["roman law"] * 30
+    titles = [f"{topic} {word}" for topic, word in zip(topics, names(LATIN, 60, 1), strict=True)]
+    found = TableClusters(as_table({"title": titles}), k=2)
+    (plan,) = found.telling_columns(2)
+    first = np.flatnonzero(found.sweep.labels_for[2] == found.sweep.labels_for[2][0])
+    assert first.tolist() == list(range(30))
+    assert found.typical(plan, first).text.startswith("often chemistry, organic")
