@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearkin.storage.fields import require
 from nearkin.tables.columns.base import Planned, Scalar, in_order
 from nearkin.tables.columns.candidate import STRAY_SHARE, Candidate, Strays
 from nearkin.tables.columns.left_out import LeftOut
@@ -32,6 +33,10 @@ class Quantity(Scalar):
             words += f"; {counted(n, 'missing cell')} filled with {self.show(median)} (median)"
         plan = replace(self, description=words, fill=median)
         return plan.scaled(ordered, candidate.options.scale), values
+
+    def check(self) -> None:
+        super().check()
+        require(strays=all(isinstance(text, str) for text in self.strays.texts))
 
     @property
     def roles(self) -> list[Role]:
