@@ -76,10 +76,10 @@ def neighbours(
     if is_model_file(data):
         if max_distance is not None:
             raise InputError(f"{data} is a model, whose distances have no unit to set a limit in.")
-        if metric or encoding != AS_FOUND:
+        if metric or recall is not None or encoding != AS_FOUND:
             raise InputError(
-                f"{data} is a model, which has its own distance. Give --metric and the options on "
-                "columns to fit, or search the table in its place."
+                f"{data} is a model, which has its own distance. Give --metric, --recall and the "
+                "options on columns to fit, or search the table in its place."
             )
         comparables(data, queries, cells, k, keep, brief=brief, output=output, reading=reading)
         return

@@ -34,7 +34,7 @@ def without_target(
     """The columns to measure and their encoder, which leaves embeddings unscaled by default."""
     embedding = table.is_embedding
     features = table.drop("label") if embedding and "label" in table.names else table
-    return features, TableEncoder(scale=not embedding if scale is None else scale, **columns)
+    return features, TableEncoder(scale=scale, **columns)
 
 
 class SimilarRows:
@@ -51,7 +51,7 @@ class SimilarRows:
         features, self.encoder = without_target(table, **columns)
         self.table, self.names = table, features.names
         distance = Metric.named(metric or ("cosine" if table.is_embedding else "euclidean"))
-        self._index = Index(self.encoder.fit_transform(features), distance, recall=recall)
+        self._index = Index(self.encoder.fit_encode(features), distance, recall=recall)
 
     def to(self, batches: Iterable[Table], k: int | None = None) -> Iterator[Found]:
         """The k rows nearest to each query, in the queries' order."""
@@ -62,7 +62,7 @@ class SimilarRows:
                     f"{batch.source} lacks {listed(lacking)}, on which the rows are compared. "
                     f"Add that, or leave it out with {option('ignore', lacking[0])}."
                 )
-            X = self.encoder.transform(batch)
+            X = self.encoder.encode(batch)
             for part in threads.slices(len(X), 1 + BATCH_NEIGHBOURS // k):
                 yield Found(batch.take(part), *self._index.nearest(X[part], k))
 

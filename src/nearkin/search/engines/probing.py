@@ -79,9 +79,10 @@ class InvertedFile(QuantisedScan):
         codes, lifts = encode_all(points, grid), points.lifts
         if n < len(points.values):
             codes, lifts = codes.take(members), lifts[members] if len(lifts) else lifts
-        n_cells = WORD * math.ceil(min(n / POINTS_A_CELL, CELLS_A_ROOT * n**0.5) / WORD)
-        ranks = kmeans.cluster(codes, grid, n_cells, sample_rows(n, n_held_out))
+        most = int(min(n / POINTS_A_CELL, CELLS_A_ROOT * n**0.5))
+        ranks = kmeans.cluster(codes, grid, most, sample_rows(n, n_held_out))
         cells = ranks >> 32
+        n_cells = WORD * math.ceil((cells.max() + 1) / WORD)
         keys = ranks.astype(np.int32) + (2 * lifts / grid.step / grid.step if len(lifts) else 0)
         spreads = np.bincount(cells, keys, n_cells) / np.bincount(cells, None, n_cells).clip(min=1)
         centres = kmeans.means(codes, grid, cells, n_cells)._replace(errors=spreads.clip(max=1e30))
