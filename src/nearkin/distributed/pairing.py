@@ -25,7 +25,8 @@ def pinned(*values: Any) -> list[Any]:
 
     A chunk that has to be computed again, after a worker was lost, is the same or is an error.
     """
-    client, arrays = current_client(), [as_array(each) for each in values if is_lazy(each)]
+    client, lazy = current_client(), filter(is_lazy, values)
+    arrays = [each if isinstance(each, da.Array) else as_array(each) for each in lazy]
     held = client.compute(list(chain.from_iterable(map(chunks_of, arrays))))
     chunks = zip(held, client.gather(client.map(_fingerprint, held)), strict=True)
 
