@@ -81,6 +81,7 @@ def print_table(results: dict[str, list[dict]]) -> None:
 
 def draw(results: dict[str, list[dict]], path: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     figure = Figure(figsize=(11, 3.4), layout="constrained")
     libraries = list(dict.fromkeys(name.removesuffix(" graph") for name in results))
@@ -92,6 +93,9 @@ def draw(results: dict[str, list[dict]], path: Path) -> None:
                 style = {"color": f"C{libraries.index(label)}", "marker": "o", "markersize": 4}
                 axes.plot(recalls, times * (1000 if job == "one" else 1), label=label, **style)
         axes.set(xlabel="recall", title=JOBS[job], yscale="log", xlim=(0.88, 1.004))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_locator(LogLocator(subs=(2, 3, 5)))
+        axes.yaxis.set_minor_formatter("{x:g}")
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize="small")
     figure.savefig(path, dpi=90)
