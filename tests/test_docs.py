@@ -1,5 +1,7 @@
 """The code in the manual and the examples runs."""
 
+import doctest
+import inspect
 import re
 import runpy
 from pathlib import Path
@@ -38,6 +40,17 @@ def test_links_lead_somewhere(page):
 def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
     assert [name for name in nearkin.__all__ if f"`{name}`" not in reference] == []
+
+
+@pytest.mark.parametrize("name", nearkin.__all__)
+def test_help_has_parameters_and_examples_that_run(name):
+    public = getattr(nearkin, name)
+    if inspect.isclass(public) and not issubclass(public, Exception):
+        assert "Parameters\n---" in inspect.getdoc(public)
+        assert "Examples\n---" in inspect.getdoc(public)
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+    for examples in doctest.DocTestFinder().find(public, name):
+        assert runner.run(examples).failed == 0
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
