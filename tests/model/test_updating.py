@@ -197,6 +197,21 @@ def test_the_model_of_known_entities_follows(tmp_path):
     assert len(model.pipeline_.known.y) == len(model.y_) == 235
 
 
+def test_a_stray_cell_is_judged_among_all_the_rows_asked():
+    table, model = customers()
+    asked = {"customer": [*table["customer"], "Stranger"], "x": [*map(str, table["x"]), "1 or 2"]}
+    assert model.answer(asked).unfamiliar[-1] is not None
+
+
+def test_a_scaled_embedding_keeps_no_cell_of_a_removed_row(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(41, 6)).round(6)
+    np.save(tmp_path / "rows.npy", rows)
+    model = TableModel("y", k=3, scale=True).fit(tmp_path / "rows.npy", np.arange(41) % 2)
+    middle = int(rows[:, 0].argsort()[20])
+    reloaded(model.remove([middle]), tmp_path)
+    assert found_in(tmp_path / "model.npz", set(rows[middle])) == set()
+
+
 def test_a_whole_group_goes_by_its_id(tmp_path):
     table = flats(60).with_columns(street=pl.int_range(60).clip(3)).drop("ref", "owner", "band")
     model = TableModel("price", id="street", groups="street", model="plain").fit(table)

@@ -50,6 +50,7 @@ class Table:
     notices: tuple[str, ...] = ()
     is_embedding: bool = False
     numbered: bool = False  # a frame whose columns are labelled by integers
+    n_whole: int = 0  # the rows of the table that this one was taken from, if it was
 
     @classmethod
     def of_matrix(cls, matrix: np.ndarray, **details: Any) -> Self:
@@ -162,7 +163,8 @@ class Table:
             for name, column in self.columns.items()
         }
         block = None if self.block is None else self.block[rows]
-        return replace(self, columns=columns, lines=self.lines[rows], block=block)
+        n_whole = max(self.n_whole, len(self))
+        return replace(self, columns=columns, lines=self.lines[rows], block=block, n_whole=n_whole)
 
     def copy(self) -> Self:
         """The table with arrays of its own. Its text cannot be changed, and is shared."""

@@ -27,11 +27,15 @@ class Quantity(Scalar):
         if not candidate.options.use and ordered[0] == ordered[-1]:
             is_tick = len(ordered) < len(values)
             return None if is_tick else LeftOut.because(self.name, "constant")
-        median = float(ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2)
+        if candidate.table.is_embedding:  # a median is a cell, and would outlive its row's removal
+            fill, name = (ordered / len(ordered)).sum(), "mean"
+        else:
+            low, high = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+            fill, name = low / 2 + high / 2, "median"
         words = self.description
         if n := len(values) - len(ordered):
-            words += f"; {counted(n, 'missing cell')} filled with {self.show(median)} (median)"
-        plan = replace(self, description=words, fill=median)
+            words += f"; {counted(n, 'missing cell')} filled with {self.show(fill)} ({name})"
+        plan = replace(self, description=words, fill=float(fill))
         return plan.scaled(ordered, candidate.options.scale), values
 
     def check(self) -> None:
@@ -66,7 +70,7 @@ class Quantity(Scalar):
 
     def _read(self, table: Table) -> np.ndarray:
         values, odd = self._parsed(table)
-        if odd.size > STRAY_SHARE * len(table) and not self.strays.are_usual:
+        if odd.size > STRAY_SHARE * max(len(table), table.n_whole) and not self.strays.are_usual:
             problem = f"is not {self.expected}, as it was in training. {self.way_out}."
             raise table.cell_error(self.name, odd[0], problem)
         return values
