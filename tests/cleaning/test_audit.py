@@ -63,6 +63,11 @@ def test_against_links_two_lists_on_the_columns_that_both_have(slips):
         audit(mine, against={"other": [1, 2]})
 
 
+def test_a_number_is_the_same_however_it_is_typed():
+    mine = people()[:3].assign(age=lambda rows: rows.age.map("{:.1f}".format))
+    assert [it.detail for it in audit(mine, against=people()).findings] == ["an exact copy"] * 3
+
+
 def test_repeats_by_chance_or_by_design_are_no_duplicates():
     random = np.random.default_rng(0)
     found = audit(random.integers(0, 3, (200, 3)))

@@ -181,10 +181,11 @@ def _duplicates(
     names += [target] if target and target in other.columns else []
     ours, theirs = table.select(names).take(found.rows), other.select(names).take(found.others)
     cells = [(name, ours.texts(name), theirs.texts(name)) for name in names]
+    same = {name: (a == b) | (ours[name] == theirs[name]) for name, a, b in cells}  # 8 is 8.0
     for at, (row, twin, score) in enumerate(
         zip(*(each.tolist() for each in found[:3]), strict=True)
     ):
-        differing = [(name, a[at], b[at]) for name, a, b in cells if a[at] != b[at]]
+        differing = [(name, a[at], b[at]) for name, a, b in cells if not same[name][at]]
         parts = [f"{quoted(name)} is {quoted(a)}, not {quoted(b)}" for name, a, b in differing[:2]]
         if len(differing) > 2:
             parts.append(f"{len(differing) - 2} more differ")
