@@ -101,6 +101,8 @@ class Clock(NamedTuple):
 
     def of_only(self, encoder: TableEncoder, table: Table) -> "Clock":
         """The clock once they are the only ones. Without their times its ends serve nothing."""
+        if encoder.features_.is_embedding:  # whose cells are not stored
+            return self._replace(column=None, first=0.0, last=0.0)
         times = self._times(encoder, table)
         times = np.zeros(1) if np.isnan(times).all() else times
         return self._replace(first=float(np.nanmin(times)), last=float(np.nanmax(times)))

@@ -122,10 +122,10 @@ class Options:
             scale=not embedding if self.scale is None else self.scale,
         )
 
-    def encoder(self) -> TableEncoder:
+    def encoder(self, *, embedding: bool) -> TableEncoder:
         """An unfitted encoder for the columns other than the target."""
-        roles = [self.groups] if self.groups and self.groups not in self.use else []
-        roles += self.shown
+        apart = [self.groups, self.time] if embedding else [self.groups]
+        roles = [name for name in apart if name and name not in self.use] + self.shown
         clock = [self.time] if self.time and self.time not in (*self.ignore, *roles) else []
         return TableEncoder(
             ignore=[*self.ignore, *roles],

@@ -123,7 +123,7 @@ class TableModel(FittedModel):
         n_classes = 0 if classes is None else len(classes)
         options = options.settled(n_classes, embedding=table.is_embedding)
         known = table if target.known.all() else table.take(target.known)
-        features, encoder = known.drop(name), options.encoder()
+        features, encoder = known.drop(name), options.encoder(embedding=table.is_embedding)
         X = encoder.fit_encode(features)
         groups, time = (
             Given(str(at), read(known, at, options.blanks_of(str(at)))) if at else None
