@@ -24,9 +24,9 @@ from nearkin.reporting.terminal import fit_report
 
 BY_CLASS = "rows|precision|recall|f1"
 ONLY_FOR_PROGRAMS = {
-    r"features|score|scoring|task|.*\.positive": "repeats another fact",
+    r"features|score|(test\.)?scoring|task|.*\.positive": "repeats another fact",
     r"(results|later results|test)\.(kind|n_rows)": "is told by `question` and `method`",
-    r"suspects\.(row|line)": "a person reads its `name`",
+    r"suspects\.(place|row|line)": "a person reads its `name`",
     rf".*\.baseline\.({BY_CLASS})|results\.at_k1\.rows": "follows from the classes' rows",
     rf"later results\.(scoring|baseline|calibration|confusion|scores\.({BY_CLASS})).*": (
         "a narrower question gets only its overall scores"

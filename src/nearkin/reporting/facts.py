@@ -56,7 +56,8 @@ class Repeats(TypedDict):
     """The test rows that repeat training rows, which are scored apart."""
 
     n_rows: int
-    score: float | None
+    measured: float
+    """Their value of the result's `measure`."""
 
 
 class Ranking(TypedDict):

@@ -42,7 +42,7 @@ def headlines(results: list[Result]) -> Group:
             question.append(f"; top-{top['n']} accuracy {percent(top['accuracy'])}")
         if repeats := result.get("repeats"):
             apart = f"{repeats['n_rows']:,} more that repeat training rows"
-            question.append(f"; {result['scoring']} {figure(repeats['score'], 3)} on {apart}")
+            question.append(f"; {show(repeats['measured'])} on {apart}")
         question.append("\n").append(words(result["method"], "dim"))
         rows.append((Text(figure_text, "bold" if place else chart.ACCENT), question))
         if found := result.get("retrieval"):
@@ -88,15 +88,16 @@ def coverage(setting: Setting, result: Result) -> Iterator[RenderableType]:
     if not (found := result.get("coverage")):
         return
     size = "classes in a set" if setting["classes"] else "wide"
-    line = (
-        f"{percent(found['reached'])} of the rows, and {figure(found['size'], 3)} {size} on average"
-    )
+    size = f"{figure(found['size'], 3)} {size} on average"
+    if found["size"] is None:
+        size = "infinitely wide: too few rows were held out to promise so much"
+    line = f"{percent(found['reached'])} of the rows, and {size}"
     shares = zip(setting["classes"] or [], found["by_class"] or [], strict=True)
     lowest = sorted((share, label) for label, share in shares if share is not None)[:WORST_CLASSES]
     table = (
         grid([[short(label, 22), percent(share)] for share, label in lowest]) if lowest else None
     )
-    yield section("Coverage", line, table, aside=f"{found['asked']:.0%} was asked for")
+    yield section("Coverage", line, table, aside=f"{100 * found['asked']:g}% was asked for")
 
 
 def rivals(setting: Setting, result: Result, test: Result | None = None) -> RenderableType:

@@ -208,7 +208,7 @@ def _test_result(
     if test.repeats:
         unseen["repeats"] = {
             "n_rows": len(test.repeats.rows),
-            "score": result(test.repeats)["score"],
+            "measured": result(test.repeats)["scores"][unseen["measure"]],
         }
     return unseen
 
