@@ -2,10 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy.stats import norm
 
-from nearkin import AutoKNNRegressor, TableModel, evaluate, load, save, summarise
+from nearkin import AutoKNNRegressor, InputError, TableModel, evaluate, load, save, summarise
 
 
 def plain(table, **options):
@@ -118,8 +119,46 @@ def test_oversampling_is_named(noise):
 
 def test_test_rows_that_repeat_training_rows_are_scored_apart(noise):
     result = evaluate(plain(noise[:200], k=1), noise[120:])
-    assert (result["n_rows"], result["repeats"]) == (100, {"n_rows": 80, "score": 1})
+    assert (result["n_rows"], result["repeats"]) == (100, {"n_rows": 80, "measured": 1})
     assert result["score"] < 0.65
+
+
+def test_new_groups_may_repeat_training_rows_by_chance():
+    r = np.random.default_rng(0)
+    chick, day = np.divmod(np.arange(300), 10)
+    rows = pd.DataFrame({"chick": chick, "day": day, "y": day + r.normal(size=30)[chick]})
+    test = plain(rows[:200], groups="chick").test(rows[200:])
+    assert len(test.held_out.rows) == 100
+    assert "by chance" in test.notices[0]
+
+
+def test_a_blank_makes_no_row_unfamiliar():
+    side = np.arange(200) % 2
+    a, b, c, d = np.random.default_rng(0).normal(side, 0.01, (4, 200))
+    model = plain({"a": a, "b": b, "c": c, "d": d, "y": a + b**2})
+    asked = {"a": [1, 1, 90], "b": [1, 0, 1], "c": [None] * 3, "d": [None] * 3}
+    first, mixed, beyond = model.answer(asked).unfamiliar
+    assert (first, beyond) == (None, "a")
+    assert mixed in ("a", "b")
+
+
+@pytest.mark.parametrize("use", [(), "day"])
+def test_the_time_is_no_part_of_an_embedding_unless_asked(use):
+    y = np.arange(100) % 2
+    vectors = np.random.default_rng(0).normal(y[:, None], size=(100, 16)).tolist()
+    day = pd.date_range("2020-01-01", periods=100)
+    rows = pl.DataFrame({"v": vectors, "day": day.to_numpy(), "y": y})
+    model = plain(rows, time="day", use=use)
+    assert ("day" in model.encoder_.used_) == bool(use)
+    assert summarise(model)["results"][0]["kind"] == "forward"
+    assert model.remove(99).answer(rows[:4], coverage=0.8).sets.shape == (4, 2)
+
+
+def test_no_rows_to_ask_about(noise):
+    model = plain(noise, k=3)
+    assert model.explain(noise[:0]) == []
+    with pytest.raises(InputError, match="no rows"):
+        model.predict(noise[:0])
 
 
 def drifting(n=1100):

@@ -188,4 +188,6 @@ def _cells(row: Mapping[str, Any], columns: Sequence[str]) -> str:
 
 
 def _shown(value: Any) -> str:
+    if value in ("", None) or value != value:
+        return "blank"
     return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)

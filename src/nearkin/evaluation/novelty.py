@@ -74,23 +74,33 @@ class NoveltyDetector(NamedTuple):
         )
 
     def unfamiliar(
-        self, X: NDArray, features: Features, unseen: NDArray[np.bool_]
+        self,
+        X: NDArray,
+        features: Features,
+        unseen: NDArray[np.bool_],
+        blank: NDArray[np.bool_] | None = None,
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """Each row's score, above 1 if it is unfamiliar, and the column most to blame.
 
-        `unseen` marks the (rows, columns) cells whose category training never saw.
+        `unseen` marks the (rows, columns) cells whose category training never saw. The columns
+        that `blank` marks were filled in, so they take no part in a row's combination.
         """
-        index = Index(self.landmarks, Metric.named())
+        landmarks = self.landmarks
+        if blank is not None:
+            landmarks = np.where(blank[features.sources], 0, landmarks)
+        index = Index(landmarks, Metric.named())
         columns, firsts = np.unique(features.sources, return_index=True)
         scores, blamed = np.empty(len(X)), np.empty(len(X), np.int64)
 
         def judge(part: slice) -> None:
             places = ((X[part] - self.lows) / self.ranges).clip(-FURTHEST, FURTHEST)
+            if blank is not None:
+                places[:, blank[features.sources]] = 0
             beyond = np.where(features.prescaled, 0, np.maximum(-places, places - 1))
             outside = np.maximum.reduceat(beyond, firsts, axis=1) / RANGE_MARGIN
             alone = np.where(unseen[part, columns], UNSEEN_CATEGORY, outside)
             gaps, nearest = index.nearest(places, 1)
-            apart = np.add.reduceat((places - self.landmarks[nearest[:, 0]]) ** 2, firsts, axis=1)
+            apart = np.add.reduceat((places - landmarks[nearest[:, 0]]) ** 2, firsts, axis=1)
             worst = alone.max(axis=1)
             scores[part] = np.maximum(worst, gaps[:, 0] / self.reach)
             blamed[part] = columns[np.where(worst > 1, alone.argmax(axis=1), apart.argmax(axis=1))]

@@ -199,7 +199,8 @@ class TablePipeline:
         return _merged(rows, [comparables(p.pipeline.predictor, p.queries, k) for p in rows])
 
     def explain(self, rows: Encoded) -> list[Explanation]:
-        blamed = self.blamed(rows)
+        if not len(blamed := self.blamed(rows)):
+            return []
 
         def explained(part: Part) -> list[NDArray]:
             asked = part.pipeline.encoder.matched(part.table)
@@ -296,33 +297,40 @@ class TablePipeline:
         estimates, evaluation = self.predictor.estimate(part.queries, spread=True), self.evaluation
         horizons = self.clock and self.clock.horizons(self.encoder, part.table)
         answers = evaluation.conformal.predict(estimates, coverage, horizons)
-        for names, rows in self._blank_patterns(part.table):
-            if conformal := self._blanks.calibration(names):
+        if not evaluation.allows_for_blanks:
+            return estimates.values, answers
+        names = np.array(self.names, object)
+        for blank, rows in _blank_patterns(self.encoder, part.table):
+            if conformal := self._blanks.calibration(names[blank].tolist()):
                 ahead = None if horizons is None else horizons[rows]
                 answers[rows] = conformal.predict(estimates.take(rows), coverage, ahead)
         return estimates.values, answers
 
-    def _blank_patterns(self, table: Table) -> Iterator[tuple[list[str], NDArray[np.int64]]]:
-        """Each set of columns in which some rows are blank, and those rows."""
-        if not self.evaluation.allows_for_blanks:
-            return
-        blanks, names = self.encoder.blanks(table), np.array(self.names, object)
-        rows = np.flatnonzero(blanks.any(axis=1))
-        patterns, members, sizes = np.unique(
-            blanks[rows], axis=0, return_inverse=True, return_counts=True
-        )
-        runs = np.split(rows[members.argsort(kind="stable")], sizes.cumsum())
-        yield from zip((names[pattern].tolist() for pattern in patterns), runs, strict=False)
-
     def _unfamiliar(self, part: Part) -> tuple[NDArray, NDArray]:
-        unseen = self.encoder.unseen(part.table)
-        scores, blamed = self.novelty.unfamiliar(part.X, self.encoder.features_, unseen)
+        unseen, features = self.encoder.unseen(part.table), self.encoder.features_
+        scores, blamed = self.novelty.unfamiliar(part.X, features, unseen)
+        if len(odd := np.flatnonzero(scores > 1)):  # perhaps only by what fills their blanks
+            for blank, places in _blank_patterns(self.encoder, part.table.take(odd)):
+                rows = odd[places]
+                judged = self.novelty.unfamiliar(part.X[rows], features, unseen[rows], blank)
+                scores[rows], blamed[rows] = judged
         names = np.array(self.names, object)[blamed]
         if self.clock and self.clock.column:
             lateness = self.clock.lateness(self.encoder, part.table)
             names[lateness > np.maximum(scores, 1)] = self.clock.column
             scores = np.maximum(scores, lateness)
         return scores, names
+
+
+def _blank_patterns(encoder: TableEncoder, table: Table) -> Iterator[tuple[NDArray, NDArray]]:
+    """Each mask of columns in which some rows are blank, and those rows."""
+    blanks = encoder.blanks(table)
+    rows = np.flatnonzero(blanks.any(axis=1))
+    patterns, members, sizes = np.unique(
+        blanks[rows], axis=0, return_inverse=True, return_counts=True
+    )
+    runs = np.split(rows[members.argsort(kind="stable")], sizes.cumsum())
+    yield from zip(patterns, runs, strict=False)
 
 
 def _mostly_blank(encoder: TableEncoder, table: Table) -> NDArray[np.bool_]:

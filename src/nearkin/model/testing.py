@@ -105,8 +105,11 @@ def _repeating(pipeline: TablePipeline, rows: Encoded) -> tuple[NDArray[np.bool_
     for part in rows:
         training = part.pipeline.encoded_rows()
         if isinstance(training, np.ndarray):  # and not on a cluster
-            keys = np.unique(row_keys(training))
+            keys, members = np.unique(row_keys(training), return_inverse=True)
             own = row_keys(part.X.astype(training.dtype))
             seen[part.places] = keys[keys.searchsorted(own).clip(max=len(keys) - 1)] == own
-            by_chance |= len(keys) < (1 - BY_CHANCE) * len(training)
-    return seen, by_chance and pipeline.evaluation.left_out.kind == "rows"
+            # Equal rows within a group, or a set of copies, are no sign of chance.
+            groups = pipeline.evaluation.groups
+            apart = len(members) if groups is None else len(np.unique(groups * len(keys) + members))
+            by_chance |= len(keys) < (1 - BY_CHANCE) * apart
+    return seen, by_chance

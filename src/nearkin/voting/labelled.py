@@ -307,7 +307,8 @@ def vote(index: LabelledIndex, queries: Queries, ks: ArrayLike, weighting: Weigh
 
 def in_order(parts: Iterable[tuple[NDArray[np.int64], NDArray]]) -> NDArray:
     """Join (query numbers, a row for each) parts into one array in the order of the queries."""
-    parts = list(parts)
+    if not (parts := list(parts)):
+        raise InputError("There are no rows to predict.")
     first = parts[0][1]
     if len(parts) == 1 and len(first) == 1:
         return first
