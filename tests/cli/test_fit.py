@@ -184,3 +184,12 @@ def test_a_demo_says_it_is_made_up_and_ends_with_a_vote(run, name):
     assert out.index("Error against k") < out.index("newcomer") < out.index("The vote")
     assert out == run(f"demo {name}").out
     assert run("fit demo.csv --target last --model plain --json").facts["score"] > 0.75
+
+
+def test_an_id_that_serves_for_known_entities_is_not_called_left_out(run, write):
+    random, who = np.random.default_rng(0), np.arange(40).repeat(5)
+    x, own = random.normal(size=200), random.normal(size=40)[who]
+    write("t.csv", {"customer_id": [f"C{n}" for n in who], "x": x, "y": own + x / 9})
+    said = " ".join(run("fit t.csv --target y --model plain").out.split())
+    assert "2 used" in said
+    assert "customer_id used only where its value is known" in said

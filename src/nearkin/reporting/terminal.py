@@ -104,7 +104,11 @@ def _columns(summary: Summary) -> RenderableType:
     used = [column for column in summary["columns"] if column["used"]]
     if summary["embedding"]:
         return f"An embedding of {len(used):,} numbers."
-    left_out = [(names, words(why, "yellow")) for names, why in _alike(summary["columns"], False)]
+    features = set(summary["features"])
+    unused = [column for column in summary["columns"] if column["name"] not in features]
+    left_out = [(names, words(why, "yellow")) for names, why in _alike(unused, False)]
+    for name in sorted(features - {column["name"] for column in used}):
+        left_out.insert(0, (short(name), words("used only where its value is known")))
     if summary["model"] != "auto":
         return grid([*_alike(used, True), *left_out], align="<<")
     used.sort(key=lambda column: -(column["importance"] or 0))
