@@ -260,5 +260,7 @@ def test_every_score_is_about_the_rarer_class(buyers):
     assert result["score"] == pytest.approx(result["probabilities"]["average_precision"])
 
     step = result["probabilities"]["thresholds"][2]
-    scores = evaluate(model, buyers[3000:], thresholds={"buys": step["at_least"]})["scores"]
+    barred = evaluate(model, buyers[3000:], thresholds={"buys": step["at_least"]})
+    assert barred["method"].endswith(f"a threshold of {step['at_least']} for buys")
+    scores = barred["scores"]
     assert (scores["precision"][0], scores["recall"][0]) == (step["precision"], step["recall"])

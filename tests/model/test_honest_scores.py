@@ -63,6 +63,16 @@ def test_a_dated_walk_is_validated_forward_in_any_row_order(model):
     assert scores["forward"] < 0.65 < scores["rows"]
 
 
+@pytest.mark.parametrize("model", ["auto", "plain"])
+@pytest.mark.parametrize("role", [{"id": "day"}, {"keep": ["day"]}])
+def test_a_date_that_is_only_shown_is_still_the_clock(model, role):
+    shuffle = np.random.default_rng(0).permutation(600)
+    table = {name: cells[shuffle] for name, cells in (walk() | {"day": days(600)}).items()}
+    scores = results(table, model=model, **role)
+    assert list(scores) == ["forward", "rows"]
+    assert scores["forward"] < 0.65 < scores["rows"]
+
+
 def test_a_walk_is_noticed_behind_noisy_columns():
     table = columns(np.random.default_rng(0).normal(size=(600, 8))) | {"day": days(600)}
     assert next(iter(results(table | {"price": walk()["x0"], "y": walk()["y"]}))) == "forward"

@@ -1,6 +1,7 @@
 """The rows that a model learns from."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -9,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from nearkin.errors import InputError
 from nearkin.evaluation.shuffle import chunks
 from nearkin.search import Index, Metric
-from nearkin.tables import Table, TableEncoder
-from nearkin.tables.columns import LeftOut, Scalar
+from nearkin.tables import Role, Table, TableEncoder
+from nearkin.tables.columns import Candidate, ColumnOptions, Date, LeftOut, Scalar
 from nearkin.tables.names import as_specs
 
 SAMPLE = 2000
@@ -42,6 +44,8 @@ class Dataset:
     time: Given | None = None
     id: str | None = None
     """The column that the user says names the rows."""
+    shown: tuple[str, ...] = ()
+    """The id and the kept columns. They are no features, but one of them may be the clock."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -90,6 +94,18 @@ class Dataset:
         plans, sources = self.encoder.columns_, self.encoder.features_.sources
         firsts = sources.searchsorted(np.arange(len(plans))).tolist()
         return {p.name: at for p, at in zip(plans, firsts, strict=True) if isinstance(p, Scalar)}
+
+    def dates(self) -> dict[str, NDArray[np.float64]]:
+        """The values of each column of dates that is a feature or is shown."""
+        features, plans = self.encoder.features_, self.encoder.columns_
+        used = (plans[source] for source in np.unique(features.sources[features.are(Role.TIME)]))
+        found = {plan.name: plan.read(self.table) for plan in used}
+        for name in self.shown:
+            with suppress(InputError):  # dates that can be read in two ways put nothing in order
+                planned = Date.fit(Candidate(self.table, name, ColumnOptions(scale=False)))
+                if planned and planned[1] is not None:
+                    found[name] = planned[1]
+        return found
 
     def targets(self, rows: NDArray) -> NDArray[np.float64]:
         """(rows, columns) what a perfect answer would be: one-hot classes, or the number."""

@@ -98,8 +98,7 @@ class TablePipeline:
         shown = {name: column.take(np.arange(len(data))) for name, column in shown.items()}
         rows = replace(rows, columns=rows.columns | shown, source=rows.file_name)
         self = cls(rows, data.y, classes, encoder, learn(validation))
-        is_dated = data.time or encoder.features_.are(Role.TIME).any()
-        if is_dated and (folds := validation.honest.folds):
+        if folds := validation.honest.folds:
             self.clock = Clock.of(data, np.asarray(validation.honest.times), folds)
         if of_known := validation.for_known(chooses=chooses):
             self.recogniser = of_known[0]

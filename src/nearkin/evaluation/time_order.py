@@ -116,16 +116,14 @@ class Clock(NamedTuple):
 
 def find_clock(data: Dataset, groups: NDArray[np.int64] | None) -> Given | None:
     """The date column, if any, in which rows that are close are alike in other ways too."""
-    features, plans = data.encoder.features_, data.encoder.columns_
-    dates = np.unique(features.sources[features.are(Role.TIME)])
-    undated = ~np.isin(features.sources, dates)
-    for plan in sorted((plans[source] for source in dates), key=lambda plan: plan.name):
-        times = plan.read(data.table)
+    features = data.encoder.features_
+    undated = ~np.isin(features.sources, features.sources[features.are(Role.TIME)])
+    for name, times in sorted(data.dates().items()):
         moments = np.unique(times[~np.isnan(times)])
-        if len(moments) < FEWEST_MOMENTS or _NO_CLOCK.search(heading_words(plan.name)):
+        if len(moments) < FEWEST_MOMENTS or _NO_CLOCK.search(heading_words(name)):
             continue
         if wanders(times, data.X[:, undated & features.are(Role.QUANTITY)]):
-            return Given(plan.name, times)
+            return Given(name, times)
         steps = np.diff(moments)
         if np.ptp(moments) > LIFETIME and np.mean(steps <= 1.1 * np.median(steps)) < 0.8:
             continue
@@ -136,12 +134,12 @@ def find_clock(data: Dataset, groups: NDArray[np.int64] | None) -> Given | None:
             most = len(data) - (1 if groups is None else np.bincount(groups).max())
             neighbours = index.nearest(LeftOut(rows, groups), min(VOTERS, most))[1]
             if _adjacent(times, rows, neighbours[:, 0]):
-                return Given(plan.name, times)
+                return Given(name, times)
             voted = data.targets(np.r_[rows, neighbours.T.ravel()])
             voted = voted.reshape(-1, len(rows), voted.shape[1])
             errors = voted[0] - voted[1:].mean(axis=0)
         if _drifts(times[rows], errors, data.targets(rows)) or _target_wanders(times, data):
-            return Given(plan.name, times)
+            return Given(name, times)
     return None
 
 

@@ -129,9 +129,8 @@ class TableModel(FittedModel):
             Given(str(at), read(known, at, options.blanks_of(str(at)))) if at else None
             for read, at in ((read_groups, options.groups), (read_times, options.time))
         )
-        data = Dataset(
-            features, encoder, X, encoded, n_classes, None, groups, time, options.id_name
-        )
+        data = Dataset(features, encoder, X, encoded, n_classes, groups=groups, time=time)
+        data = replace(data, id=options.id_name, shown=tuple(options.shown))
         validation, shown = (
             Validation.of(data, options.k or 1),
             known.select([*options.shown, name]),

@@ -115,6 +115,8 @@ def evaluate(
     bars = model.checked(coverage, thresholds or {})
     test = _tested(model, rows)
     result = _test_result(model, test, bars, top)
+    for label, bar in (thresholds or {}).items():
+        result["method"] += f"; a threshold of {bar:g} for {label}"
     if coverage is not None:
         answers = test.conformal(coverage)
         result["coverage"] = scores.coverage(test.held_out.truth, answers, coverage)
