@@ -71,7 +71,7 @@ def test_the_calendar_comes_round():
     encoder = TableEncoder().fit({"t": MOMENTS})
     assert np.flatnonzero(encoder.features_.are(Role.TIME)).tolist() == [0]
     encoder.set_output(transform="pandas")
-    assert_array_equal(encoder.transform({"t": MOMENTS})["t (weekend)"], MOMENTS.weekday >= 5)
+    assert_array_equal(encoder.transform({"t": MOMENTS})["t (weekend)"], MOMENTS.day_of_week >= 5)
     a, b = encoder.encode({"t": ["1996-03-05 09:00", "2024-03-05 09:00"]})  # both Tuesdays
     assert_allclose(a[1:], b[1:], atol=0.01)
 

@@ -74,7 +74,9 @@ def predict(
     from nearkin.reporting.sheets import PredictionSheet
 
     shards = model.iterdir() if model.is_dir() else ()
-    check_outputs([output], [model, *shards, data, reading.labels])
+    folder = reading.folder(data) if data and Path(data).is_dir() else None
+    parts = [file.path for file in folder.files] if folder is not None else []
+    check_outputs([output], [model, *shards, data, *parts, reading.labels])
     bars = arguments.thresholds(threshold)
     asked: dict[str, Any] = {"coverage": coverage, "thresholds": bars, "unsure_below": unsure_below}
     with (
@@ -87,9 +89,7 @@ def predict(
         batches: Iterator
         if data is None:
             batches = iter([reading.typed(cells, fitted.origin_.names, fitted.encoder_)])
-        elif Path(data).is_dir():
-            folder = reading.folder(data)
-            check_outputs([output], [file.path for file in folder.files])
+        elif folder is not None:
             console.notices(folder.notices)
             batches = folder.pieces()
         else:

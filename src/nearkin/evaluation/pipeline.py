@@ -98,7 +98,9 @@ class TablePipeline:
         shown = {name: column.take(np.arange(len(data))) for name, column in shown.items()}
         rows = replace(rows, columns=rows.columns | shown, source=rows.file_name)
         self = cls(rows, data.y, classes, encoder, learn(validation))
-        if folds := validation.honest.folds:
+        # Without dates the schemes can wait, since a model of a given k predicts without them.
+        may_be_dated = data.time or data.shown or encoder.features_.are(Role.TIME).any()
+        if may_be_dated and (folds := validation.honest.folds):
             self.clock = Clock.of(data, np.asarray(validation.honest.times), folds)
         if of_known := validation.for_known(chooses=chooses):
             self.recogniser = of_known[0]

@@ -99,11 +99,13 @@ class Validation:
 
         A model that `chooses` nothing is the same for them, unless it can use their ids.
         """
+        data = self._with_id
+        if not chooses and data is self.data:
+            return None
         if self.honest.folds:
             is_found = not self.data.time and self.honest.column not in self.data.shown
             return self._for_gaps() if chooses and is_found else None
-        data = self._with_id
-        if not (chooses or data is not self.data) or self.honest.kind not in ("groups", "copies"):
+        if self.honest.kind not in ("groups", "copies"):
             return None
         recogniser = Recogniser.of(
             data,

@@ -40,11 +40,13 @@ def learn(options: Options, validation: Validation) -> Predictor:
     data, vote = validation.data, options.of_the_vote()
     if options.model == "auto":
         return AutoPredictor.fit(validation, options.k, **vote)
+    if options.model == "plain" and options.k is not None:  # the checks can wait for a score
+        return at_k(options, options.k).fit(data.X, data.y)
     scheme, rows = validation.honest, scored_rows(data.X, data.y, data.n_classes)
     if options.model == "bayes":
         bayes = estimators.BayesianKNeighborsClassifier(options.k, **vote)
         return bayes.fit(data.X, data.y, groups=scheme.groups, scored=rows)
-    if options.k is None and scheme.folds:
+    if scheme.folds:
         most = SCORED_ROWS // len(scheme.folds)
         folds = [(past, future[sample(len(future), most)]) for past, future in scheme.folds]
         # A scorer such as ROC AUC is undefined on a block of time that lacks a class. The blocks
